@@ -364,11 +364,18 @@ create table workflow_engine.lookup (
 );
 
 create table workflow_engine.lookup_row (
-    lookup_id integer not null,
+    -- The lookup's id, and below it 32 bits of the key's hash. One integer is searched faster than an id and a text.
+    slot bigint not null,
     key text collate "C" not null,
     value jsonb not null,
-    primary key (lookup_id, key)
+    primary key (slot, key)
 );
+
+-- These have no primary key. Without this, a publication FOR ALL TABLES would forbid deleting from them.
+alter table workflow_engine.attempt replica identity full;
+alter table workflow_engine.claim replica identity full;
+alter table workflow_engine.watcher replica identity full;
+alter table workflow_engine.suspension_target replica identity full;
 
 do $$
 declare

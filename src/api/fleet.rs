@@ -8,7 +8,7 @@ use crate::pg::{
     Code, Date, Error, Interval, Jsonb, Key, Privilege, Result, Rows, Timestamp, check_for_interrupts,
     export, now,
 };
-use crate::store::ObjectKind;
+use crate::store::{LookupRow, ObjectKind};
 use crate::work::groups::Group;
 use crate::work::{lookups, schedules};
 
@@ -130,7 +130,7 @@ fn wf_define_lookup(name: String, query: String, refresh_every: Option<Interval>
 }
 
 fn wf_lookup(name: String, Key(key): Key) -> Result<Option<Jsonb>> {
-    Ok(lookups::row(&*Object::open(ObjectKind::Lookup, &name, Privilege::Read)?, &key))
+    Ok(LookupRow::value_of(Object::open(ObjectKind::Lookup, &name, Privilege::Read)?.id, &key))
 }
 
 fn wf_refresh_lookup(name: String) -> Result<()> {

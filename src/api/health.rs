@@ -57,7 +57,9 @@ fn workers() -> Result<Finding> {
         ("warning", "workflow_engine.workers_enabled is off, so only wf_drain runs the agenda.")
     } else if !Database::current().takes_connections() {
         ("warning", "Workers do not serve a template database, so only wf_drain runs the agenda.")
-    } else if Slot::heads().any(|head| Object::peek(head.scope_id).is_some_and(|it| !it.is_restored())) {
+    } else if Slot::heads(Timestamp::NEVER)
+        .any(|head| Object::peek(head.scope_id).is_some_and(|it| !it.is_restored()))
+    {
         ("warning", "A restore is not complete. Workers wait until it has refreshed the materialized views.")
     } else {
         let count = |pool: &crate::pg::Pool| {
@@ -89,7 +91,7 @@ fn agenda_lag() -> Result<Finding> {
                   where locktype = 'advisory' and objsubid = $1 and database = oid and datname = current_database()";
     let running = rows(query, &[&(LockSpace::Job as i16)], |row| row.next::<i64>())?[0] as usize;
     let (mut steps, mut jobs) = (Vec::new(), Vec::new());
-    for head in Slot::heads().filter(|head| head.run_at <= now && is_readable(head.scope_id)) {
+    for head in Slot::heads(now).filter(|head| head.run_at <= now && is_readable(head.scope_id)) {
         match head.lane {
             lane::JOB => jobs.extend(
                 Slot::BY_TIME

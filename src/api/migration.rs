@@ -46,9 +46,7 @@ fn wf_migrate(
             }
             one(row)
         }
-        (None, true) => {
-            Instance::BY_KEY.find(&[&object.id]).find_map(|row| one(row).err()).map_or(Ok(()), Err)
-        }
+        (None, true) => Instance::BY_KEY.find(&[&object.id]).try_for_each(one),
         (Some(_), true) => Err(Error::invalid("give either key or all_instances, not both")),
         (None, false) => {
             Err(Error::new(Code::NULL_ARGUMENT, "key must not be null unless all_instances is true"))

@@ -9,7 +9,7 @@ use super::{Object, Source, define_object, drop_object, params, refusal};
 use crate::calendar::{Window, next_suspension, suspended_until};
 use crate::definition::fleet::read_suspension;
 use crate::pg::{Code, Error, Privilege, Result, Table, TimeZone, Timestamp, execute, now, wake_workers};
-use crate::store::{ObjectKind, SuspensionTarget};
+use crate::store::{ObjectKind, Slot, SuspensionTarget, lane};
 
 pub struct SuspensionPlan {
     name: String,
@@ -128,6 +128,7 @@ pub(super) fn wake_suspended(object_id: i32) -> Result<()> {
           where scope_id = $1 and lane = 0 and kind = 'wake' and run_at > $2",
         &[&object_id, &now()],
     )?;
+    Slot::BY_TIME.line(&[&object_id, &lane::REQUEST]).admit((now(), 0));
     wake_workers(object_id, now(), false);
     Object::peek(object_id).inspect(|object| object.announce_change());
     Ok(())

@@ -12,20 +12,18 @@ use crate::store::{Entry, EntryKind, Instance, Slot, lane};
 pub fn release_dependants(object: &Object) -> Result<()> {
     let failure = Failure::new(FailureKind::MissingReference, format!("{object} was dropped"));
     for lane in [lane::REQUEST, lane::PARKED] {
-        let refused = Slot::BY_TIME.find(&[&object.id, &lane]).latest().find_map(|slot| {
-            in_scratch_memory(|| Entry::by_id(slot.id).map_or(Ok(()), |entry| refuse(&entry, &failure))).err()
-        });
-        refused.map_or(Ok(()), Err)?;
+        Slot::BY_TIME.find(&[&object.id, &lane]).latest().try_for_each(|slot| {
+            in_scratch_memory(|| Entry::by_id(slot.id).map_or(Ok(()), |entry| refuse(&entry, &failure)))
+        })?;
     }
-    let released = Instance::BY_KEY.find(&[&object.id]).latest().find_map(|row| {
+    Instance::BY_KEY.find(&[&object.id]).latest().try_for_each(|row| {
         if is_stepping(row.id) {
             let message = format!("{object} cannot be dropped from inside its own step");
-            return Some(Error::new(Code::WRONG_STATUS, message));
+            return Err(Error::new(Code::WRONG_STATUS, message));
         }
         let has_ties = row.loop_id.is_some() || row.watched || row.has_loops;
-        has_ties.then(|| in_scratch_memory(|| Live::open(row).map(Live::cut_ties)).err())?
-    });
-    released.map_or(Ok(()), Err)
+        if has_ties { in_scratch_memory(|| Live::open(row).map(Live::cut_ties)) } else { Ok(()) }
+    })
 }
 
 fn refuse(entry: &Entry, failure: &Failure) -> Result<()> {

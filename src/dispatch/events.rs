@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{held, no_instance, wrong_status};
 use crate::catalog::{Object, Workflow};
 use crate::definition::{Unhandled, excerpt};
-use crate::pg::{Code, Error, Privilege, Result, Role, Stored, Timestamp, Wait, Word};
+use crate::pg::{Code, Error, Privilege, Result, Role, Stored, Timestamp, Word};
 use crate::step::{Cause, Input, Inspection, Live, describe, hold_place, is_any_stepping, is_stepping};
 use crate::store::prompts::{self, Prompt};
 use crate::store::{Entry, EntryKind, Idempotency, Instance, Status, lane, words};
@@ -57,9 +57,9 @@ impl Message<'_> {
     ) -> Result<(Delivery, Option<Instance>)> {
         // A job's round sends to its own instance without taking the lock.
         let own = is_any_stepping().then(|| Instance::newest(self.object.id, self.key)).flatten();
-        let newest = own.filter(|row| is_stepping(row.id)).or_else(|| {
-            Instance::lock_newest(self.object.id, self.key, Wait::Yes).continue_value().flatten()
-        });
+        let newest = own
+            .filter(|row| is_stepping(row.id))
+            .or_else(|| Instance::wait_for_newest(self.object.id, self.key));
         if self.repeats(idempotency_key, newest.as_deref(), None)?.is_some() {
             return Ok((Delivery::Duplicate, newest.map(Stored::into_row)));
         }

@@ -216,14 +216,7 @@ fn give_up(
         |state: StateId| workflow.chart[state].transitions.iter().any(|it| it.matches(Some(&event)));
     let applies = may_recover && live.status == Status::Running && entry.kind.lane() != lane::REQUEST;
     drop(live);
-    let lock = || {
-        Live::open(
-            Instance::lock_by_id(instance_id, Wait::Yes)
-                .continue_value()
-                .flatten()
-                .expect("its lock is held"),
-        )
-    };
+    let lock = || Live::open(Instance::wait_for_id(instance_id).expect("its lock is held"));
     let mut failure = failure.clone();
     if let Some(origin) = origin.filter(|&origin| applies && workflow.chart.lineage(origin).any(handles)) {
         // Its attempts tell `withdraw` that events may be waiting behind it.

@@ -6,17 +6,13 @@ use crate::catalog::Workflow;
 use crate::pg::{
     Code, Error, Interval, Result, Stored, Wait, check_for_interrupts, in_scratch_memory, now, subtransaction,
 };
-use crate::step::{Cause, Inspection, Live, describe, is_stepping};
+use crate::step::{Cause, Input, Inspection, Live, describe, is_stepping};
 use crate::store::{Entry, EntryKind, Instance, Status, lane};
 
 const MOST_HELD: i32 = 10_000;
 
 fn held_for(instance: &Instance) -> Vec<Stored<Entry>> {
     Entry::in_lane(instance.workflow_id, &instance.key, lane::HELD)
-}
-
-fn lock(instance_id: i64) -> Option<Stored<Instance>> {
-    Instance::lock_by_id(instance_id, Wait::Yes).continue_value().flatten()
 }
 
 /// Puts an event at the end of those that a locked instance holds.
@@ -53,7 +49,9 @@ pub fn recount(workflow_id: i32, key: &str) {
 /// Offers them in order of arrival, from the first again after each that is taken.
 pub fn offer(instance_id: i64) -> Result<()> {
     let (mut waiting, mut expected) = (Vec::new(), None);
-    while let Some(mut row) = lock(instance_id).filter(|row| row.status == Status::Running && row.held > 0) {
+    while let Some(mut row) =
+        Instance::wait_for_id(instance_id).filter(|row| row.status == Status::Running && row.held > 0)
+    {
         if expected != Some(row.held) {
             waiting = held_for(&row);
         }
@@ -93,14 +91,14 @@ fn offer_until_one_leaves(row: &Instance, waiting: &[Stored<Entry>]) -> Result<O
 }
 
 fn take(instance_id: i64, entry: &Stored<Entry>) -> Result<bool> {
-    let mut live = Live::open(lock(instance_id).expect("its lock is held"))?;
+    let mut live = Live::open(Instance::wait_for_id(instance_id).expect("its lock is held"))?;
     let cause = Cause::entry("event", entry);
     if !live.accepts(&cause)? {
         return Ok(false);
     }
     if entry.delete() {
         live.held -= 1;
-        live.step_or_ignore(&cause)?;
+        live.step_or_ignore(&cause, Input::Event)?;
     }
     Ok(true)
 }

@@ -7,7 +7,7 @@ use super::{busy, lock_instance_of};
 use crate::catalog::{Object, Workflow};
 use crate::definition::Work;
 use crate::pg::{Claim, Code, Error, Interval, LockSpace, Result, Stored, Wait, clock, now, with_timeout};
-use crate::step::{Cause, Live, Round, is_stepping, lock_for_round};
+use crate::step::{Cause, Input, Live, Round, is_stepping, lock_for_round};
 use crate::store::{Entry, Instance, Status};
 
 const USUAL_TIMEOUT: Interval = Interval::seconds(3600);
@@ -44,7 +44,7 @@ pub fn run(object: &Rc<Object>, entry: &Stored<Entry>) -> Result<Turn> {
         round.apply(&mut live)?;
         for (event, payload) in &round.raised {
             if live.status == Status::Running {
-                live.step_or_ignore(&cause.clone().with_event(event, payload.clone()))?;
+                live.step_or_ignore(&cause.clone().with_event(event, payload.clone()), Input::Event)?;
             }
         }
         // One of those may have left the state.

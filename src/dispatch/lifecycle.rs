@@ -143,8 +143,7 @@ fn apply(kind: EntryKind, mut live: Live, cause: &Cause) -> Result<()> {
 
 /// Locks an instance for an operator's correction, if it has one of these statuses.
 pub fn lock_for(object: &Object, seen: &Instance, allowed: &[Status], verb: &str) -> Result<Live> {
-    let row =
-        existing(Instance::lock_by_id(seen.id, Wait::Yes).continue_value().flatten(), object, &seen.key)?;
+    let row = existing(Instance::wait_for_id(seen.id), object, &seen.key)?;
     if !allowed.contains(&row.status) {
         return Err(wrong_status(object, &row, row.status.word(), verb));
     }

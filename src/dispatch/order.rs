@@ -4,7 +4,7 @@ use std::num::NonZeroUsize;
 
 use lru::LruCache;
 
-use crate::pg::{Stored, Timestamp};
+use crate::pg::{Place, Stored, Timestamp};
 use crate::store::{Entry, Slot, lane};
 
 const MOST_REMEMBERED: NonZeroUsize = NonZeroUsize::new(1000).expect("not zero");
@@ -12,7 +12,7 @@ const MOST_REMEMBERED: NonZeroUsize = NonZeroUsize::new(1000).expect("not zero")
 /// The last step that has run at each address, kept only where all run in one transaction. That cannot clear
 /// away the entries that it deletes, so each search would pass them all again. It also keeps its instances
 /// locked, so nobody else can put an entry back in front.
-pub struct Order(Option<LruCache<(i32, String), (Timestamp, i64)>>);
+pub struct Order(Option<LruCache<(i32, String), Place>>);
 
 impl Order {
     pub fn new(is_one_transaction: bool) -> Self {

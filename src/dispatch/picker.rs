@@ -4,13 +4,12 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use crate::catalog::Object;
-use crate::pg::{Stored, Timestamp};
+use crate::pg::{FRONT, Place, Stored, Timestamp, just_before};
 use crate::store::Slot;
 
 const READ_AT_ONCE: usize = 32;
 /// After this many turns a lane is read from its start again, for entries that were busy or committed late.
 const TURNS_BETWEEN_REWINDS: u32 = 2000;
-const START: (Timestamp, i64) = (Timestamp::EARLIEST, 0);
 
 /// A scope and one of its lanes.
 type LaneId = (i32, i16);
@@ -21,7 +20,7 @@ struct Lane {
     /// Never empty while the lane is ranked.
     read: VecDeque<Slot>,
     /// Reading goes on after this, past entries that are dead but not yet vacuumed.
-    last_read: (Timestamp, i64),
+    last_read: Place,
     priority: i32,
     turns: u32,
     rank: Option<Rank>,
@@ -43,7 +42,7 @@ impl<'a> Picker<'a> {
     /// Finds the lanes that have due entries. Those that it is working through keep their place.
     pub fn survey(&mut self, time: Timestamp) {
         self.lanes.retain(|_, lane| lane.rank.is_some());
-        for head in Slot::heads().filter(|head| head.run_at <= time) {
+        for head in Slot::heads(time).filter(|head| head.run_at <= time) {
             let id = (head.scope_id, head.lane);
             if !self.lanes.contains_key(&id) {
                 self.notice(id, (head.run_at, head.id), time);
@@ -52,8 +51,8 @@ impl<'a> Picker<'a> {
     }
 
     /// An entry has appeared at this place in a lane.
-    fn notice(&mut self, id: LaneId, place: (Timestamp, i64), time: Timestamp) {
-        let just_before = (place.0, place.1 - 1);
+    fn notice(&mut self, id: LaneId, place: Place, time: Timestamp) {
+        let just_before = just_before(place);
         if !self.lanes.contains_key(&id) {
             let Some(scope) = Object::peek(id.0).filter(|scope| scope.is_restored() && (self.serves)(scope))
             else {
@@ -85,9 +84,9 @@ impl<'a> Picker<'a> {
         lane.rank.take().inspect(|rank| _ = self.ranking.remove(rank));
         if lane.read.is_empty() {
             if lane.turns >= TURNS_BETWEEN_REWINDS {
-                (lane.turns, lane.last_read) = (0, START);
+                (lane.turns, lane.last_read) = (0, FRONT);
             }
-            let page = Slot::BY_TIME.page(&[&id.0, &id.1], lane.last_read, time, READ_AT_ONCE);
+            let page = Slot::BY_TIME.line(&[&id.0, &id.1]).page(lane.last_read, time, READ_AT_ONCE);
             lane.read = page.into_iter().map(Stored::into_row).collect();
             lane.last_read = lane.read.back().map_or(lane.last_read, |last| (last.run_at, last.id));
         }

@@ -6,9 +6,7 @@ use super::failure::{Failure, is_passing};
 use super::{children, entries, problems, tasks, wrong_status};
 use crate::catalog::Workflow;
 use crate::definition::{FailureKind, Work};
-use crate::pg::{
-    Code, Error, Interval, Jsonb, Result, Stored, Table, Wait, Word, object, subtransaction, warn,
-};
+use crate::pg::{Code, Error, Interval, Jsonb, Result, Stored, Table, Word, object, subtransaction, warn};
 use crate::step::{Cause, Input, Live, Migration};
 use crate::store::{Entry, EntryKind, Instance, Loop, Problem, Status, Task, TaskStatus, lane, words};
 
@@ -49,7 +47,7 @@ pub struct Resolution {
 
 pub fn resolve(seen: &Stored<Problem>, resolution: &Resolution) -> Result<()> {
     let action = resolution.action;
-    let row = seen.instance_id.and_then(|id| Instance::lock_by_id(id, Wait::Yes).continue_value().flatten());
+    let row = seen.instance_id.and_then(Instance::wait_for_id);
     let entry = seen.entry_id.and_then(Entry::lock_by_id);
     let problem = Problem::BY_ID.find(&[&seen.id]).lock().filter(|problem| problem.is_open());
     let (Some(mut problem), Some(entry)) = (problem, entry) else {

@@ -13,7 +13,7 @@ use crate::work::tasks::{check_token, lock};
 
 /// The instance comes first.
 fn lock_both(seen: &Task) -> Result<(Stored<Instance>, Stored<Task>)> {
-    let row = Instance::lock_by_id(seen.instance_id, Wait::Yes).continue_value().flatten();
+    let row = Instance::wait_for_id(seen.instance_id);
     let task = lock(seen.id)?;
     Ok((row.expect("a task goes with its instance"), task))
 }

@@ -1,6 +1,6 @@
 //! The extension's schema, and the catalog objects that carry ownership and grants.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::CStr;
 
 use pgrx::pg_sys::{self, Datum, Oid, SysCacheIdentifier as Cache};
@@ -32,9 +32,30 @@ fn schema() -> Oid {
     unsafe { pg_sys::get_namespace_oid(c"workflow_engine".as_ptr(), false) }
 }
 
-pub(super) fn relation_named(name: &CStr) -> Option<Oid> {
+fn relation_named(name: &CStr) -> Option<Oid> {
     // SAFETY: the name outlives the call.
     Some(unsafe { pg_sys::get_relname_relid(name.as_ptr(), schema()) }).filter(|&id| id != Oid::INVALID)
+}
+
+/// One of the extension's own tables, indexes or sequences.
+pub(super) fn engine_relation(name: &'static CStr) -> Oid {
+    thread_local!(static KNOWN: RefCell<(u64, Vec<(&'static CStr, Oid)>)> = const { RefCell::new((0, Vec::new())) });
+    let epoch = catalog_epoch();
+    let known = KNOWN.with_borrow_mut(|(known_in, known)| {
+        if std::mem::replace(known_in, epoch) != epoch {
+            known.clear();
+        }
+        known.iter().find(|(known, _)| *known == name).map(|&(_, id)| id)
+    });
+    known.unwrap_or_else(|| {
+        let id = relation_named(name).unwrap_or_else(|| altered(&name.to_string_lossy()).unwind());
+        KNOWN.with_borrow_mut(|(_, known)| known.push((name, id)));
+        id
+    })
+}
+
+pub(super) fn altered(name: &str) -> Error {
+    Error::new(Code::NOT_READY, format!("workflow_engine.{name} is missing or has been altered"))
 }
 
 /// The role that installed the extension; with no extension, the cluster's first superuser.

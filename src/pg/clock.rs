@@ -38,6 +38,10 @@ impl Timestamp {
         self != Self::EARLIEST && self != Self::NEVER
     }
 
+    pub fn rounded_up(self, grain: Interval) -> Self {
+        self + Interval(self.0.wrapping_neg().checked_rem_euclid(grain.0).unwrap_or(0))
+    }
+
     pub(super) fn parse(text: &str) -> Result<Self> {
         Ok(Self(parse_as(Self::TYPE, text)?.value() as i64))
     }

@@ -228,13 +228,14 @@ impl Jsonb {
     }
 }
 
+/// # Safety
+/// `value` is a string. The bytes live as long as what it points to.
+unsafe fn bytes_of<'a>(value: &JsonbValue) -> &'a [u8] {
+    unsafe { std::slice::from_raw_parts(value.val.string.val.cast(), value.val.string.len as usize) }
+}
+
 unsafe fn string_of(value: &JsonbValue) -> String {
-    unsafe {
-        text::from_server(std::slice::from_raw_parts(
-            value.val.string.val.cast(),
-            value.val.string.len as usize,
-        ))
-    }
+    text::from_server(unsafe { bytes_of(value) })
 }
 
 impl PartialEq for Jsonb {
@@ -280,39 +281,47 @@ impl<'a> Json<'a> {
     }
 
     pub fn build(&self) -> Jsonb {
-        // SAFETY: the values point into `self` and the current memory context, and are copied at the end.
-        unsafe {
-            match self {
-                Self::Built(built) => built.clone(),
-                Self::Array(_) | Self::Object(_) => {
-                    Jsonb::from_value(self.push(&mut null_mut(), Token::WJB_ELEM))
-                }
-                _ => Jsonb::from_value(&mut self.leaf()),
-            }
+        match self {
+            Self::Built(built) => built.clone(),
+            // SAFETY: the tree points into `self` and the current memory context, and is copied.
+            _ => unsafe { Jsonb::from_value(&mut self.tree()) },
         }
     }
 
-    unsafe fn push(&self, state: &mut *mut pg_sys::JsonbParseState, role: Token::Type) -> *mut JsonbValue {
+    /// Made directly, since `pushJsonbValue` would cost a tenth of a step.
+    unsafe fn tree(&self) -> JsonbValue {
+        let mut tree = JsonbValue::default();
         unsafe {
             match self {
                 Self::Array(items) => {
-                    pg_sys::pushJsonbValue(state, Token::WJB_BEGIN_ARRAY, null_mut());
-                    for item in items {
-                        item.push(state, Token::WJB_ELEM);
-                    }
-                    pg_sys::pushJsonbValue(state, Token::WJB_END_ARRAY, null_mut())
+                    tree.type_ = jbvType::jbvArray;
+                    tree.val.array.nElems = items.len() as i32;
+                    tree.val.array.elems = in_server_memory(items.iter().map(|item| item.tree()));
                 }
                 Self::Object(members) => {
-                    pg_sys::pushJsonbValue(state, Token::WJB_BEGIN_OBJECT, null_mut());
-                    for (key, value) in members {
-                        Json::from(*key).push(state, Token::WJB_KEY);
-                        value.push(state, Token::WJB_VALUE);
-                    }
-                    pg_sys::pushJsonbValue(state, Token::WJB_END_OBJECT, null_mut())
+                    let pair = |(key, value): &(&str, Self)| pg_sys::JsonbPair {
+                        key: Json::from(*key).leaf(),
+                        value: value.tree(),
+                        order: 0,
+                    };
+                    // jsonb keeps its keys by length, and then by their bytes.
+                    let mut pairs: Vec<_> = members.iter().rev().map(pair).collect();
+                    pairs.sort_by_key(|pair| (pair.key.val.string.len, bytes_of(&pair.key)));
+                    pairs.dedup_by_key(|pair| bytes_of(&pair.key));
+                    tree.type_ = jbvType::jbvObject;
+                    tree.val.object.nPairs = pairs.len() as i32;
+                    tree.val.object.pairs = in_server_memory(pairs.into_iter());
                 }
-                _ => pg_sys::pushJsonbValue(state, role, &mut self.leaf()),
+                // A tree cannot hold a container as it is stored, and pushing one takes it apart.
+                Self::Built(built) if built.scalar().is_none() => {
+                    tree.type_ = jbvType::jbvBinary;
+                    (tree.val.binary.data, tree.val.binary.len) = (built.root(), built.size() as i32 - 4);
+                    tree = *pg_sys::pushJsonbValue(&mut null_mut(), Token::WJB_VALUE, &mut tree);
+                }
+                _ => tree = self.leaf(),
             }
         }
+        tree
     }
 
     unsafe fn leaf(&self) -> JsonbValue {
@@ -332,17 +341,20 @@ impl<'a> Json<'a> {
                         Cow::Owned(bytes) => pg_sys::pnstrdup(bytes.as_ptr().cast(), bytes.len()),
                     };
                 }
-                Self::Built(built) => {
-                    if let Some(scalar) = built.scalar() {
-                        return scalar;
-                    }
-                    leaf.type_ = jbvType::jbvBinary;
-                    (leaf.val.binary.data, leaf.val.binary.len) = (built.root(), built.size() as i32 - 4);
-                }
+                Self::Built(built) => leaf = built.scalar().expect("it is no container"),
                 _ => leaf.type_ = jbvType::jbvNull,
             }
         }
         leaf
+    }
+}
+
+fn in_server_memory<T: Copy>(items: impl ExactSizeIterator<Item = T>) -> *mut T {
+    // SAFETY: the memory has room for all, and is aligned for any of the server's types.
+    unsafe {
+        let start = pg_sys::palloc(size_of::<T>() * items.len()).cast::<T>();
+        items.enumerate().for_each(|(place, item)| start.add(place).write(item));
+        start
     }
 }
 

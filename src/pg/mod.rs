@@ -12,6 +12,7 @@ mod call;
 mod clock;
 mod indexing;
 mod jsonb;
+mod line;
 mod lock;
 mod marker;
 mod owner_sql;
@@ -34,6 +35,7 @@ pub use call::{Key, Procedure, Rows, enter, finfo};
 pub use clock::{Interval, Timestamp, at_time, clock, fake_now, now, real_clock};
 pub use error::{Code, Error, Result, warn};
 pub use jsonb::{Json, Jsonb};
+pub use line::{FRONT, Place, just_before};
 pub use lock::{Claim, LockSpace};
 pub use marker::Marker;
 pub use owner_sql::{Bindings, OwnerSql, Shape, Variable};
@@ -41,7 +43,7 @@ pub use pool::{Activity, Due, Pool, Seat, Tenant, announce_installation, wake_wo
 pub use process::Database;
 pub use record::{Index, Record, RowReader, RowWriter, Sequence, Stored, TableName};
 pub use role::{Identity, Role, actor, quote_identifier};
-pub use scan::Wait;
+pub use scan::{Lead, Scan, Wait};
 pub use spi::{execute, execute_text, rows};
 pub use table::{Table, prevent_if_read_only};
 pub use timeout::{is_impatient, wait_as_the_weaker, with_lock_timeout, with_timeout};
@@ -60,6 +62,7 @@ pub fn initialize() {
     settings::define();
     if settings::is_preloaded() {
         pool::reserve_shared_memory();
+        line::reserve_shared_memory();
         process::register_launcher();
     }
 }

@@ -8,13 +8,14 @@ use std::rc::Rc;
 
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use super::anchor::relation_named;
+use super::anchor::{altered, engine_relation};
 use super::indexing::Target;
-use super::{Code, Error, Value, catalog_epoch, text};
+use super::{Value, catalog_epoch, text};
 
-/// `record! { "table": struct Name { column: Type, … } }`. The struct has every column of the table, in any order.
+/// `record! { c"table": struct Name { column: Type, … } }`. The struct has every column of the table, in any order.
+/// `then method` after it names one that is called each time a row has been written.
 macro_rules! record {
-    ($(#[$meta:meta])* $table:literal: pub struct $name:ident { $($(#[$field_meta:meta])* pub $field:ident: $type:ty,)* }) => {
+    ($(#[$meta:meta])* $table:literal: pub struct $name:ident { $($(#[$field_meta:meta])* pub $field:ident: $type:ty,)* } $(then $written:ident)?) => {
         $(#[$meta])*
         #[derive(Clone)]
         pub struct $name { $($(#[$field_meta])* pub $field: $type,)* }
@@ -34,6 +35,10 @@ macro_rules! record {
             fn write(&self, row: &mut $crate::pg::RowWriter) {
                 $(row.push(&self.$field);)*
             }
+
+            fn has_been_written(&self) {
+                $(self.$written();)?
+            }
         }
     };
 }
@@ -43,6 +48,7 @@ pub trait Record: Sized {
     fn with_name<T>(body: impl FnOnce(&TableName) -> T) -> T;
     fn read(row: &mut RowReader) -> Self;
     fn write(&self, row: &mut RowWriter);
+    fn has_been_written(&self);
 }
 
 /// A row, and which version of it was read.
@@ -86,7 +92,7 @@ impl<T> Index<T> {
 }
 
 pub struct TableName {
-    name: &'static str,
+    pub(super) name: &'static CStr,
     columns: &'static [(&'static str, Oid)],
     layout: RefCell<Option<Rc<Layout>>>,
 }
@@ -97,25 +103,13 @@ pub(super) struct Layout {
     table: Oid,
     /// For each field, its column's place and type.
     pub columns: Vec<(usize, Oid)>,
-    indexes: RefCell<Vec<(&'static CStr, Oid)>>,
     pub targets: OnceCell<Vec<Target>>,
     /// The version of a row that was written last, and the transaction that wrote it.
     pub last_written: Cell<Option<(pg_sys::TransactionId, pg_sys::ItemPointerData)>>,
 }
 
-impl Layout {
-    pub fn index(&self, name: &'static CStr) -> Oid {
-        let known = self.indexes.borrow().iter().find(|(known, _)| *known == name).map(|&(_, id)| id);
-        known.unwrap_or_else(|| {
-            let id = required_relation(name);
-            self.indexes.borrow_mut().push((name, id));
-            id
-        })
-    }
-}
-
 impl TableName {
-    pub const fn new(name: &'static str, columns: &'static [(&'static str, Oid)]) -> Self {
+    pub const fn new(name: &'static CStr, columns: &'static [(&'static str, Oid)]) -> Self {
         Self { name, columns, layout: RefCell::new(None) }
     }
 
@@ -124,8 +118,7 @@ impl TableName {
         loop {
             let epoch = catalog_epoch();
             let known = self.layout.borrow().clone().filter(|layout| layout.epoch == epoch);
-            let table =
-                known.as_ref().map_or_else(|| required_relation(&text::c_string(self.name)), |it| it.table);
+            let table = known.as_ref().map_or_else(|| engine_relation(self.name), |it| it.table);
             // SAFETY: taking the lock brings news of any change, so the table is still the one that was meant.
             unsafe {
                 pg_sys::LockRelationOid(table, lock as i32);
@@ -142,7 +135,7 @@ impl TableName {
         let place = |&(name, type_id): &(&str, Oid)| unsafe {
             let number = pg_sys::SPI_fnumber(description, text::c_string(name).as_ptr());
             if number < 1 || pg_sys::SPI_gettypeid(description, number) != type_id {
-                altered(&format!("{}.{name}", self.name)).unwind();
+                altered(&format!("{}.{name}", self.name.to_string_lossy())).unwind();
             }
             (number as usize - 1, type_id)
         };
@@ -151,21 +144,12 @@ impl TableName {
             epoch,
             table,
             columns,
-            indexes: RefCell::default(),
             targets: OnceCell::new(),
             last_written: Cell::new(None),
         });
         self.layout.replace(Some(layout.clone()));
         layout
     }
-}
-
-fn required_relation(name: &CStr) -> Oid {
-    relation_named(name).unwrap_or_else(|| altered(&name.to_string_lossy()).unwind())
-}
-
-fn altered(name: &str) -> Error {
-    Error::new(Code::NOT_READY, format!("workflow_engine.{name} is missing or has been altered"))
 }
 
 pub struct Sequence(pub &'static CStr);
@@ -175,7 +159,7 @@ impl Sequence {
         unsafe extern "C-unwind" {
             fn nextval_internal(sequence: Oid, check_permissions: bool) -> i64;
         }
-        let sequence = required_relation(self.0);
+        let sequence = engine_relation(self.0);
         // SAFETY: a wrong relation is an ordinary error.
         unsafe { super::error::catch(|| nextval_internal(sequence, false)) }
             .unwrap_or_else(|error| error.unwind())
@@ -229,10 +213,27 @@ impl<'a> RowReader<'a> {
     /// # Safety
     /// As for `new`.
     pub(super) unsafe fn of_result(description: pg_sys::TupleDesc, tuple: pg_sys::HeapTuple) -> Self {
+        unsafe { Self::new(description, tuple, all_columns(description).into()) }
+    }
+
+    /// Reads an index's entry, from the column at that place on.
+    ///
+    /// # Safety
+    /// As for `new`.
+    pub(super) unsafe fn of_entry(
+        description: pg_sys::TupleDesc,
+        entry: pg_sys::IndexTuple,
+        place: usize,
+    ) -> Self {
         unsafe {
-            let columns = (0..(*description).natts)
-                .map(|place| (place as usize, pg_sys::SPI_gettypeid(description, place + 1)));
-            Self::new(description, tuple, columns.collect())
+            let mut values = Values::all_null(description);
+            pg_sys::index_deform_tuple(
+                entry,
+                description,
+                values.datums.as_mut_ptr(),
+                values.nulls.as_mut_ptr(),
+            );
+            Self { values, columns: all_columns(description).into(), done: place }
         }
     }
 
@@ -246,6 +247,11 @@ impl<'a> RowReader<'a> {
         // SAFETY: the type has just been checked.
         unsafe { T::from_datum(self.values.datums[place]) }
     }
+}
+
+unsafe fn all_columns(description: pg_sys::TupleDesc) -> Vec<(usize, Oid)> {
+    let type_of = |place| unsafe { pg_sys::SPI_gettypeid(description, place + 1) };
+    (0..unsafe { (*description).natts }).map(|place| (place as usize, type_of(place))).collect()
 }
 
 pub struct RowWriter<'a> {

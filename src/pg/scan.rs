@@ -5,8 +5,9 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, ScanDirection, TM_Result};
 
+use super::anchor::engine_relation;
 use super::table::{OpenTable, concurrent_change, has_one_snapshot};
-use super::{Index, Param, Record, Result, Stored, Timestamp, check_for_interrupts};
+use super::{Index, Param, Record, Result, RowReader, Stored, check_for_interrupts};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Wait {
@@ -20,6 +21,14 @@ enum Sight {
     Caller,
     Latest,
     Uncommitted,
+    Everything,
+}
+
+/// What an index has first.
+pub enum Lead<T, K> {
+    Row(Stored<T>),
+    /// The columns of an entry whose row is dead, or not yet to be seen.
+    Hidden(K),
 }
 
 /// The rows whose first index columns equal some values, in the index's order.
@@ -40,23 +49,6 @@ impl<T: Record> Index<T> {
             direction: ScanDirection::ForwardScanDirection,
             sight: Sight::Statement,
         }
-    }
-
-    /// For an index that ends in a time and an id: the next rows after a pair of those, up to a time.
-    pub fn page(
-        &self,
-        equal: &[&dyn Param],
-        after: (Timestamp, i64),
-        until: Timestamp,
-        count: usize,
-    ) -> Vec<Stored<T>> {
-        let at_same_time = [equal, &[&after.0]].concat();
-        let mut rows =
-            if after.0 <= until { self.find(&at_same_time).above(&after.1).take(count) } else { Vec::new() };
-        if rows.len() < count {
-            rows.extend(self.find(equal).above(&after.0).up_to(&until).take(count - rows.len()));
-        }
-        rows
     }
 }
 
@@ -87,6 +79,43 @@ impl<'a, T: Record> Scan<'a, T> {
         Self { sight: Sight::Caller, ..self }
     }
 
+    /// Looks at one entry, where `first` may pass any number. `read` begins at the column after the equal ones.
+    pub fn lead<K>(&self, read: impl FnOnce(&mut RowReader) -> K) -> Option<Lead<T, K>> {
+        let table = OpenTable::to_read::<T>();
+        // SAFETY: the scan is at an entry, and the slot then holds a row of the table.
+        self.with_scan(&table, |scan, slot| unsafe {
+            ((*scan).xs_want_itup, (*scan).ignore_killed_tuples) = (true, false);
+            self.position(scan);
+            pg_sys::index_getnext_tid(scan, self.direction).as_ref()?;
+            Some(match pg_sys::index_fetch_heap(scan, slot) {
+                true => Lead::Row(table.read_slot(slot)),
+                false => Lead::Hidden(read(&mut entry_of(scan, self.equal.len()))),
+            })
+        })
+    }
+
+    /// Finds the first row that is live, or will be if some open transaction commits or rolls back. Reads its
+    /// entry, from the column at that place on.
+    pub(super) fn first_that_may_live<K>(
+        self,
+        place: usize,
+        read: impl FnOnce(&mut RowReader) -> K,
+    ) -> Option<K> {
+        let all = Self { sight: Sight::Everything, ..self };
+        // SAFETY: the scan is at an entry, and the slot then holds a row of the table.
+        all.with_scan(&OpenTable::to_read::<T>(), |scan, slot| unsafe {
+            (*scan).xs_want_itup = true;
+            all.position(scan);
+            while pg_sys::index_getnext_slot(scan, all.direction, slot) {
+                if may_live(slot) {
+                    return Some(read(&mut entry_of(scan, place)));
+                }
+                check_for_interrupts();
+            }
+            None
+        })
+    }
+
     pub fn first(&self) -> Option<Stored<T>> {
         self.find_map(Some)
     }
@@ -109,6 +138,10 @@ impl<'a, T: Record> Scan<'a, T> {
             visit(row);
             None::<()>
         });
+    }
+
+    pub fn try_for_each(&self, mut visit: impl FnMut(Stored<T>) -> Result<()>) -> Result<()> {
+        self.find_map(|row| visit(row).err()).map_or(Ok(()), Err)
     }
 
     pub fn count(&self) -> usize {
@@ -158,13 +191,14 @@ impl<'a, T: Record> Scan<'a, T> {
     /// After a conflict on inserting: waits until the other row's transaction has ended. A transaction with
     /// one snapshot could never see that row, so it fails.
     pub fn wait_for_rival(self) -> Result<()> {
-        let scan = Self { sight: Sight::Uncommitted, ..self };
-        let rival = scan.search(&OpenTable::to_read::<T>(), |_, snapshot| {
-            // SAFETY: a dirty snapshot tells who is inserting or deleting the row that it found.
-            let (inserter, deleter) = unsafe { ((*snapshot).xmin, (*snapshot).xmax) };
-            let is_settled = unsafe { (*snapshot).speculativeToken } == 0;
-            is_settled.then(|| [inserter, deleter].into_iter().find(|&id| id != pg_sys::InvalidTransactionId))
-        });
+        let rival =
+            Self { sight: Sight::Uncommitted, ..self }.search(&OpenTable::to_read::<T>(), |_, snapshot| {
+                // SAFETY: a dirty snapshot tells who is inserting or deleting the row that it found.
+                let (inserter, deleter) = unsafe { ((*snapshot).xmin, (*snapshot).xmax) };
+                let is_settled = unsafe { (*snapshot).speculativeToken } == 0;
+                is_settled
+                    .then(|| [inserter, deleter].into_iter().find(|&id| id != pg_sys::InvalidTransactionId))
+            });
         match rival {
             // SAFETY: the rest of the arguments only describe the wait.
             Some(Some(rival)) => unsafe {
@@ -181,19 +215,27 @@ impl<'a, T: Record> Scan<'a, T> {
         table: &OpenTable,
         mut visit: impl FnMut(*mut pg_sys::TupleTableSlot, pg_sys::Snapshot) -> Option<R>,
     ) -> Option<R> {
-        // SAFETY: the keys have the index's types and outlive the scan. After an error, the rollback ends it.
+        // SAFETY: the scan has been begun, with that slot's table.
+        self.with_scan(table, |scan, slot| unsafe {
+            self.position(scan);
+            let mut answer = None;
+            while answer.is_none() && pg_sys::index_getnext_slot(scan, self.direction, slot) {
+                answer = visit(slot, (*scan).xs_snapshot);
+                check_for_interrupts();
+            }
+            answer
+        })
+    }
+
+    /// `body` has yet to call `position`.
+    fn with_scan<R>(
+        &self,
+        table: &OpenTable,
+        body: impl FnOnce(pg_sys::IndexScanDesc, *mut pg_sys::TupleTableSlot) -> R,
+    ) -> R {
+        // SAFETY: all that is opened is closed here or, after an error, by the rollback.
         unsafe {
-            let index = pg_sys::index_open(table.layout.index(self.index.0), pg_sys::AccessShareLock as i32);
-            let equal = self
-                .equal
-                .iter()
-                .zip(0..)
-                .map(|(&value, place)| (place, pg_sys::BTEqualStrategyNumber, value));
-            let bounds = self.bounds.iter().map(|&(strategy, value)| (self.equal.len(), strategy, value));
-            let mut keys: Vec<_> = equal
-                .chain(bounds)
-                .map(|(place, strategy, value)| scan_key(index, place, strategy, value))
-                .collect();
+            let index = pg_sys::index_open(engine_relation(self.index.0), table.lock as i32);
             let mut dirty = pg_sys::SnapshotData {
                 snapshot_type: pg_sys::SnapshotType::SNAPSHOT_DIRTY,
                 ..Default::default()
@@ -203,31 +245,64 @@ impl<'a, T: Record> Scan<'a, T> {
                 Sight::Caller => pg_sys::RegisterSnapshot(pg_sys::GetActiveSnapshot()),
                 Sight::Latest => pg_sys::RegisterSnapshot(pg_sys::GetLatestSnapshot()),
                 Sight::Uncommitted => &raw mut dirty,
+                Sight::Everything => &raw mut pg_sys::SnapshotAnyData,
             };
             let slot = pg_sys::MakeSingleTupleTableSlot(
                 (*table.relation).rd_att,
                 &raw const pg_sys::TTSOpsBufferHeapTuple,
             );
+            let key_count = (self.equal.len() + self.bounds.len()) as i32;
             #[cfg(not(feature = "pg18"))]
-            let scan = pg_sys::index_beginscan(table.relation, index, snapshot, keys.len() as i32, 0);
+            let scan = pg_sys::index_beginscan(table.relation, index, snapshot, key_count, 0);
             #[cfg(feature = "pg18")]
-            let scan =
-                pg_sys::index_beginscan(table.relation, index, snapshot, null_mut(), keys.len() as i32, 0);
-            pg_sys::index_rescan(scan, keys.as_mut_ptr(), keys.len() as i32, null_mut(), 0);
-            let mut answer = None;
-            while answer.is_none() && pg_sys::index_getnext_slot(scan, self.direction, slot) {
-                answer = visit(slot, snapshot);
-                check_for_interrupts();
-            }
+            let scan = pg_sys::index_beginscan(table.relation, index, snapshot, null_mut(), key_count, 0);
+            let answer = body(scan, slot);
             pg_sys::index_endscan(scan);
             pg_sys::ExecDropSingleTupleTableSlot(slot);
-            if self.sight != Sight::Uncommitted {
+            if !matches!(self.sight, Sight::Uncommitted | Sight::Everything) {
                 pg_sys::UnregisterSnapshot(snapshot);
             }
-            // As after a look at a catalog. Kept, it would deadlock a later write with a waiting REINDEX.
-            pg_sys::index_close(index, pg_sys::AccessShareLock as i32);
+            // A reader's lock, if kept, would deadlock a later write with a waiting REINDEX.
+            let released = if table.lock == pg_sys::AccessShareLock { table.lock } else { pg_sys::NoLock };
+            pg_sys::index_close(index, released as i32);
             answer
         }
+    }
+
+    /// # Safety
+    /// The scan is from `with_scan`. It copies the keys, whose values outlive it.
+    unsafe fn position(&self, scan: pg_sys::IndexScanDesc) {
+        let equal =
+            self.equal.iter().zip(0..).map(|(&value, place)| (place, pg_sys::BTEqualStrategyNumber, value));
+        let bounds = self.bounds.iter().map(|&(strategy, value)| (self.equal.len(), strategy, value));
+        unsafe {
+            let mut keys: Vec<_> = equal
+                .chain(bounds)
+                .map(|(place, strategy, value)| scan_key((*scan).indexRelation, place, strategy, value))
+                .collect();
+            pg_sys::index_rescan(scan, keys.as_mut_ptr(), keys.len() as i32, null_mut(), 0);
+        }
+    }
+}
+
+/// # Safety
+/// The scan has been asked for entries, and is at one.
+unsafe fn entry_of(scan: pg_sys::IndexScanDesc, place: usize) -> RowReader<'static> {
+    unsafe { RowReader::of_entry((*scan).xs_itupdesc, (*scan).xs_itup, place) }
+}
+
+/// A dirty snapshot would not do, since it hides the rows that this transaction has deleted.
+///
+/// # Safety
+/// The slot holds a row in a buffer.
+unsafe fn may_live(slot: *mut pg_sys::TupleTableSlot) -> bool {
+    use pg_sys::HTSV_Result::{HEAPTUPLE_DEAD, HEAPTUPLE_RECENTLY_DEAD};
+    unsafe {
+        let row = &*slot.cast::<pg_sys::BufferHeapTupleTableSlot>();
+        pg_sys::LockBuffer(row.buffer, pg_sys::BUFFER_LOCK_SHARE as i32);
+        let verdict = pg_sys::HeapTupleSatisfiesVacuumHorizon(row.base.tuple, row.buffer, &mut 0.into());
+        pg_sys::LockBuffer(row.buffer, pg_sys::BUFFER_LOCK_UNLOCK as i32);
+        !matches!(verdict, HEAPTUPLE_DEAD | HEAPTUPLE_RECENTLY_DEAD)
     }
 }
 

@@ -22,6 +22,7 @@ pub fn prevent_if_read_only() {
 pub(super) struct OpenTable {
     pub relation: pg_sys::Relation,
     pub layout: Rc<Layout>,
+    pub lock: u32,
 }
 
 impl Drop for OpenTable {
@@ -48,7 +49,7 @@ impl OpenTable {
         // SAFETY: it does nothing unless the transaction has written.
         unsafe { pg_sys::CommandCounterIncrement() };
         let (relation, layout) = T::with_name(|name| name.open(lock));
-        Self { relation, layout }
+        Self { relation, layout, lock }
     }
 
     /// # Safety
@@ -88,6 +89,7 @@ pub trait Table: Record {
             add_index_entries(&table, tuple, &values, Conflicts::Refuse);
             let place = (*tuple).t_self;
             pg_sys::heap_freetuple(tuple);
+            self.has_been_written();
             Stored { row: self, place }
         }
     }
@@ -108,6 +110,7 @@ pub trait Table: Record {
             let is_unique = add_index_entries(&table, tuple, &values, Conflicts::Report);
             if is_unique {
                 pg_sys::heap_finish_speculative(table.relation, &mut place);
+                self.has_been_written();
             } else {
                 pg_sys::heap_abort_speculative(table.relation, &mut place);
             }
@@ -206,6 +209,7 @@ impl<T: Record> Stored<T> {
             pg_sys::heap_freetuple(tuple);
             table.layout.last_written.set(Some((pg_sys::GetTopTransactionIdIfAny(), self.place)));
         }
+        self.row.has_been_written();
     }
 
     /// Deletes the row's newest version, waiting for it. False if someone else has deleted it.

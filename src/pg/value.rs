@@ -103,7 +103,7 @@ pub(super) fn text_datum(value: &str) -> Datum {
 
 /// # Safety
 /// `datum` is text. The bytes live as long as both it and the current memory context.
-unsafe fn text_bytes<'a>(datum: Datum) -> &'a [u8] {
+pub(super) unsafe fn text_bytes<'a>(datum: Datum) -> &'a [u8] {
     unsafe {
         let mut value = datum.cast_mut_ptr::<pg_sys::varlena>();
         if pgrx::varatt_is_1b_e(value) || !(pgrx::varatt_is_1b(value) || pgrx::varatt_is_4b_u(value)) {

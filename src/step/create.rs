@@ -3,7 +3,7 @@
 use super::{Cause, Input, Live, describe, is_stepping};
 use crate::catalog::{Object, Workflow, check_size};
 use crate::definition::ConstantId;
-use crate::pg::{Code, Error, Jsonb, Result, Stored, Table, Wait};
+use crate::pg::{Code, Error, Jsonb, Result, Stored, Table};
 use crate::store::{Idempotency, Instance, Item, Status};
 
 pub struct NewInstance<'a> {
@@ -73,7 +73,7 @@ pub fn create(new: NewInstance) -> Result<Created> {
     loop {
         let newest = match Instance::newest(workflow_id, key) {
             Some(row) if row.is_live() || is_stepping(row.id) => return Ok(Created::Existing(row)),
-            Some(_) => Instance::lock_newest(workflow_id, key, Wait::Yes).continue_value().flatten(),
+            Some(_) => Instance::wait_for_newest(workflow_id, key),
             None => None,
         };
         match newest {
@@ -101,7 +101,7 @@ pub fn create(new: NewInstance) -> Result<Created> {
 /// The locked row of the newest instance with a key, or else of one that is awaited.
 pub fn hold_place(object: &Object, key: &str) -> Result<Stored<Instance>> {
     loop {
-        let newest = Instance::lock_newest(object.id, key, Wait::Yes).continue_value().flatten();
+        let newest = Instance::wait_for_newest(object.id, key);
         match newest
             .or_else(|| Instance::awaited(object.id, object.id, object.version, key).insert_unless_taken())
         {

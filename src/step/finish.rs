@@ -1,11 +1,18 @@
 //! What follows when an instance is completed.
 
 use super::{Cause, Live, loops};
-use crate::pg::{Result, notify, now, object};
+use crate::pg::{Interval, Result, Timestamp, fake_now, notify, now, object};
 use crate::store::{
     Completion, Entry, EntryKind, Instance, ItemStatus, Loop, LoopStatus, MemberStatus, Registration, Status,
     Watched, Watcher, lane,
 };
+
+/// Instances that end close together expire together, so that a worker wakes once and deletes them in batches.
+/// The fake clock is left exact.
+fn expiry(retention: Interval) -> Timestamp {
+    let grain = Interval(retention.0 / 10).min(Interval::seconds(1));
+    if fake_now().is_some() { now() + retention } else { (now() + retention).rounded_up(grain) }
+}
 
 impl Live {
     pub(super) fn finish(&mut self, completion: Completion) -> Result<()> {
@@ -17,7 +24,7 @@ impl Live {
         self.report_end(self.failure().as_deref());
         if let Some(retention) = self.workflow.retention {
             Entry::for_instance(EntryKind::Expire, self)
-                .due(now() + self.workflow.interval(retention)?)
+                .due(expiry(self.workflow.interval(retention)?))
                 .add();
         }
         self.row.save();

@@ -171,8 +171,8 @@ impl Live {
     }
 
     /// Takes a step for the cause's event, or else records that it was ignored.
-    pub fn step_or_ignore(&mut self, cause: &Cause) -> Result<()> {
-        if !self.step(cause, Input::Event)? {
+    pub fn step_or_ignore(&mut self, cause: &Cause, input: Input) -> Result<()> {
+        if !self.step(cause, input)? {
             self.ignore(cause);
         }
         Ok(())
@@ -186,11 +186,8 @@ impl Live {
             is_single && duties.work.is_none() && !self.is_migrating
         };
         let state = timer.state.as_deref().and_then(|name| self.workflow.stored_state(name));
-        let cause = Cause::entry("timer", timer);
-        if !self.step(&cause, state.filter(owns_no_more).map_or(Input::Event, Input::OnlyTimerOf))? {
-            self.ignore(&cause);
-        }
-        Ok(())
+        let input = state.filter(owns_no_more).map_or(Input::Event, Input::OnlyTimerOf);
+        self.step_or_ignore(&Cause::entry("timer", timer), input)
     }
 
     pub fn ignore(&mut self, cause: &Cause) {

@@ -2,7 +2,7 @@
 
 use super::run::Run;
 use super::scope::Scope;
-use super::{Cause, Created, Live, NewInstance, create};
+use super::{Cause, Created, Input, Live, NewInstance, create};
 use crate::catalog::{Object, Workflow, check_key, check_object};
 use crate::definition::{Creation, FailureKind, Items, Join, OnItemError, Spawn, Unfinished, WaitFor, Work};
 use crate::pg::{
@@ -259,6 +259,6 @@ impl Live {
         debug_assert!(self.status != Status::Completed);
         let cause = Cause { kind: "event", ..cause.clone() }
             .with_event(&done_event(&self.workflow.chart[state].name), result);
-        self.step_or_ignore(&cause)
+        self.step_or_ignore(&cause, Input::Event)
     }
 }

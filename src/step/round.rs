@@ -17,7 +17,7 @@ use crate::store::Instance;
 pub fn lock_for_round(instance_id: i64) -> Result<Option<Stored<Instance>>> {
     match Instance::lock_by_id(instance_id, Wait::No) {
         ControlFlow::Continue(row) => Ok(row),
-        _ => wait_as_the_weaker(|| Instance::lock_by_id(instance_id, Wait::Yes).continue_value().flatten()),
+        _ => wait_as_the_weaker(|| Instance::wait_for_id(instance_id)),
     }
 }
 

@@ -4,7 +4,9 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 
 use super::{Instance, Problem, Status};
-use crate::pg::{Index, Jsonb, Sequence, Stored, Table, Timestamp, now, record, wake_workers};
+use crate::pg::{
+    Anchor, FRONT, Index, Jsonb, Lead, Place, Sequence, Stored, Table, Timestamp, now, record, wake_workers,
+};
 
 /// Where an entry waits. The first three are run, and an address's requests come before its steps.
 pub mod lane {
@@ -98,7 +100,7 @@ impl EntryKind {
 }
 
 record! {
-    "agenda": pub struct Entry {
+    c"agenda": pub struct Entry {
         pub id: i64,
         /// Retries move this, and not `due_at`.
         pub run_at: Timestamp,
@@ -124,12 +126,12 @@ record! {
         pub actor: Option<String>,
         pub send_id: Option<String>,
         pub payload: Option<Jsonb>,
-    }
+    } then join_line
 }
 
 record! {
     /// What is needed to choose among entries, for reading only.
-    "agenda": pub struct Slot {
+    c"agenda": pub struct Slot {
         pub id: i64,
         pub run_at: Timestamp,
         pub workflow_id: i32,
@@ -140,7 +142,7 @@ record! {
 }
 
 /// By scope and lane, the time and id of the earliest entry that this process has put there.
-type Arrivals = BTreeMap<(i32, i16), (Timestamp, i64)>;
+type Arrivals = BTreeMap<(i32, i16), Place>;
 
 thread_local!(static ARRIVALS: RefCell<Arrivals> = RefCell::default());
 
@@ -152,17 +154,41 @@ impl Slot {
         ARRIVALS.take()
     }
 
-    /// The first entry of each lane that is run, in every scope.
-    pub fn heads() -> impl Iterator<Item = Self> {
-        let first_after = |scope_id: i32| Self::BY_TIME.find(&[]).above(&scope_id).first();
-        let next = move |head: &Stored<Self>| {
-            let in_scope =
-                || Self::BY_TIME.find(&[&head.scope_id]).above(&head.lane).up_to(&lane::JOB).first();
-            (head.lane < lane::JOB).then(in_scope).flatten().or_else(|| first_after(head.scope_id))
+    /// The first entry of each lane that is run, in every scope. Those due after `until` may be left out.
+    pub fn heads(until: Timestamp) -> impl Iterator<Item = Self> {
+        let lead_after = |scope_id: i32| {
+            Self::BY_TIME.find(&[]).above(&scope_id).lead(|entry| (entry.next(), entry.next()))
         };
-        std::iter::successors(first_after(0), next)
-            .map(Stored::into_row)
-            .filter(|head| head.lane <= lane::JOB)
+        let next = move |lead: &Lead<Self, (i32, i16)>| {
+            let (scope_id, lane) = match lead {
+                Lead::Row(head) => (head.scope_id, head.lane),
+                Lead::Hidden(line) => *line,
+            };
+            let in_scope = || {
+                let equal: [&dyn crate::pg::Param; 1] = [&scope_id];
+                Self::BY_TIME
+                    .find(&equal)
+                    .above(&lane)
+                    .up_to(&lane::JOB)
+                    .lead(|entry| (scope_id, entry.next()))
+            };
+            (lane < lane::JOB).then(in_scope).flatten().or_else(|| lead_after(scope_id))
+        };
+        let head_of = move |lead| match lead {
+            Lead::Row(head) => Some(head).filter(|head: &Stored<Self>| head.lane <= lane::JOB),
+            Lead::Hidden((scope_id, lane)) => {
+                (lane <= lane::JOB).then(|| Self::first_in(scope_id, lane, until))?
+            }
+        };
+        std::iter::successors(lead_after(0), next).filter_map(head_of).map(Stored::into_row)
+    }
+
+    fn first_in(scope_id: i32, lane: i16, until: Timestamp) -> Option<Stored<Self>> {
+        // A restore writes rows without admitting them to their lines.
+        match Anchor::of(scope_id).is_some_and(|anchor| anchor.is_restored) {
+            true => Self::BY_TIME.line(&[&scope_id, &lane]).page(FRONT, until, 1).pop(),
+            false => Self::BY_TIME.find(&[&scope_id, &lane]).up_to(&until).first(),
+        }
     }
 }
 
@@ -240,6 +266,12 @@ impl Entry {
         self.insert()
     }
 
+    fn join_line(&self) {
+        if self.lane <= lane::JOB {
+            Slot::BY_TIME.line(&[&self.scope_id, &self.lane]).admit((self.run_at, self.id));
+        }
+    }
+
     fn announce(&self) {
         if self.lane <= lane::JOB {
             wake_workers(self.scope_id, self.run_at, self.lane == lane::JOB);
@@ -280,12 +312,7 @@ impl Entry {
     }
 
     /// An address's first step after that time and id, if it is due by `time`.
-    pub fn next_step(
-        workflow_id: i32,
-        key: &str,
-        after: (Timestamp, i64),
-        time: Timestamp,
-    ) -> Option<Stored<Self>> {
+    pub fn next_step(workflow_id: i32, key: &str, after: Place, time: Timestamp) -> Option<Stored<Self>> {
         Self::BY_KEY.page(&[&workflow_id, &key, &lane::STEP], after, time, 1).pop()
     }
 

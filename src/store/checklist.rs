@@ -26,7 +26,7 @@ words! {
 }
 
 record! {
-    "loop": pub struct Loop {
+    c"loop": pub struct Loop {
         pub id: i64,
         pub instance_id: i64,
         pub round: i32,
@@ -137,7 +137,7 @@ impl Loop {
 }
 
 record! {
-    "item": pub struct Item {
+    c"item": pub struct Item {
         pub loop_id: i64,
         pub child_id: Option<i64>,
         pub item_no: i32,

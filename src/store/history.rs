@@ -3,7 +3,7 @@
 use crate::pg::{Index, Jsonb, Timestamp, record};
 
 record! {
-    "history": pub struct History {
+    c"history": pub struct History {
         pub instance_id: i64,
         pub entry_no: i64,
         pub seq: i64,

@@ -4,7 +4,7 @@ use super::Instance;
 use crate::pg::{Index, Result, Stored, Table, record};
 
 record! {
-    "idempotency": pub struct Idempotency {
+    c"idempotency": pub struct Idempotency {
         /// None if the call came before the instance.
         pub instance_id: Option<i64>,
         pub entry_id: Option<i64>,

@@ -1,5 +1,6 @@
 //! Instances. An instance's row is the one lock on all that it owns.
 
+use std::cell::RefCell;
 use std::ops::ControlFlow;
 
 use super::Item;
@@ -25,7 +26,7 @@ words! {
 }
 
 record! {
-    "instance": pub struct Instance {
+    c"instance": pub struct Instance {
         pub id: i64,
         pub retired: i64,
         pub created_at: Timestamp,
@@ -65,7 +66,12 @@ record! {
         pub row_name: Option<String>,
         /// The values of its row, as they were when it was created.
         pub params: Option<Jsonb>,
-    }
+    } then remember
+}
+
+thread_local! {
+    /// The id and the key of the instance that was written last, so that it is read only when it is wanted.
+    static LAST_WRITTEN: RefCell<(i64, String)> = const { RefCell::new((0, String::new())) };
 }
 
 type Locked = ControlFlow<(), Option<Stored<Instance>>>;
@@ -129,7 +135,7 @@ impl Instance {
     }
 
     pub fn by_id(id: i64) -> Option<Stored<Self>> {
-        Self::last_written().filter(|it| it.id == id).or_else(|| Self::BY_ID.find(&[&id]).first())
+        Self::own(id).or_else(|| Self::BY_ID.find(&[&id]).first())
     }
 
     /// Also those that a retry has replaced, and one that its parent has yet to hear of.
@@ -142,9 +148,17 @@ impl Instance {
             .or_else(|| Self::BY_KEY.find(&[&workflow_id, &key, &0_i64]).first())
     }
 
+    pub fn wait_for_id(id: i64) -> Option<Stored<Self>> {
+        Self::lock_by_id(id, Wait::Yes).continue_value().flatten()
+    }
+
+    pub fn wait_for_newest(workflow_id: i32, key: &str) -> Option<Stored<Self>> {
+        Self::lock_newest(workflow_id, key, Wait::Yes).continue_value().flatten()
+    }
+
     /// `Break` if it would have to be waited for.
     pub fn lock_by_id(id: i64, wait: Wait) -> Locked {
-        match Self::last_written().filter(|it| it.id == id) {
+        match Self::own(id) {
             Some(own) => ControlFlow::Continue(Some(own)),
             None => Self::BY_ID.find(&[&id]).lock_first(wait),
         }
@@ -163,7 +177,19 @@ impl Instance {
         }
     }
 
+    fn remember(&self) {
+        LAST_WRITTEN.with_borrow_mut(|(id, key)| {
+            *id = self.id;
+            key.clone_from(&self.key);
+        });
+    }
+
+    fn own(id: i64) -> Option<Stored<Self>> {
+        LAST_WRITTEN.with_borrow(|last| last.0 == id).then(Self::last_written)?.filter(|it| it.id == id)
+    }
+
     fn own_newest(workflow_id: i32, key: &str) -> Option<Stored<Self>> {
-        Self::last_written().filter(|it| it.workflow_id == workflow_id && it.retired == 0 && it.key == key)
+        let own = LAST_WRITTEN.with_borrow(|last| last.1 == key).then(Self::last_written)?;
+        own.filter(|it| it.workflow_id == workflow_id && it.retired == 0 && it.key == key)
     }
 }

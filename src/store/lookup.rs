@@ -1,9 +1,11 @@
 //! Lookups, and the rows that they have loaded.
 
-use crate::pg::{Index, Interval, Jsonb, Timestamp, record};
+use xxhash_rust::xxh32::xxh32;
+
+use crate::pg::{Index, Interval, Jsonb, Stored, Timestamp, record};
 
 record! {
-    "lookup": pub struct Lookup {
+    c"lookup": pub struct Lookup {
         pub refreshed_at: Timestamp,
         pub row_count: i64,
         pub lookup_id: i32,
@@ -17,13 +19,32 @@ impl Lookup {
 }
 
 record! {
-    "lookup_row": pub struct LookupRow {
-        pub lookup_id: i32,
+    c"lookup_row": pub struct LookupRow {
+        pub slot: i64,
         pub key: String,
         pub value: Jsonb,
     }
 }
 
 impl LookupRow {
-    pub const BY_KEY: Index<Self> = Index::named(c"lookup_row_pkey");
+    const BY_SLOT: Index<Self> = Index::named(c"lookup_row_pkey");
+
+    /// It is stored, so the hash must never change.
+    fn slot(lookup_id: i32, key: &str) -> i64 {
+        i64::from(lookup_id) << 32 | i64::from(xxh32(key.as_bytes(), 0))
+    }
+
+    pub fn new(lookup_id: i32, key: &str, value: Jsonb) -> Self {
+        Self { slot: Self::slot(lookup_id, key), key: key.to_owned(), value }
+    }
+
+    pub fn value_of(lookup_id: i32, key: &str) -> Option<Jsonb> {
+        let has_key = |row: Stored<Self>| (row.key == key).then(|| row.into_row().value);
+        Self::BY_SLOT.find(&[&Self::slot(lookup_id, key)]).in_callers_snapshot().find_map(has_key)
+    }
+
+    pub fn delete_of(lookup_id: i32) {
+        let first = i64::from(lookup_id) << 32;
+        Self::BY_SLOT.find(&[]).above(&(first - 1)).up_to(&(first | i64::from(u32::MAX))).delete_all();
+    }
 }

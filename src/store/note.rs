@@ -3,7 +3,7 @@
 use crate::pg::{Index, Jsonb, Result, Stored, Table, record};
 
 record! {
-    "note": pub struct Note {
+    c"note": pub struct Note {
         pub instance_id: i64,
         pub name: String,
         pub value: Jsonb,

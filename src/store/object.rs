@@ -12,7 +12,7 @@ words! {
 }
 
 record! {
-    "object": pub struct ObjectRow {
+    c"object": pub struct ObjectRow {
         pub id: i32,
         pub kind: ObjectKind,
         pub name: String,
@@ -40,7 +40,7 @@ impl ObjectRow {
 }
 
 record! {
-    "version": pub struct Version {
+    c"version": pub struct Version {
         pub uuid: Uuid,
         pub object_id: i32,
         pub number: i32,
@@ -55,7 +55,7 @@ record! {
 
 record! {
     /// A version without its text, for reading only.
-    "version": pub struct VersionHead {
+    c"version": pub struct VersionHead {
         pub uuid: Uuid,
         pub search_path: Option<String>,
     }
@@ -72,7 +72,7 @@ impl Version {
 }
 
 record! {
-    "workflow_row": pub struct WorkflowRow {
+    c"workflow_row": pub struct WorkflowRow {
         pub workflow_id: i32,
         pub name: String,
         pub params: Jsonb,
@@ -84,7 +84,7 @@ impl WorkflowRow {
 }
 
 record! {
-    "suspension_target": pub struct SuspensionTarget {
+    c"suspension_target": pub struct SuspensionTarget {
         pub suspension_id: i32,
         pub target_id: i32,
         pub row_name: Option<String>,

@@ -4,7 +4,7 @@ use super::{Entry, EntryKind, prompts};
 use crate::pg::{Index, Jsonb, Sequence, Stored, Timestamp, now, record};
 
 record! {
-    "attempt": pub struct Attempt {
+    c"attempt": pub struct Attempt {
         pub at: Timestamp,
         pub instance_id: Option<i64>,
         pub workflow_id: i32,
@@ -23,7 +23,7 @@ impl Attempt {
 }
 
 record! {
-    "problem": pub struct Problem {
+    c"problem": pub struct Problem {
         pub id: i64,
         pub opened_at: Timestamp,
         pub resolved_at: Option<Timestamp>,
@@ -91,7 +91,7 @@ impl Problem {
 }
 
 record! {
-    "set_aside": pub struct SetAside {
+    c"set_aside": pub struct SetAside {
         pub id: i64,
         pub instance_id: i64,
         pub created_at: Timestamp,

@@ -28,6 +28,8 @@ watchers as (delete from workflow_engine.watcher where group_id = $1),
 group_state as (delete from workflow_engine.group_state where group_id = $1),
 targets as (delete from workflow_engine.suspension_target where $1 in (suspension_id, target_id)),
 lookup as (delete from workflow_engine.lookup where lookup_id = $1),
-lookup_rows as (delete from workflow_engine.lookup_row where lookup_id = $1),
+lookup_rows as (
+    delete from workflow_engine.lookup_row where slot >= ($1::bigint << 32) and slot < (($1 + 1::bigint) << 32)
+),
 versions as (delete from workflow_engine.version where object_id = $1)
 delete from workflow_engine.object where id = $1

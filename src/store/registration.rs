@@ -4,7 +4,7 @@ use super::Instance;
 use crate::pg::{Index, Jsonb, Result, Table, record};
 
 record! {
-    "registration": pub struct Registration {
+    c"registration": pub struct Registration {
         pub data_hash: i64,
         /// Those that must be unique compete for the slots from 0 down. Others have their instance's id.
         pub slot: i64,

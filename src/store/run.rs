@@ -4,7 +4,7 @@ use super::{Completion, Entry, EntryKind};
 use crate::pg::{Index, Jsonb, Sequence, Stored, Table, Timestamp, object, record};
 
 record! {
-    "group_state": pub struct GroupState {
+    c"group_state": pub struct GroupState {
         pub group_id: i32,
         pub enabled: bool,
     }
@@ -27,7 +27,7 @@ words! {
 }
 
 record! {
-    "run": pub struct Run {
+    c"run": pub struct Run {
         pub id: i64,
         pub run_at: Timestamp,
         pub started_at: Option<Timestamp>,
@@ -82,7 +82,7 @@ impl MemberStatus {
 }
 
 record! {
-    "member": pub struct Member {
+    c"member": pub struct Member {
         pub run_id: i64,
         pub instance_id: Option<i64>,
         pub child_run_id: Option<i64>,
@@ -111,7 +111,7 @@ words! {
 
 record! {
     /// Only the holder of its subject's lock writes it.
-    "watcher": pub struct Watcher {
+    c"watcher": pub struct Watcher {
         pub subject_id: i64,
         pub run_id: i64,
         pub group_id: i32,

@@ -16,7 +16,7 @@ words! {
 }
 
 record! {
-    "task": pub struct Task {
+    c"task": pub struct Task {
         pub id: i64,
         pub instance_id: i64,
         pub created_at: Timestamp,
@@ -38,7 +38,7 @@ record! {
         pub queue: String,
         pub assignee: String,
         pub input: Jsonb,
-    }
+    } then join_line
 }
 
 impl Task {
@@ -50,6 +50,12 @@ impl Task {
 
     pub fn next_id() -> i64 {
         Sequence(c"task_id").next()
+    }
+
+    fn join_line(&self) {
+        if let Some(time) = self.claimable_at {
+            Self::BY_QUEUE.line(&[&self.queue, &self.assignee, &self.scope_id]).admit((time, self.id));
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -108,7 +114,7 @@ impl Stored<Task> {
 }
 
 record! {
-    "queue_limit": pub struct QueueLimit {
+    c"queue_limit": pub struct QueueLimit {
         pub workflow_id: i32,
         pub max_claimed: Option<i32>,
         pub max_per_minute: Option<i32>,
@@ -121,7 +127,7 @@ impl QueueLimit {
 }
 
 record! {
-    "claim": pub struct Claimed {
+    c"claim": pub struct Claimed {
         pub at: Timestamp,
         pub workflow_id: i32,
         pub queue: String,

@@ -5,7 +5,9 @@ use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use crate::catalog::Object;
-use crate::pg::{Interval, Privilege, Result, Role, Stored, Table, Timestamp, Uuid, Wait, clock};
+use crate::pg::{
+    FRONT, Interval, Lead, Place, Privilege, Result, Role, Stored, Table, Timestamp, Uuid, Wait, clock,
+};
 use crate::store::{Claimed, EntryKind, QueueLimit, Task, TaskStatus};
 
 const MINUTE: Interval = Interval::seconds(60);
@@ -15,7 +17,7 @@ struct Line<'a> {
     assignee: &'a str,
     scope_id: i32,
     read: VecDeque<Stored<Task>>,
-    last_read: (Timestamp, i64),
+    last_read: Place,
 }
 
 struct Claimer<'a> {
@@ -58,23 +60,28 @@ pub fn claim(
 }
 
 fn lines_of<'a>(queue: &'a str, assignee: &'a str) -> impl Iterator<Item = Line<'a>> {
-    let first_after = move |scope_id: i32| Task::BY_QUEUE.find(&[&queue, &assignee]).above(&scope_id).first();
+    let line_after = move |scope_id: i32| {
+        let (scope_id, last_read, read) =
+            match Task::BY_QUEUE.find(&[&queue, &assignee]).above(&scope_id).lead(|entry| entry.next())? {
+                Lead::Row(head) => (head.scope_id, (head.ready_at, head.id), [head].into()),
+                Lead::Hidden(scope_id) => (scope_id, FRONT, VecDeque::new()),
+            };
+        Some(Line { assignee, scope_id, read, last_read })
+    };
     let may_work = |scope: Rc<Object>| scope.is_restored() && scope.allows(Role::current(), Privilege::Work);
-    std::iter::successors(first_after(0), move |head| first_after(head.scope_id))
-        .filter(move |head| Object::peek(head.scope_id).is_some_and(may_work))
-        .filter_map(move |head| {
-            let last_read = (head.claimable_at?, head.id);
-            Some(Line { assignee, scope_id: head.scope_id, last_read, read: [head].into() })
-        })
+    std::iter::successors(line_after(0), move |line| line_after(line.scope_id))
+        .filter(move |line| Object::peek(line.scope_id).is_some_and(may_work))
 }
 
 impl Claimer<'_> {
     /// Whether the line has a task that is ready.
     fn fill(&self, line: &mut Line, wanted: usize) -> bool {
         if line.read.is_empty() {
-            let count = wanted.clamp(8, 100);
+            // A few more once one has been passed over, as others' claims may hold the next too.
+            let count = wanted.clamp(if line.last_read == FRONT { 1 } else { 8 }, 100);
             line.read = Task::BY_QUEUE
-                .page(&[&self.queue, &line.assignee, &line.scope_id], line.last_read, self.time, count)
+                .line(&[&self.queue, &line.assignee, &line.scope_id])
+                .page(line.last_read, self.time, count)
                 .into();
             line.last_read = line.read.back().map_or(line.last_read, |last| (last.ready_at, last.id));
         }

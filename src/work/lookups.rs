@@ -46,7 +46,7 @@ pub fn refresh(object: &Object) -> Result<()> {
         return Err(Error::invalid(format!("the query has more than one column named \"{name}\""))
             .with_hint("A row is stored as a JSON object, so rename one with AS.".to_owned()));
     }
-    LookupRow::BY_KEY.find(&[&object.id]).delete_all();
+    LookupRow::delete_of(object.id);
     lookup.row_count = 0;
     let add = |value: Jsonb| {
         let key = value
@@ -55,10 +55,7 @@ pub fn refresh(object: &Object) -> Result<()> {
         check_key("a lookup's key", &key)?;
         lookup.row_count += 1;
         let repeated = || Error::invalid(format!("key \"{}\" occurs more than once", excerpt(&key)));
-        LookupRow { lookup_id: object.id, key: key.clone(), value }
-            .insert_unless_taken()
-            .map(drop)
-            .ok_or_else(repeated)
+        LookupRow::new(object.id, &key, value).insert_unless_taken().map(drop).ok_or_else(repeated)
     };
     query.for_each(&owner, &NoInstance, add).map_err(in_context)?;
     lookup.refreshed_at = now();
@@ -74,8 +71,4 @@ pub fn conclude(mut lookup: Stored<Lookup>, error: Option<String>) {
     if let Some(period) = lookup.refresh_every {
         Entry::for_object(EntryKind::Refresh, lookup.lookup_id).due(now() + period).add();
     }
-}
-
-pub fn row(object: &Object, key: &str) -> Option<Jsonb> {
-    LookupRow::BY_KEY.find(&[&object.id, &key]).in_callers_snapshot().first().map(|row| row.into_row().value)
 }

@@ -19,6 +19,12 @@ const POLLS_BETWEEN_SECOND_LOOKS: u64 = 120;
 /// While nothing is written and nothing is due, a scout would find no news, so most polls send none.
 const POLLS_BETWEEN_IDLE_LOOKS: u64 = 12;
 
+/// A later scout will find in good time what is due after this. So no look need pass the cancelled timers there.
+pub fn horizon() -> Timestamp {
+    let longest_gap = i64::from(POLL_INTERVAL_MS.get()) * POLLS_BETWEEN_IDLE_LOOKS as i64;
+    real_clock() + Interval::milliseconds(2 * longest_gap)
+}
+
 #[derive(Clone, Copy)]
 struct Standing {
     last_started: Timestamp,

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use super::launcher::horizon;
 use super::reason_to_leave;
 use crate::catalog::Object;
 use crate::pg::{Activity, Database, Due, Result, Tenant, Transactions, process, with_pool};
@@ -14,7 +15,7 @@ pub fn look_through(transactions: &Transactions, database: Database) -> Result<A
             return Ok(reason);
         }
         let mut demands: HashMap<_, Due> = HashMap::new();
-        for head in Slot::heads() {
+        for head in Slot::heads(horizon()) {
             if let Some(owner) = Object::peek(head.scope_id)
                 .filter(|scope| scope.is_restored())
                 .and_then(|scope| scope.owner())

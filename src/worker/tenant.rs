@@ -1,5 +1,6 @@
 //! A worker: it runs one owner's entries, sleeps until more are due, and leaves when none is near.
 
+use super::launcher::horizon;
 use super::{OwnSeat, reason_to_leave};
 use crate::catalog::Object;
 use crate::dispatch::{Drain, Supervisor};
@@ -101,7 +102,8 @@ fn count_crashes(transactions: &Transactions, owner: Role) -> Result<()> {
 
 /// Entries that were due by `seen_until` and are still there are busy, or another runner's.
 fn next_due(serves: &dyn Fn(&Object) -> bool, seen_until: Timestamp) -> Due {
-    let own = Slot::heads().filter(|head| {
+    let horizon = horizon();
+    let own = Slot::heads(horizon).filter(|head| {
         Object::peek(head.scope_id).is_some_and(|scope| scope.is_restored() && serves(&scope))
     });
     let later = own.filter_map(|head| match head.run_at > seen_until {
@@ -109,6 +111,7 @@ fn next_due(serves: &dyn Fn(&Object) -> bool, seen_until: Timestamp) -> Due {
         false => Slot::BY_TIME
             .find(&[&head.scope_id, &head.lane])
             .above(&seen_until)
+            .up_to(&horizon)
             .first()
             .map(|it| it.into_row()),
     });

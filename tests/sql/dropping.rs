@@ -1,6 +1,6 @@
 //! Dropping a workflow or a group that others are using.
 
-use crate::charts::{acting, parent, timed};
+use crate::charts::{CHILD, acting, parent, timed};
 use crate::groups::{group, runs, with_group};
 use crate::harness::*;
 use crate::loops::{checklist, fanned_out, with_parent};
@@ -61,4 +61,15 @@ fn a_workflow_cannot_drop_itself_from_its_own_step() {
     db.start("1");
 
     db.fails("WF004", "select wf_send_event('acting', 1, 'go')");
+}
+
+#[test]
+fn dropping_works_in_a_database_whose_tables_are_all_published() {
+    let db = TestDb::with_workflow(CHILD);
+    db.run("set client_min_messages = error; create publication everything for all tables");
+    db.start("1");
+
+    db.run("select wf_drop('child', cascade => true)");
+
+    assert_eq!(db.count("wf_instances"), 0);
 }

@@ -92,3 +92,19 @@ states: {done: {type: final}}",
         ["seed|finished|5"]
     );
 }
+
+#[test]
+fn by_the_real_clock_a_retention_ends_at_the_next_whole_second_or_tenth_of_its_length() {
+    let db = TestDb::new();
+    db.run("reset workflow_engine.fake_now");
+    for (retention, grain) in [("1 day", "1 s"), ("2 s", "0.2 s")] {
+        db.define(&format!("{DOOR}retention: {retention}\n"));
+        db.on("door").start(retention);
+        db.on("door").send(retention, "remove");
+
+        assert!(db.holds(&format!(
+            "select due_at = date_bin('{grain}', completed_at + '{retention}' + '{grain}' - interval '1 us', '2000-01-01 UTC')
+               from wf_agenda join wf_instances using (key) where key = '{retention}'"
+        )));
+    }
+}

@@ -298,3 +298,22 @@ fn a_query_with_two_columns_of_one_name_is_refused() {
 
     assert_contains(error.message(), "more than one column named \"id\"");
 }
+
+#[test]
+fn keys_with_the_same_hash_keep_their_own_rows() {
+    let db = TestDb::new();
+    db.run("select wf_define_lookup('one', $$values ('key 8715', 1)$$)");
+    db.run("select wf_define_lookup('both', $$values ('key 8715', 2), ('key 105450', 3)$$)");
+    db.run("select wf_refresh_lookup('one')");
+
+    assert_eq!(
+        db.rows(
+            "select wf_lookup(name, key)->>'column2'
+               from unnest(array['one', 'both']) name, unnest(array['key 8715', 'key 105450']) key
+              order by name desc, key desc"
+        ),
+        ["1", "", "2", "3"]
+    );
+    // Stored rows are found by this value, so it is the same in every release.
+    assert_eq!(db.rows("select distinct slot & 4294967295 from workflow_engine.lookup_row"), ["3584198865"]);
+}

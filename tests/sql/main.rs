@@ -38,6 +38,7 @@ mod manual;
 mod migration;
 mod owners;
 mod problems;
+mod queue_fronts;
 mod recovery;
 mod resolving;
 mod rights;

@@ -14,15 +14,26 @@ thread_local! {
     static CHECKED_IN_EPOCH: Cell<u64> = const { Cell::new(0) };
 }
 
-/// A number that changes whenever the server hears of a change to any relation. Caches hold for one value.
+/// A number that changes whenever the server hears of a change to any relation or function. Caches hold for
+/// one value.
 pub fn catalog_epoch() -> u64 {
     unsafe extern "C-unwind" fn on_change(_: Datum, _: Oid) {
         EPOCH.set(EPOCH.get() + 1);
     }
+    unsafe extern "C-unwind" fn on_function_change(_: Datum, _: i32, _: u32) {
+        EPOCH.set(EPOCH.get() + 1);
+    }
     if EPOCH.get() == 0 {
         EPOCH.set(1);
-        // SAFETY: the callback only counts.
-        unsafe { pg_sys::CacheRegisterRelcacheCallback(Some(on_change), Datum::from(0)) };
+        // SAFETY: the callbacks only count.
+        unsafe {
+            pg_sys::CacheRegisterRelcacheCallback(Some(on_change), Datum::from(0));
+            pg_sys::CacheRegisterSyscacheCallback(
+                Cache::PROCOID as i32,
+                Some(on_function_change),
+                Datum::from(0),
+            );
+        }
     }
     EPOCH.get()
 }

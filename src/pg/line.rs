@@ -4,13 +4,12 @@
 //! notes a *start* for each line that has been slow to search: no row that is or may become live is ahead of
 //! it. Whoever writes a row ahead of the start moves it back, before committing.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
-
 use pgrx::{PGRXSharedMemory, PgLwLock, pg_guard, pg_shmem_init, pg_sys};
 
 use super::anchor::engine_relation;
 use super::settings::is_preloaded;
-use super::value::text_bytes;
+use super::shortcut::fingerprint;
+use super::table::is_serializable;
 use super::{Index, Interval, Param, Record, Scan, Stored, Timestamp, real_clock};
 
 /// Lines that share a room push each other out, which costs only time.
@@ -68,18 +67,8 @@ pub struct Line<'a, T> {
 
 impl<T: Record> Index<T> {
     pub fn line<'a>(&'a self, equal: &'a [&'a dyn Param]) -> Line<'a, T> {
-        let mut name = DefaultHasher::new();
-        // SAFETY: a plain variable. The values are text, or else integers.
-        unsafe {
-            (pg_sys::MyDatabaseId, T::with_name(|table| engine_relation(table.name))).hash(&mut name);
-            for value in equal {
-                match (value.type_id(), value.datum().expect("no line of nulls")) {
-                    (pg_sys::TEXTOID, text) => text_bytes(text).hash(&mut name),
-                    (_, integer) => integer.value().hash(&mut name),
-                }
-            }
-        }
-        Line { index: self, equal, name: name.finish() }
+        let table = T::with_name(|table| engine_relation(table.name));
+        Line { index: self, equal, name: fingerprint(table, equal) }
     }
 
     /// For an index that ends in a time and an id: the next rows after a place, up to a time.
@@ -122,14 +111,9 @@ impl<T: Record> Line<'_, T> {
 
     /// As `Index::page`.
     pub fn page(&self, after: Place, until: Timestamp, count: usize) -> Vec<Stored<T>> {
-        // SAFETY: these only read variables.
-        let is_helped = unsafe {
-            // The predicate locks of SERIALIZABLE must cover all that is ahead.
-            is_preloaded()
-                && pg_sys::XactIsoLevel != pg_sys::XACT_SERIALIZABLE as i32
-                && !pg_sys::RecoveryInProgress()
-        };
-        if !is_helped {
+        // The predicate locks of SERIALIZABLE must cover all that is ahead.
+        // SAFETY: it only reads variables.
+        if !is_preloaded() || is_serializable() || unsafe { pg_sys::RecoveryInProgress() } {
             return self.index.page(self.equal, after, until, count);
         }
         let note = NOTES.share().0[self.room()];

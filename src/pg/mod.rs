@@ -18,10 +18,12 @@ mod marker;
 mod owner_sql;
 mod pool;
 pub mod process;
+mod pure;
 mod record;
 mod role;
 mod scan;
 pub mod settings;
+mod shortcut;
 mod spi;
 mod table;
 mod text;
@@ -63,6 +65,7 @@ pub fn initialize() {
     if settings::is_preloaded() {
         pool::reserve_shared_memory();
         line::reserve_shared_memory();
+        shortcut::reserve_shared_memory();
         process::register_launcher();
     }
 }

@@ -1,6 +1,6 @@
 //! SQL from a definition, which reads `wf.*` as bound parameters and runs as its owner.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
@@ -8,8 +8,11 @@ use pgrx::pg_sys::{self, CommandTag, Datum, Oid};
 use strum::{VariantArray, VariantNames};
 
 use super::error::stop_unwinding;
+use super::pure::PureCondition;
 use super::spi::{connected, items_of, result_rows};
-use super::{Code, Error, Identity, Jsonb, Param, Result, Timestamp, Value, in_scratch_memory, text};
+use super::{
+    Code, Error, Identity, Jsonb, Param, Result, Timestamp, Value, catalog_epoch, in_scratch_memory, text,
+};
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantArray, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
@@ -88,6 +91,8 @@ pub struct OwnerSql {
     /// A bit for each variable. The parser writes it again whenever the plan is made anew.
     used: Box<Cell<u32>>,
     is_select: bool,
+    /// For a condition: the catalog epoch in which it was last examined, and its quick form if it has one.
+    pure: RefCell<(u64, Option<PureCondition>)>,
 }
 
 impl Drop for OwnerSql {
@@ -117,7 +122,7 @@ impl OwnerSql {
                 let is_select =
                     matches!(statements[..], [only] if (*only).commandTag == CommandTag::CMDTAG_SELECT);
                 pg_sys::SPI_keepplan(plan);
-                Ok(Self { plan, used, is_select })
+                Ok(Self { plan, used, is_select, pure: RefCell::default() })
             })
         })
     }
@@ -136,6 +141,9 @@ impl OwnerSql {
 
     /// A guard cannot write.
     pub fn holds(&self, owner: &Identity, bindings: &dyn Bindings) -> Result<bool> {
+        if let Some(verdict) = self.holds_if_pure(owner, bindings)? {
+            return Ok(verdict);
+        }
         // SAFETY: a plain variable, which is put back. The one column is a boolean.
         unsafe {
             let was_read_only = std::ptr::replace(&raw mut pg_sys::XactReadOnly, true);
@@ -146,6 +154,27 @@ impl OwnerSql {
             });
             pg_sys::XactReadOnly = was_read_only;
             Ok(verdict? == Some(true))
+        }
+    }
+
+    fn holds_if_pure(&self, owner: &Identity, bindings: &dyn Bindings) -> Result<Option<bool>> {
+        // SAFETY: the plan is kept, and is a condition's.
+        unsafe {
+            let statements = pg_sys::SPI_plan_get_plan_sources(self.plan);
+            let statement = items_of::<pg_sys::CachedPlanSource>(statements).next().expect("it has one");
+            let in_context = |error: Error| {
+                let source = text::from_c_string((*statement).query_string);
+                error.with_context(format!("SQL statement \"{source}\""))
+            };
+            let epoch = catalog_epoch();
+            if self.pure.borrow().0 != epoch || !(*statement).is_valid {
+                let pure =
+                    owner.run(|| in_scratch_memory(|| PureCondition::of(statement))).map_err(in_context)?;
+                self.pure.replace((epoch, pure));
+            }
+            let Some(pure) = &self.pure.borrow().1 else { return Ok(None) };
+            in_scratch_memory(|| self.bound(bindings, |params| pure.holds(params).map_err(in_context)))
+                .map(Some)
         }
     }
 
@@ -226,31 +255,28 @@ impl OwnerSql {
         bindings: &dyn Bindings,
         run: impl FnOnce(pg_sys::ParamListInfo) -> Result<T>,
     ) -> Result<T> {
-        owner.run_owners_sql(|| {
-            connected(|| {
-                let is_used = |variable: Variable| self.used.get() & 1 << variable as u32 != 0;
-                let values: Vec<_> =
-                    VARIABLES.iter().map(|&it| is_used(it).then(|| bindings.value_of(it))).collect();
-                // SAFETY: the list has a place for each variable, and the values outlive the statement.
-                unsafe {
-                    let params = pg_sys::makeParamList(VARIABLES.len() as i32);
-                    let places = (*params).params.as_mut_slice(VARIABLES.len());
-                    for ((place, value), variable) in places.iter_mut().zip(&values).zip(VARIABLES) {
-                        let datum = value.as_ref().and_then(|value| value.datum());
-                        assert!(
-                            value.as_ref().is_none_or(|value| Param::type_id(&**value) == variable.type_id())
-                        );
-                        *place = pg_sys::ParamExternData {
-                            value: datum.unwrap_or(Datum::from(0)),
-                            isnull: datum.is_none(),
-                            pflags: pg_sys::PARAM_FLAG_CONST as u16,
-                            ptype: variable.type_id(),
-                        };
-                    }
-                    run(params)
-                }
-            })
-        })
+        owner.run_owners_sql(|| connected(|| self.bound(bindings, run)))
+    }
+
+    fn bound<T>(&self, bindings: &dyn Bindings, run: impl FnOnce(pg_sys::ParamListInfo) -> T) -> T {
+        let is_used = |variable: Variable| self.used.get() & 1 << variable as u32 != 0;
+        let values: Vec<_> = VARIABLES.iter().map(|&it| is_used(it).then(|| bindings.value_of(it))).collect();
+        // SAFETY: the list has a place for each variable, and the values outlive the statement.
+        unsafe {
+            let params = pg_sys::makeParamList(VARIABLES.len() as i32);
+            let places = (*params).params.as_mut_slice(VARIABLES.len());
+            for ((place, value), variable) in places.iter_mut().zip(&values).zip(VARIABLES) {
+                let datum = value.as_ref().and_then(|value| value.datum());
+                assert!(value.as_ref().is_none_or(|value| Param::type_id(&**value) == variable.type_id()));
+                *place = pg_sys::ParamExternData {
+                    value: datum.unwrap_or(Datum::from(0)),
+                    isnull: datum.is_none(),
+                    pflags: pg_sys::PARAM_FLAG_CONST as u16,
+                    ptype: variable.type_id(),
+                };
+            }
+            run(params)
+        }
     }
 }
 

@@ -1,6 +1,7 @@
 //! Rust structs as the rows of the engine's tables.
 
 use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
@@ -83,11 +84,20 @@ impl<T> DerefMut for Stored<T> {
 }
 
 /// A btree index on the table of `T`, by name.
-pub struct Index<T>(pub(super) &'static CStr, PhantomData<T>);
+pub struct Index<T> {
+    pub(super) name: &'static CStr,
+    pub(super) has_shortcuts: bool,
+    table: PhantomData<T>,
+}
 
 impl<T> Index<T> {
     pub const fn named(name: &'static CStr) -> Self {
-        Self(name, PhantomData)
+        Self { name, has_shortcuts: false, table: PhantomData }
+    }
+
+    /// For a unique index in which the same keys are sought again and again.
+    pub const fn with_shortcuts(self) -> Self {
+        Self { has_shortcuts: true, ..self }
     }
 }
 
@@ -104,6 +114,8 @@ pub(super) struct Layout {
     /// For each field, its column's place and type.
     pub columns: Vec<(usize, Oid)>,
     pub targets: OnceCell<Vec<Target>>,
+    /// The places of the columns of each index that has shortcuts.
+    pub unique_keys: RefCell<BTreeMap<u32, Rc<[usize]>>>,
     /// The version of a row that was written last, and the transaction that wrote it.
     pub last_written: Cell<Option<(pg_sys::TransactionId, pg_sys::ItemPointerData)>>,
 }
@@ -145,6 +157,7 @@ impl TableName {
             table,
             columns,
             targets: OnceCell::new(),
+            unique_keys: RefCell::default(),
             last_written: Cell::new(None),
         });
         self.layout.replace(Some(layout.clone()));
@@ -181,6 +194,17 @@ impl Values {
         assert!(unsafe { (*description).natts } as usize <= MAX_COLUMNS, "a table has too many columns");
         Self { datums: [Datum::from(0); MAX_COLUMNS], nulls: [true; MAX_COLUMNS] }
     }
+
+    /// # Safety
+    /// The tuple has that description, and outlives the values.
+    pub unsafe fn of_tuple(description: pg_sys::TupleDesc, tuple: pg_sys::HeapTuple) -> Self {
+        unsafe {
+            let mut values = Self::all_null(description);
+            let (datums, nulls) = (values.datums.as_mut_ptr(), values.nulls.as_mut_ptr());
+            pg_sys::heap_deform_tuple(tuple, description, datums, nulls);
+            values
+        }
+    }
 }
 
 /// Reads a row's values in order.
@@ -198,16 +222,7 @@ impl<'a> RowReader<'a> {
         tuple: pg_sys::HeapTuple,
         columns: std::borrow::Cow<'a, [(usize, Oid)]>,
     ) -> Self {
-        unsafe {
-            let mut values = Values::all_null(description);
-            pg_sys::heap_deform_tuple(
-                tuple,
-                description,
-                values.datums.as_mut_ptr(),
-                values.nulls.as_mut_ptr(),
-            );
-            Self { values, columns, done: 0 }
-        }
+        Self { values: unsafe { Values::of_tuple(description, tuple) }, columns, done: 0 }
     }
 
     /// # Safety

@@ -3,10 +3,11 @@
 use std::ops::ControlFlow;
 use std::ptr::null_mut;
 
-use pgrx::pg_sys::{self, ScanDirection, TM_Result};
+use pgrx::pg_sys::{self, ScanDirection};
 
 use super::anchor::engine_relation;
-use super::table::{OpenTable, concurrent_change, has_one_snapshot};
+use super::shortcut::Shortcut;
+use super::table::{OpenTable, Unlocked, concurrent_change, has_one_snapshot, is_serializable};
 use super::{Index, Param, Record, Result, RowReader, Stored, check_for_interrupts};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,6 +23,12 @@ enum Sight {
     Latest,
     Uncommitted,
     Everything,
+}
+
+impl Sight {
+    fn is_mvcc(self) -> bool {
+        !matches!(self, Self::Uncommitted | Self::Everything)
+    }
 }
 
 /// What an index has first.
@@ -215,16 +222,31 @@ impl<'a, T: Record> Scan<'a, T> {
         table: &OpenTable,
         mut visit: impl FnMut(*mut pg_sys::TupleTableSlot, pg_sys::Snapshot) -> Option<R>,
     ) -> Option<R> {
+        let shortcut = self.shortcut(table);
         // SAFETY: the scan has been begun, with that slot's table.
-        self.with_scan(table, |scan, slot| unsafe {
-            self.position(scan);
-            let mut answer = None;
-            while answer.is_none() && pg_sys::index_getnext_slot(scan, self.direction, slot) {
-                answer = visit(slot, (*scan).xs_snapshot);
-                check_for_interrupts();
+        self.with_sight(table, |snapshot, slot| unsafe {
+            if shortcut.as_ref().is_some_and(|shortcut| shortcut.follow(snapshot, slot)) {
+                return visit(slot, snapshot);
             }
-            answer
+            self.with_index(table, snapshot, |scan| {
+                self.position(scan);
+                if let Some(shortcut) = &shortcut {
+                    return note_only_row(scan, slot, shortcut).then(|| visit(slot, snapshot))?;
+                }
+                let mut answer = None;
+                while answer.is_none() && pg_sys::index_getnext_slot(scan, self.direction, slot) {
+                    answer = visit(slot, snapshot);
+                    check_for_interrupts();
+                }
+                answer
+            })
         })
+    }
+
+    /// SERIALIZABLE needs the index's predicate locks.
+    fn shortcut<'t>(&'t self, table: &'t OpenTable) -> Option<Shortcut<'t>> {
+        let is_usable = self.index.has_shortcuts && self.sight.is_mvcc() && !is_serializable();
+        is_usable.then(|| Shortcut::new(table, engine_relation(self.index.name), self.equal))?
     }
 
     /// `body` has yet to call `position`.
@@ -233,9 +255,16 @@ impl<'a, T: Record> Scan<'a, T> {
         table: &OpenTable,
         body: impl FnOnce(pg_sys::IndexScanDesc, *mut pg_sys::TupleTableSlot) -> R,
     ) -> R {
-        // SAFETY: all that is opened is closed here or, after an error, by the rollback.
+        self.with_sight(table, |snapshot, slot| self.with_index(table, snapshot, |scan| body(scan, slot)))
+    }
+
+    fn with_sight<R>(
+        &self,
+        table: &OpenTable,
+        body: impl FnOnce(pg_sys::Snapshot, *mut pg_sys::TupleTableSlot) -> R,
+    ) -> R {
+        // SAFETY: all that is taken is given back here or, after an error, by the rollback.
         unsafe {
-            let index = pg_sys::index_open(engine_relation(self.index.0), table.lock as i32);
             let mut dirty = pg_sys::SnapshotData {
                 snapshot_type: pg_sys::SnapshotType::SNAPSHOT_DIRTY,
                 ..Default::default()
@@ -251,17 +280,31 @@ impl<'a, T: Record> Scan<'a, T> {
                 (*table.relation).rd_att,
                 &raw const pg_sys::TTSOpsBufferHeapTuple,
             );
+            let answer = body(snapshot, slot);
+            pg_sys::ExecDropSingleTupleTableSlot(slot);
+            if self.sight.is_mvcc() {
+                pg_sys::UnregisterSnapshot(snapshot);
+            }
+            answer
+        }
+    }
+
+    fn with_index<R>(
+        &self,
+        table: &OpenTable,
+        snapshot: pg_sys::Snapshot,
+        body: impl FnOnce(pg_sys::IndexScanDesc) -> R,
+    ) -> R {
+        // SAFETY: all that is opened is closed here or, after an error, by the rollback.
+        unsafe {
+            let index = pg_sys::index_open(engine_relation(self.index.name), table.lock as i32);
             let key_count = (self.equal.len() + self.bounds.len()) as i32;
             #[cfg(not(feature = "pg18"))]
             let scan = pg_sys::index_beginscan(table.relation, index, snapshot, key_count, 0);
             #[cfg(feature = "pg18")]
             let scan = pg_sys::index_beginscan(table.relation, index, snapshot, null_mut(), key_count, 0);
-            let answer = body(scan, slot);
+            let answer = body(scan);
             pg_sys::index_endscan(scan);
-            pg_sys::ExecDropSingleTupleTableSlot(slot);
-            if !matches!(self.sight, Sight::Uncommitted | Sight::Everything) {
-                pg_sys::UnregisterSnapshot(snapshot);
-            }
             // A reader's lock, if kept, would deadlock a later write with a waiting REINDEX.
             let released = if table.lock == pg_sys::AccessShareLock { table.lock } else { pg_sys::NoLock };
             pg_sys::index_close(index, released as i32);
@@ -282,6 +325,27 @@ impl<'a, T: Record> Scan<'a, T> {
                 .collect();
             pg_sys::index_rescan(scan, keys.as_mut_ptr(), keys.len() as i32, null_mut(), 0);
         }
+    }
+}
+
+/// Whether there is a row, which is then in the slot.
+///
+/// # Safety
+/// The scan has been positioned, with an MVCC snapshot and that slot's table.
+unsafe fn note_only_row(
+    scan: pg_sys::IndexScanDesc,
+    slot: *mut pg_sys::TupleTableSlot,
+    shortcut: &Shortcut,
+) -> bool {
+    unsafe {
+        while let Some(&root) = pg_sys::index_getnext_tid(scan, ScanDirection::ForwardScanDirection).as_ref()
+        {
+            if pg_sys::index_fetch_heap(scan, slot) {
+                shortcut.note((*slot.cast::<pg_sys::BufferHeapTupleTableSlot>()).buffer, root);
+                return true;
+            }
+        }
+        false
     }
 }
 
@@ -345,53 +409,4 @@ unsafe fn scan_key(
         );
     }
     key
-}
-
-pub(super) enum Unlocked {
-    Gone,
-    Busy,
-}
-
-impl OpenTable {
-    /// # Safety
-    /// The slot holds a row of this table.
-    pub unsafe fn read_slot<T: Record>(&self, slot: *mut pg_sys::TupleTableSlot) -> Stored<T> {
-        unsafe {
-            Stored {
-                place: (*slot).tts_tid,
-                ..self.read(pg_sys::ExecFetchSlotHeapTuple(slot, false, null_mut()))
-            }
-        }
-    }
-
-    /// # Safety
-    /// The place and the slot are of this table.
-    pub unsafe fn lock_into(
-        &self,
-        mut place: pg_sys::ItemPointerData,
-        slot: *mut pg_sys::TupleTableSlot,
-        wait: Wait,
-    ) -> std::result::Result<(), Unlocked> {
-        let policy = if wait == Wait::Yes {
-            pg_sys::LockWaitPolicy::LockWaitBlock
-        } else {
-            pg_sys::LockWaitPolicy::LockWaitSkip
-        };
-        let flags = if has_one_snapshot() { 0 } else { pg_sys::TUPLE_LOCK_FLAG_FIND_LAST_VERSION as u8 };
-        let (relation, mut failure) = (self.relation, pg_sys::TM_FailureData::default());
-        let result = unsafe {
-            let lock = (*(*relation).rd_tableam).tuple_lock.expect("tables can lock rows");
-            let (snapshot, command) = (pg_sys::GetTransactionSnapshot(), pg_sys::GetCurrentCommandId(true));
-            let mode = pg_sys::LockTupleMode::LockTupleNoKeyExclusive;
-            super::error::catch(|| {
-                lock(relation, &mut place, snapshot, slot, command, mode, policy, flags, &mut failure)
-            })
-        };
-        match result.unwrap_or_else(|error| error.unwind()) {
-            TM_Result::TM_Ok => Ok(()),
-            TM_Result::TM_WouldBlock => Err(Unlocked::Busy),
-            TM_Result::TM_Deleted if !has_one_snapshot() => Err(Unlocked::Gone),
-            _ => concurrent_change().unwind(),
-        }
-    }
 }

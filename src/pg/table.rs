@@ -78,6 +78,55 @@ impl OpenTable {
     }
 }
 
+pub(super) enum Unlocked {
+    Gone,
+    Busy,
+}
+
+impl OpenTable {
+    /// # Safety
+    /// The slot holds a row of this table.
+    pub unsafe fn read_slot<T: Record>(&self, slot: *mut pg_sys::TupleTableSlot) -> Stored<T> {
+        unsafe {
+            Stored {
+                place: (*slot).tts_tid,
+                ..self.read(pg_sys::ExecFetchSlotHeapTuple(slot, false, std::ptr::null_mut()))
+            }
+        }
+    }
+
+    /// # Safety
+    /// The place and the slot are of this table.
+    pub unsafe fn lock_into(
+        &self,
+        mut place: pg_sys::ItemPointerData,
+        slot: *mut pg_sys::TupleTableSlot,
+        wait: Wait,
+    ) -> std::result::Result<(), Unlocked> {
+        let policy = if wait == Wait::Yes {
+            pg_sys::LockWaitPolicy::LockWaitBlock
+        } else {
+            pg_sys::LockWaitPolicy::LockWaitSkip
+        };
+        let flags = if has_one_snapshot() { 0 } else { pg_sys::TUPLE_LOCK_FLAG_FIND_LAST_VERSION as u8 };
+        let (relation, mut failure) = (self.relation, pg_sys::TM_FailureData::default());
+        let result = unsafe {
+            let lock = (*(*relation).rd_tableam).tuple_lock.expect("tables can lock rows");
+            let (snapshot, command) = (pg_sys::GetTransactionSnapshot(), pg_sys::GetCurrentCommandId(true));
+            let mode = pg_sys::LockTupleMode::LockTupleNoKeyExclusive;
+            super::error::catch(|| {
+                lock(relation, &mut place, snapshot, slot, command, mode, policy, flags, &mut failure)
+            })
+        };
+        match result.unwrap_or_else(|error| error.unwind()) {
+            TM_Result::TM_Ok => Ok(()),
+            TM_Result::TM_WouldBlock => Err(Unlocked::Busy),
+            TM_Result::TM_Deleted if !has_one_snapshot() => Err(Unlocked::Gone),
+            _ => concurrent_change().unwind(),
+        }
+    }
+}
+
 /// What can be done with any record.
 pub trait Table: Record {
     fn insert(self) -> Stored<Self> {
@@ -272,6 +321,11 @@ impl<T: Record> Stored<T> {
 pub(super) fn has_one_snapshot() -> bool {
     // SAFETY: a plain variable.
     unsafe { pg_sys::XactIsoLevel >= pg_sys::XACT_REPEATABLE_READ as i32 }
+}
+
+pub(super) fn is_serializable() -> bool {
+    // SAFETY: a plain variable.
+    unsafe { pg_sys::XactIsoLevel == pg_sys::XACT_SERIALIZABLE as i32 }
 }
 
 pub(super) fn concurrent_change() -> Error {

@@ -3,7 +3,7 @@
 use super::{Cause, Input, Live, describe, is_stepping};
 use crate::catalog::{Object, Workflow, check_size};
 use crate::definition::ConstantId;
-use crate::pg::{Code, Error, Jsonb, Result, Stored, Table};
+use crate::pg::{Code, Error, Jsonb, Result, Stored};
 use crate::store::{Idempotency, Instance, Item, Status};
 
 pub struct NewInstance<'a> {
@@ -91,7 +91,7 @@ pub fn create(new: NewInstance) -> Result<Created> {
             None => {}
         }
         let blank = Instance::awaited(workflow_id, new.workflow.scope.id, new.workflow.version, key);
-        match new.fill(blank)?.insert_unless_taken() {
+        match new.fill(blank)?.add() {
             Some(row) => return Live::new(row, new.workflow).map(Created::New),
             None => wait_for_key(workflow_id, key)?,
         }
@@ -102,9 +102,7 @@ pub fn create(new: NewInstance) -> Result<Created> {
 pub fn hold_place(object: &Object, key: &str) -> Result<Stored<Instance>> {
     loop {
         let newest = Instance::wait_for_newest(object.id, key);
-        match newest
-            .or_else(|| Instance::awaited(object.id, object.id, object.version, key).insert_unless_taken())
-        {
+        match newest.or_else(|| Instance::awaited(object.id, object.id, object.version, key).add()) {
             Some(row) => return Ok(row),
             None => wait_for_key(object.id, key)?,
         }

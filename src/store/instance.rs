@@ -77,8 +77,8 @@ thread_local! {
 type Locked = ControlFlow<(), Option<Stored<Instance>>>;
 
 impl Instance {
-    const BY_ID: Index<Self> = Index::named(c"instance_pkey");
-    pub const BY_KEY: Index<Self> = Index::named(c"instance_by_key");
+    const BY_ID: Index<Self> = Index::named(c"instance_pkey").with_shortcuts();
+    pub const BY_KEY: Index<Self> = Index::named(c"instance_by_key").with_shortcuts();
 
     pub fn awaited(workflow_id: i32, scope_id: i32, version: i32, key: &str) -> Self {
         Self {
@@ -114,6 +114,13 @@ impl Instance {
             row_name: None,
             params: None,
         }
+    }
+
+    /// None if another instance has the key.
+    pub fn add(self) -> Option<Stored<Self>> {
+        let row = self.insert_unless_taken()?;
+        Self::BY_KEY.note_new(&[&row.workflow_id, &row.key, &row.retired], &row);
+        Some(row)
     }
 
     fn next_id() -> i64 {

@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh32::xxh32;
 
-use crate::pg::{Index, Interval, Jsonb, Stored, Timestamp, record};
+use crate::pg::{Index, Interval, Jsonb, Timestamp, record};
 
 record! {
     c"lookup": pub struct Lookup {
@@ -27,7 +27,7 @@ record! {
 }
 
 impl LookupRow {
-    const BY_SLOT: Index<Self> = Index::named(c"lookup_row_pkey");
+    const BY_SLOT: Index<Self> = Index::named(c"lookup_row_pkey").with_shortcuts();
 
     /// It is stored, so the hash must never change.
     fn slot(lookup_id: i32, key: &str) -> i64 {
@@ -39,8 +39,8 @@ impl LookupRow {
     }
 
     pub fn value_of(lookup_id: i32, key: &str) -> Option<Jsonb> {
-        let has_key = |row: Stored<Self>| (row.key == key).then(|| row.into_row().value);
-        Self::BY_SLOT.find(&[&Self::slot(lookup_id, key)]).in_callers_snapshot().find_map(has_key)
+        let row = Self::BY_SLOT.find(&[&Self::slot(lookup_id, key), &key]).in_callers_snapshot().first()?;
+        Some(row.into_row().value)
     }
 
     pub fn delete_of(lookup_id: i32) {

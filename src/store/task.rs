@@ -43,7 +43,7 @@ record! {
 
 impl Task {
     pub const ANYONE: &str = "";
-    pub const BY_ID: Index<Self> = Index::named(c"task_pkey");
+    pub const BY_ID: Index<Self> = Index::named(c"task_pkey").with_shortcuts();
     pub const BY_STATE: Index<Self> = Index::named(c"task_by_state");
     pub const BY_QUEUE: Index<Self> = Index::named(c"task_by_queue");
     pub const CLAIMED: Index<Self> = Index::named(c"task_claimed");

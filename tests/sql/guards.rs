@@ -3,7 +3,7 @@
 use crate::harness::*;
 
 /// Instance "1" of a workflow in which `go` has this guard.
-fn guarded(db: &TestDb, guard: &str) {
+fn guarded(db: &Connection, guard: &str) {
     db.define(&format!(
         "
         name: guarded
@@ -126,4 +126,91 @@ fn a_guard_sees_what_earlier_actions_of_its_step_wrote() {
     );
 
     assert_eq!(db.start("1")["states"], json!(["seen"]));
+}
+
+fn passes(db: &Connection) -> bool {
+    db.holds("'go' = any (wf_available_events('guarded', 1))")
+}
+
+#[test]
+fn a_guard_of_built_in_functions_decides_as_a_query_would() {
+    let db = TestDb::new();
+    let conditions = [
+        "(wf.data->>'amount')::numeric between 5 and 10",
+        "wf.key in ('2', '3') or wf.actor is not null",
+        "case wf.key when '1' then wf.data['amount'] = '10' else 1 / (wf.id - wf.id) = 1 end",
+        "coalesce(nullif(wf.key, '1'), 'none') is distinct from 'none'",
+        "jsonb_path_exists(wf.data, '$.amount ? (@ > 9)')",
+        "wf.states && array['shut', wf.key] and wf.key ~ '^[0-9]+$'",
+        "wf.key < 'a' collate \"C\" and wf.now = '2030-01-01 00:00+00'",
+        "wf.actor = 'nobody'",
+        "true) where (wf.id < 0",
+        "true) having (wf.id < 0",
+        "true) from log where (true",
+    ];
+    let values = "select '1' as key, 1 as id, '{\"amount\": 10}'::jsonb as data, null::text as actor,
+                         array['shut'] as states, '2030-01-01 00:00+00'::timestamptz as now";
+
+    for condition in conditions {
+        guarded(&db, &json!(condition).to_string());
+        let expected =
+            db.holds(&format!("select (select ({condition}) is true) is true from ({values} offset 0) wf"));
+        assert_eq!([passes(&db), passes(&db)], [expected; 2], "{condition}");
+        db.run("select wf_delete('guarded', 1)");
+    }
+}
+
+#[test]
+fn a_guard_of_built_in_functions_does_not_start_the_executor() {
+    let db = TestDb::with_workers("shared_preload_libraries = 'workflow_engine, pg_stat_statements'");
+    db.run("create extension pg_stat_statements; set pg_stat_statements.track = 'all'");
+    guarded(&db, r#"[small, "(select wf.data ? 'amount')"]"#);
+
+    assert!(passes(&db));
+
+    let guards =
+        db.rows("select query from pg_stat_statements where not toplevel and query like '%wf.data%'");
+    assert_eq!(guards.len(), 1, "{guards:?}");
+    assert_contains(&guards[0], "(select wf.data");
+}
+
+#[test]
+fn the_owners_code_in_a_guard_runs_as_the_owner_even_if_it_is_called_immutable() {
+    let db = TestDb::new();
+    let owner = db.owner("owner");
+    owner.run(&format!(
+        "create function is_owner(anyelement) returns boolean immutable language plpgsql
+         as $$ begin return current_user = '{}'; end $$;
+         create domain checked as text check (is_owner(value))",
+        owner.user
+    ));
+
+    for guard in ["is_owner(wf.key)", "wf.key::checked = '1'", "wf.states::text::checked[] is not null"] {
+        guarded(&owner, guard);
+        assert!(passes(&db), "{guard}");
+        db.run("select wf_delete('guarded', 1)");
+    }
+}
+
+#[test]
+fn a_guard_loses_a_built_in_function_when_its_owner_does() {
+    let db = TestDb::new();
+    guarded(&db.owner("owner"), "md5(wf.key) <> ''");
+    assert!(passes(&db));
+
+    db.connect().run("revoke execute on function md5(text) from public");
+
+    db.fails("42501", "select wf_send_event('guarded', 1, 'go')");
+}
+
+#[test]
+fn an_error_in_a_guard_shows_its_sql_with_or_without_the_executor() {
+    let db = TestDb::new();
+
+    for guard in ["wf.id / (wf.id - wf.id) = 1", "(select wf.id / (wf.id - wf.id) = 1)"] {
+        guarded(&db, guard);
+        let error = db.fails("22012", "select wf_send_event('guarded', 1, 'go')");
+        assert_contains(error.where_().expect("a context"), &format!("SQL statement \"SELECT ({guard}\n)"));
+        db.run("select wf_delete('guarded', 1)");
+    }
 }

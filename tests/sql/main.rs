@@ -44,6 +44,7 @@ mod resolving;
 mod rights;
 mod schedules;
 mod shards;
+mod shortcuts;
 mod statecharts;
 mod storage;
 mod suspensions;

@@ -1,0 +1,136 @@
+//! Conditions that are evaluated without the executor, at a fifth of the cost.
+//!
+//! A *pure* one is made only of the server's own types and immutable C functions, which anyone may call. It
+//! can neither tell nor change the role, the search path or the database, so these need no switching.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+
+use pgrx::pg_sys::{self, NodeTag, Oid};
+
+use super::Result;
+use super::error::{catch, stop_unwinding};
+use super::spi::items_of;
+
+pub(super) struct PureCondition {
+    memory: pg_sys::MemoryContext,
+    state: *mut pg_sys::ExprState,
+}
+
+impl Drop for PureCondition {
+    fn drop(&mut self) {
+        // SAFETY: the memory is its own. At exit it may be gone.
+        unsafe {
+            if !pg_sys::proc_exit_inprogress {
+                pg_sys::MemoryContextDelete(self.memory);
+            }
+        }
+    }
+}
+
+impl PureCondition {
+    /// None unless the statement selects a pure condition and does nothing else. Call it as the owner.
+    ///
+    /// # Safety
+    /// The statement is a kept one, with one boolean column.
+    pub unsafe fn of(statement: *mut pg_sys::CachedPlanSource) -> Result<Option<Self>> {
+        unsafe {
+            // This analyses it again if anything that it names has changed.
+            let targets = checked!(CachedPlanGetTargetList(statement, null_mut()))?;
+            let is_bare = items_of::<pg_sys::Query>((*statement).query_list).all(|query| is_bare(&*query));
+            let target = items_of::<pg_sys::TargetEntry>(targets).next().map(|target| (*target).expr);
+            let Some(condition) = target.filter(|&it| is_bare && !has_impurity(it.cast(), null_mut())) else {
+                return Ok(None);
+            };
+            let (small, large) = (pg_sys::ALLOCSET_SMALL_INITSIZE as _, pg_sys::ALLOCSET_SMALL_MAXSIZE as _);
+            let name = c"workflow_engine guard".as_ptr();
+            let memory =
+                pg_sys::AllocSetContextCreateInternal(pg_sys::TopMemoryContext, name, 0, small, large);
+            let mut pure = Self { memory, state: null_mut() };
+            let planned = checked!(expression_planner(condition))?;
+            let outer = pg_sys::MemoryContextSwitchTo(pure.memory);
+            let state = stop_unwinding(|| {
+                checked!(ExecInitExpr(pg_sys::copyObjectImpl(planned.cast()).cast(), null_mut()))
+            });
+            pg_sys::MemoryContextSwitchTo(outer);
+            pure.state = state?;
+            Ok(Some(pure))
+        }
+    }
+
+    /// # Safety
+    /// The parameters are the statement's. What it allocates stays in the current memory context.
+    pub unsafe fn holds(&self, params: pg_sys::ParamListInfo) -> Result<bool> {
+        unsafe {
+            let mut context = pg_sys::ExprContext {
+                type_: NodeTag::T_ExprContext,
+                ecxt_per_query_memory: self.memory,
+                ecxt_per_tuple_memory: pg_sys::CurrentMemoryContext,
+                ecxt_param_list_info: params,
+                ..Default::default()
+            };
+            let (evaluate, mut is_null) = ((*self.state).evalfunc.expect("it is prepared"), false);
+            catch(|| evaluate(self.state, &mut context, &mut is_null)).map(|it| it.value() != 0 && !is_null)
+        }
+    }
+}
+
+/// A fragment can close its brackets, and go on with any clause.
+fn is_bare(query: &pg_sys::Query) -> bool {
+    let lists = [query.rtable, query.cteList, query.groupClause, query.groupingSets, query.sortClause];
+    let more_lists = [query.distinctClause, query.windowClause];
+    let clauses = [query.havingQual, query.limitCount, query.limitOffset, query.setOperations];
+    query.commandType == pg_sys::CmdType::CMD_SELECT
+        && !query.hasTargetSRFs
+        && lists.iter().chain(&more_lists).all(|list| list.is_null())
+        && clauses.iter().all(|clause| clause.is_null())
+        // SAFETY: a SELECT has a join tree.
+        && unsafe { (*query.jointree).quals.is_null() }
+}
+
+fn is_built_in(id: Oid) -> bool {
+    id.to_u32() < pg_sys::FirstGenbkiObjectId
+}
+
+#[pgrx::pg_guard]
+unsafe extern "C-unwind" fn has_impurity(node: *mut pg_sys::Node, _context: *mut c_void) -> bool {
+    use NodeTag::*;
+    unsafe {
+        let is_pure = match node.as_ref().map(|node| node.type_) {
+            None => return false,
+            Some(T_List) => true,
+            Some(
+                T_Const | T_Param | T_FuncExpr | T_OpExpr | T_DistinctExpr | T_NullIfExpr
+                | T_ScalarArrayOpExpr | T_BoolExpr | T_NullTest | T_BooleanTest | T_RelabelType
+                | T_CoerceViaIO | T_CollateExpr | T_ArrayExpr | T_CaseExpr | T_CaseTestExpr | T_CoalesceExpr
+                | T_SubscriptingRef,
+            ) => {
+                is_built_in(pg_sys::exprType(node))
+                    && !pg_sys::check_functions_in_node(node, Some(is_impure_function), null_mut())
+            }
+            Some(_) => false,
+        };
+        !is_pure || pg_sys::expression_tree_walker(node, Some(has_impurity), null_mut())
+    }
+}
+
+#[pgrx::pg_guard]
+unsafe extern "C-unwind" fn is_impure_function(id: Oid, _context: *mut c_void) -> bool {
+    const INTERNAL_LANGUAGE: u32 = 12;
+    let cache = pg_sys::SysCacheIdentifier::PROCOID as i32;
+    // SAFETY: the row is read before it is released.
+    unsafe {
+        let row = pg_sys::SearchSysCache1(cache, id.into());
+        let Some(function) = pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_proc>(row).as_ref() else {
+            return true;
+        };
+        let mut has_no_grants = false;
+        pg_sys::SysCacheGetAttr(cache, row, pg_sys::Anum_pg_proc_proacl as i16, &mut has_no_grants);
+        let is_pure = is_built_in(id)
+            && has_no_grants
+            && function.prolang.to_u32() == INTERNAL_LANGUAGE
+            && function.provolatile as u8 == pg_sys::PROVOLATILE_IMMUTABLE;
+        pg_sys::ReleaseSysCache(row);
+        !is_pure
+    }
+}

@@ -1,0 +1,114 @@
+//! A key leads straight to where its row was last found. Whatever is there now, the answer is the index's.
+
+use crate::charts::{COUNTER, renamed};
+use crate::harness::*;
+
+const KEYS: &str = "generate_series(1, 500) n";
+
+/// Connections share their shortcuts only where the library is preloaded.
+fn with_counters() -> TestDb {
+    let db = TestDb::with_workers("workflow_engine.workers_enabled = off\nautovacuum = off").using(COUNTER);
+    db.run(&format!("select wf_start('counter', n, jsonb_build_object('n', n)) from {KEYS}"));
+    db
+}
+
+fn counts_are(db: &Connection, expected: &str) -> bool {
+    let count = "(wf_get('counter', n)->'data'->>'n')::int";
+    db.holds(&format!("select bool_and({count} is not distinct from {expected}) from {KEYS}"))
+}
+
+fn index_searches(db: &Connection, index: &str, statement: &str) -> i64 {
+    let so_far =
+        || db.number(&format!("select pg_stat_get_xact_numscans('workflow_engine.{index}'::regclass)"));
+    db.run("begin");
+    let before = so_far();
+    db.run(statement);
+    let searches = so_far() - before;
+    db.run("commit");
+    searches
+}
+
+#[test]
+fn any_connection_finds_a_known_key_without_the_index_unless_it_is_serializable() {
+    let db = with_counters();
+    db.run(&format!("select wf_define_lookup('squares', 'select n, n * n as square from {KEYS}')"));
+    let send = format!("select wf_send_event('counter', n, 'add') from {KEYS}");
+    let look_up = format!("select wf_lookup('squares', n) from {KEYS}");
+    assert_eq!(index_searches(&db, "lookup_row_pkey", &look_up), 500);
+
+    let other = db.connect();
+    assert_eq!(index_searches(&other, "instance_by_key", &send), 0);
+    assert_eq!(index_searches(&other, "lookup_row_pkey", &look_up), 0);
+
+    other.run("set default_transaction_isolation = serializable");
+    assert_eq!(index_searches(&other, "lookup_row_pkey", &look_up), 500);
+}
+
+#[test]
+fn a_place_that_another_row_has_taken_is_not_mistaken() {
+    let db = with_counters();
+    db.define(&renamed(COUNTER, "other"));
+    db.run(&format!("select wf_delete('counter', n) from {KEYS}"));
+    db.run("vacuum (truncate false) workflow_engine.instance");
+
+    db.run(&format!("select wf_start('other', n) from {KEYS}"));
+
+    assert!(db.count("workflow_engine.instance where ctid < '(1,0)'") > 0);
+    db.fails("WF002", "select wf_send_event('counter', 1, 'add')");
+    db.run(&format!("select wf_start('counter', n, jsonb_build_object('n', -n)) from {KEYS}"));
+    assert!(counts_are(&db, "-n"));
+}
+
+#[test]
+fn rows_are_found_after_their_table_has_been_rewritten_or_cut_short() {
+    let db = with_counters();
+    db.run(&format!("select wf_delete('counter', n) from {KEYS} where n % 2 = 0"));
+    db.run("vacuum full workflow_engine.instance");
+    db.run(&format!("select wf_start('counter', n, jsonb_build_object('n', n)) from {KEYS} where n % 2 = 0"));
+    assert!(counts_are(&db, "n"));
+
+    db.run(&format!("select wf_delete('counter', n) from {KEYS}"));
+    db.run("vacuum workflow_engine.instance");
+
+    assert_eq!(db.number("select pg_relation_size('workflow_engine.instance')"), 0);
+    db.fails("WF002", "select wf_send_event('counter', 500, 'add')");
+}
+
+#[test]
+fn each_snapshot_finds_its_own_instance_of_a_key_that_was_used_again() {
+    let db = with_counters();
+    let earlier = db.connect();
+    earlier.run("begin isolation level repeatable read; select 1");
+
+    db.run(&format!("select wf_send_event('counter', n, 'finish') from {KEYS}"));
+    db.run(&format!("select wf_start('counter', n) from {KEYS}"));
+
+    for _ in 0..2 {
+        assert!(counts_are(&db, "0"));
+        assert!(counts_are(&earlier, "n"));
+    }
+    earlier.fails("40001", "select wf_send_event('counter', 1, 'add')");
+}
+
+#[test]
+fn an_instance_that_was_rolled_back_is_not_found() {
+    let db = with_counters();
+
+    db.run("begin; select wf_start('counter', 'undone'); rollback");
+
+    db.fails("WF002", "select wf_send_event('counter', 'undone', 'add')");
+}
+
+#[test]
+fn rows_are_found_while_their_pages_come_and_go() {
+    let db = TestDb::with_workers("workflow_engine.workers_enabled = off\nshared_buffers = 1MB");
+    let keys = "generate_series(1, 10000) n";
+    db.run(&format!("select wf_define_lookup('long', 'select n, repeat(n::text, 100) as long from {keys}')"));
+
+    for order in ["n", "n desc", "hashint4(n)"] {
+        let is_right = "wf_lookup('long', n)->>'long' is not distinct from repeat(n::text, 100)";
+        assert!(
+            db.holds(&format!("select bool_and({is_right}) from (select n from {keys} order by {order}) it"))
+        );
+    }
+}

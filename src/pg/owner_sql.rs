@@ -1,6 +1,6 @@
 //! SQL from a definition, which reads `wf.*` as bound parameters and runs as its owner.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
@@ -92,7 +92,7 @@ pub struct OwnerSql {
     used: Box<Cell<u32>>,
     is_select: bool,
     /// For a condition: the catalog epoch in which it was last examined, and its quick form if it has one.
-    pure: RefCell<(u64, Option<PureCondition>)>,
+    pure: Cell<(u64, Option<PureCondition>)>,
 }
 
 impl Drop for OwnerSql {
@@ -122,7 +122,7 @@ impl OwnerSql {
                 let is_select =
                     matches!(statements[..], [only] if (*only).commandTag == CommandTag::CMDTAG_SELECT);
                 pg_sys::SPI_keepplan(plan);
-                Ok(Self { plan, used, is_select, pure: RefCell::default() })
+                Ok(Self { plan, used, is_select, pure: Cell::default() })
             })
         })
     }
@@ -166,15 +166,18 @@ impl OwnerSql {
                 let source = text::from_c_string((*statement).query_string);
                 error.with_context(format!("SQL statement \"{source}\""))
             };
-            let epoch = catalog_epoch();
-            if self.pure.borrow().0 != epoch || !(*statement).is_valid {
-                let pure =
+            // It is put back only on success, since an error can leave a function's own cache half filled.
+            let (epoch, (examined, mut pure)) = (catalog_epoch(), self.pure.take());
+            if examined != epoch || !(*statement).is_valid {
+                pure =
                     owner.run(|| in_scratch_memory(|| PureCondition::of(statement))).map_err(in_context)?;
-                self.pure.replace((epoch, pure));
             }
-            let Some(pure) = &self.pure.borrow().1 else { return Ok(None) };
-            in_scratch_memory(|| self.bound(bindings, |params| pure.holds(params).map_err(in_context)))
-                .map(Some)
+            let evaluate = |pure: &PureCondition| {
+                in_scratch_memory(|| self.bound(bindings, |params| pure.holds(params).map_err(in_context)))
+            };
+            let verdict = pure.as_ref().map(evaluate).transpose()?;
+            self.pure.set((epoch, pure));
+            Ok(verdict)
         }
     }
 

@@ -92,6 +92,12 @@ fn is_built_in(id: Oid) -> bool {
     id.to_u32() < pg_sys::FirstGenbkiObjectId
 }
 
+/// Given an object's id, even an immutable function may run that object's code.
+fn is_plain_type(id: Oid) -> bool {
+    use pg_sys::{OIDOID, REGCLASSOID, REGCONFIGOID, REGDICTIONARYOID};
+    is_built_in(id) && ![OIDOID, REGCLASSOID, REGCONFIGOID, REGDICTIONARYOID].contains(&id)
+}
+
 #[pgrx::pg_guard]
 unsafe extern "C-unwind" fn has_impurity(node: *mut pg_sys::Node, _context: *mut c_void) -> bool {
     use NodeTag::*;
@@ -105,7 +111,7 @@ unsafe extern "C-unwind" fn has_impurity(node: *mut pg_sys::Node, _context: *mut
                 | T_CoerceViaIO | T_CollateExpr | T_ArrayExpr | T_CaseExpr | T_CaseTestExpr | T_CoalesceExpr
                 | T_SubscriptingRef,
             ) => {
-                is_built_in(pg_sys::exprType(node))
+                is_plain_type(pg_sys::exprType(node))
                     && !pg_sys::check_functions_in_node(node, Some(is_impure_function), null_mut())
             }
             Some(_) => false,

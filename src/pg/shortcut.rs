@@ -40,9 +40,11 @@ impl PgSharedMemoryInitialization for SharedRooms {
 
     unsafe fn on_shmem_startup(&'static self, (): ()) {
         unsafe {
-            let name = c"workflow_engine shortcuts".as_ptr();
-            let rooms = pg_sys::ShmemInitStruct(name, size_of::<[Room; ROOMS]>(), &mut false).cast::<Room>();
-            rooms.write_bytes(0, ROOMS);
+            let (name, mut exists) = (c"workflow_engine shortcuts".as_ptr(), false);
+            let rooms = pg_sys::ShmemInitStruct(name, size_of::<[Room; ROOMS]>(), &mut exists).cast::<Room>();
+            if !exists {
+                rooms.write_bytes(0, ROOMS);
+            }
             self.0.store(rooms, Relaxed);
         }
     }
@@ -113,9 +115,9 @@ impl<'a> Shortcut<'a> {
     /// The slot is of the table, and the snapshot is an MVCC one.
     pub unsafe fn follow(&self, snapshot: pg_sys::Snapshot, slot: *mut pg_sys::TupleTableSlot) -> bool {
         let Some(note) = self.with_tag(self.tag).map(|note| note.load(Relaxed)) else { return false };
-        let (relation, buffer, mut place) = (self.table.relation, note as i32, Default::default());
+        let (relation, mut place) = (self.table.relation, Default::default());
         unsafe {
-            let Some(block) = pin(relation, buffer) else { return false };
+            let Some((buffer, block)) = pin(relation, note as i32) else { return false };
             let tuple = &raw mut (*slot.cast::<pg_sys::BufferHeapTupleTableSlot>()).base.tupdata;
             item_pointer_set_all(&mut place, block, (note >> 32) as u16);
             pg_sys::heap_page_prune_opt(relation, buffer);
@@ -166,11 +168,14 @@ impl<T: Record> Index<T> {
     }
 }
 
-/// Pins the buffer if it holds a page of the table, and returns the page's number.
+/// Pins the page in this buffer, if it is one of the table's.
 ///
 /// # Safety
 /// The buffer is a shared one.
-unsafe fn pin(table: pg_sys::Relation, buffer: pg_sys::Buffer) -> Option<pg_sys::BlockNumber> {
+unsafe fn pin(
+    table: pg_sys::Relation,
+    buffer: pg_sys::Buffer,
+) -> Option<(pg_sys::Buffer, pg_sys::BlockNumber)> {
     unsafe {
         // It may be changing, but is checked under the buffer's lock.
         let descriptor = pg_sys::BufferDescriptors.add(buffer as usize - 1);
@@ -179,7 +184,17 @@ unsafe fn pin(table: pg_sys::Relation, buffer: pg_sys::Buffer) -> Option<pg_sys:
         let file = (*table).rd_node;
         #[cfg(not(feature = "pg15"))]
         let file = (*table).rd_locator;
-        pg_sys::ReadRecentBuffer(file, pg_sys::ForkNumber::MAIN_FORKNUM, block, buffer).then_some(block)
+        if !pg_sys::ReadRecentBuffer(file, pg_sys::ForkNumber::MAIN_FORKNUM, block, buffer) {
+            return None;
+        }
+        let state = (&raw const (*descriptor).bufferdesc.state.value).read_volatile();
+        if (state & pg_sys::BUF_USAGECOUNT_MASK) >> pg_sys::BUF_USAGECOUNT_SHIFT == pg_sys::BM_MAX_USAGE_COUNT
+        {
+            return Some((buffer, block));
+        }
+        // Only an ordinary first pin counts as a use, and keeps a busy page from eviction.
+        pg_sys::ReleaseBuffer(buffer);
+        Some((pg_sys::ReadBuffer(table, block), block))
     }
 }
 

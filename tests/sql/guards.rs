@@ -193,6 +193,42 @@ fn the_owners_code_in_a_guard_runs_as_the_owner_even_if_it_is_called_immutable()
 }
 
 #[test]
+fn the_owners_code_runs_as_the_owner_when_a_built_in_function_reaches_it() {
+    let db = TestDb::new();
+    let owner = db.owner("owner");
+    db.run(&format!(
+        "create function owners_hash(text, bigint) returns bigint immutable language plpgsql
+         as $$ begin assert current_user = '{}'; return 0; end $$;
+         create operator class owners_ops for type text using hash
+         as operator 1 =, function 2 owners_hash(text, bigint);
+         create table spread (key text) partition by hash (key owners_ops)",
+        owner.user
+    ));
+
+    guarded(&owner, "satisfies_hash_partition('spread'::regclass, 1, 0, wf.key)");
+
+    assert!(passes(&db));
+}
+
+#[test]
+fn a_guard_that_has_failed_fails_alike_the_next_time() {
+    let db = TestDb::new();
+    db.run("create table spread (key integer) partition by hash (key)");
+
+    for (guard, code) in [
+        ("satisfies_hash_partition('spread'::regclass, 4, 0, wf.key)", "22023"),
+        ("array[wf.key::json] = array[wf.key::json]", "42883"),
+        ("wf.key ~ ('(' || wf.key)", "2201B"),
+    ] {
+        guarded(&db, guard);
+        for _ in 0..3 {
+            db.fails(code, "select wf_send_event('guarded', 1, 'go')");
+        }
+        db.run("select wf_delete('guarded', 1)");
+    }
+}
+
+#[test]
 fn a_guard_loses_a_built_in_function_when_its_owner_does() {
     let db = TestDb::new();
     guarded(&db.owner("owner"), "md5(wf.key) <> ''");

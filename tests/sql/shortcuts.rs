@@ -45,6 +45,24 @@ fn any_connection_finds_a_known_key_without_the_index_unless_it_is_serializable(
 }
 
 #[test]
+fn a_page_that_is_reached_without_the_index_counts_as_used() {
+    let mut db = with_counters();
+    db.run("create extension pg_buffercache");
+    db.run("select wf_define_lookup('single', 'select 1 as n')");
+    db.cluster.stop("fast");
+    db.cluster.start();
+    db.reconnect();
+    let uses = "select usagecount from pg_buffercache
+                where relfilenode = pg_relation_filenode('workflow_engine.lookup_row') and relforknumber = 0";
+    db.run("select wf_lookup('single', 1)");
+    let before = db.number(uses);
+
+    assert_eq!(index_searches(&db, "lookup_row_pkey", "select wf_lookup('single', 1)"), 0);
+
+    assert_eq!(db.number(uses), before + 1);
+}
+
+#[test]
 fn a_place_that_another_row_has_taken_is_not_mistaken() {
     let db = with_counters();
     db.define(&renamed(COUNTER, "other"));

@@ -49,6 +49,8 @@ pub enum Activity {
     Done,
     /// As `Done`, having found nothing to serve in its database.
     Unneeded,
+    /// As `Done`, having found that workers are to keep out of its database.
+    SwitchedOff,
 }
 
 /// A process of the pool.

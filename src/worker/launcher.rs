@@ -14,6 +14,8 @@ use crate::pg::{
 const BETWEEN_LOCK_CHECKS: Interval = Interval::milliseconds(500);
 const FIRST_PAUSE_AFTER_FAILURE: Interval = Interval::milliseconds(100);
 const LONGEST_PAUSE_AFTER_FAILURE: Interval = Interval::seconds(30);
+/// Or else each commit of a due entry would start a worker, only for it to leave again.
+const PAUSE_WHILE_SWITCHED_OFF: Interval = Interval::seconds(1);
 /// A database without the extension is looked at only this seldom. Creating it there ends the wait.
 const POLLS_BETWEEN_SECOND_LOOKS: u64 = 120;
 /// While nothing is written and nothing is due, a scout would find no news, so most polls send none.
@@ -101,6 +103,7 @@ impl Launcher<'_> {
             let standing = self.standings.entry(tenant).or_insert(NEWCOMER);
             match with_pool(|pool| pool.seats[place].take()).map(|seat| seat.activity) {
                 Some(Activity::Unneeded) => _ = self.without_extension.insert(tenant.database),
+                Some(Activity::SwitchedOff) => standing.not_before = now + PAUSE_WHILE_SWITCHED_OFF,
                 Some(Activity::Done) => standing.pause = FIRST_PAUSE_AFTER_FAILURE,
                 _ => {
                     standing.not_before = now + standing.pause;

@@ -53,7 +53,7 @@ fn reason_to_leave() -> Result<Option<Activity>> {
         return Ok(Some(Activity::Unneeded));
     }
     if !crate::pg::settings::workers_enabled_here()? {
-        return Ok(Some(Activity::Done));
+        return Ok(Some(Activity::SwitchedOff));
     }
     crate::pg::check_schema_version().map(|()| None)
 }

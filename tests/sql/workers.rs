@@ -315,6 +315,21 @@ fn workers_disabled_for_the_cluster_start_on_a_reload() {
 }
 
 #[test]
+fn commits_do_not_each_start_a_worker_where_workers_are_disabled() {
+    let db = TestDb::with_workers("log_min_messages = debug1").using(ALARM);
+    db.run(&format!("alter database {} set workflow_engine.workers_enabled = off", db.name));
+    let began = std::time::Instant::now();
+
+    for key in 0..100 {
+        db.run(&format!("select wf_start('alarm', {key}), pg_sleep(0.01)"));
+    }
+
+    let starts =
+        db.cluster.log().matches("starting background worker process \"workflow_engine worker").count();
+    assert!((1..=began.elapsed().as_secs() + 1).contains(&(starts as u64)), "{starts} workers were started");
+}
+
+#[test]
 fn health_warns_that_a_template_database_is_not_served() {
     let db = TestDb::with_workers("");
 

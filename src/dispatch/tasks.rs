@@ -6,7 +6,7 @@ use super::failure::{self, Failure};
 use crate::catalog::Object;
 use crate::definition::FailureKind;
 use crate::pg::{Code, Error, Interval, Jsonb, Result, Stored, Wait, notify, now};
-use crate::step::{Cause, Live, arm_timeout, is_stepping, retry_delay};
+use crate::step::{Cause, Input, Live, arm_timeout, is_stepping, retry_delay};
 use crate::store::prompts::{self, Prompt};
 use crate::store::{Entry, EntryKind, Instance, Status, Task, TaskStatus, lane};
 use crate::work::tasks::{check_token, lock};
@@ -37,7 +37,7 @@ pub fn complete(seen: &Task, result: Jsonb, token: Option<&str>) -> Result<Deliv
         _ => check_token(&task, token).and_then(|()| refuse_if_failed(&task))?,
     }
     task.save_as(TaskStatus::Completed);
-    task.delete_entries(|_| true);
+    let has_timers = task.delete_entries(|_| true);
     let cause = Cause { payload: result, ..Cause::call("event") };
     let for_later = || cause.onto(task.entry(EntryKind::Result));
     if row.status == Status::Paused {
@@ -52,11 +52,11 @@ pub fn complete(seen: &Task, result: Jsonb, token: Option<&str>) -> Result<Deliv
         prompts::add(Prompt::Nested { instance_id: row.id, entry_id: for_later().add().id });
         return Ok(Delivery::Queued);
     }
-    deliver(&mut Live::open(row)?, &task.state, &cause).map(|()| Delivery::Handled)
-}
-
-fn deliver(live: &mut Live, state: &str, cause: &Cause) -> Result<()> {
-    live.work_done(live.workflow.state(state)?, cause, cause.payload.clone())
+    let mut live = Live::open(row)?;
+    let state = live.workflow.state(&task.state)?;
+    let input = if has_timers { Input::Event } else { Input::LastOf(state) };
+    live.step_or_ignore(&live.done_cause(state, &cause, cause.payload.clone()), input)?;
+    Ok(Delivery::Handled)
 }
 
 pub struct FailedAttempt {
@@ -108,7 +108,8 @@ pub(super) fn offer_again(live: &Live, task: &mut Stored<Task>, delay: Interval)
 /// Runs one of a task's entries.
 pub(super) fn run(live: &mut Live, entry: &Entry) -> Result<()> {
     if entry.kind == EntryKind::Result {
-        return deliver(live, entry.state.as_deref().unwrap_or_default(), &Cause::entry("event", entry));
+        let state = live.workflow.state(entry.state.as_deref().unwrap_or_default())?;
+        return live.work_done(state, &Cause::entry("event", entry), entry.payload());
     }
     let locked = Task::BY_ID.find(&[&entry.subject.unwrap_or_default()]).lock_first(Wait::No);
     let Some(task) = locked.continue_value().ok_or_else(busy)? else { return Ok(()) };

@@ -3,7 +3,7 @@
 //! Shared memory notes in which buffer, and where in it, a key's row was last found. A note is only a guess. It
 //! counts if that buffer still holds a page of the table, with a visible row that has the key.
 
-use std::ptr::null_mut;
+use std::ptr::{null_mut, slice_from_raw_parts};
 use std::rc::Rc;
 use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
 
@@ -21,7 +21,11 @@ use super::{Index, Param, Record, Stored};
 /// Keys that share a room push each other out, which costs only time.
 type Room = [AtomicU64; 4];
 
-const ROOMS: usize = 65_536;
+/// A 64th of `shared_buffers`, which is 16 keys for each page, and at most 64 MB.
+fn shared_room_count() -> usize {
+    // SAFETY: a plain variable, which is fixed when the server starts.
+    (unsafe { pg_sys::NBuffers } as usize * 4).min(1 << 21)
+}
 
 struct SharedRooms(AtomicPtr<Room>);
 
@@ -35,15 +39,16 @@ impl PgSharedMemoryInitialization for SharedRooms {
     type Value = ();
 
     unsafe fn on_shmem_request(&'static self) {
-        unsafe { pg_sys::RequestAddinShmemSpace(size_of::<[Room; ROOMS]>()) };
+        unsafe { pg_sys::RequestAddinShmemSpace(size_of::<Room>() * shared_room_count()) };
     }
 
     unsafe fn on_shmem_startup(&'static self, (): ()) {
         unsafe {
             let (name, mut exists) = (c"workflow_engine shortcuts".as_ptr(), false);
-            let rooms = pg_sys::ShmemInitStruct(name, size_of::<[Room; ROOMS]>(), &mut exists).cast::<Room>();
+            let count = shared_room_count();
+            let rooms = pg_sys::ShmemInitStruct(name, size_of::<Room>() * count, &mut exists).cast::<Room>();
             if !exists {
-                rooms.write_bytes(0, ROOMS);
+                rooms.write_bytes(0, count);
             }
             self.0.store(rooms, Relaxed);
         }
@@ -92,8 +97,8 @@ impl<'a> Shortcut<'a> {
         let mut keys = table.layout.unique_keys.borrow_mut();
         let columns = keys.entry(index.to_u32()).or_insert_with(|| key_columns(index)).clone();
         // SAFETY: the shared rooms stay for as long as any backend does.
-        let shared = unsafe { SHARED.0.load(Relaxed).cast::<[Room; ROOMS]>().as_ref() };
-        let (rooms, hash) = (shared.map_or(&PRIVATE[..], |rooms| rooms), fingerprint(index, key));
+        let shared = unsafe { slice_from_raw_parts(SHARED.0.load(Relaxed), shared_room_count()).as_ref() };
+        let (rooms, hash) = (shared.unwrap_or(&PRIVATE), fingerprint(index, key));
         let (tag, room) = (hash >> 48 | 1, &rooms[hash as usize % rooms.len()]);
         (columns.len() == key.len()).then_some(Self { table, columns, key, tag, room })
     }
@@ -155,7 +160,7 @@ impl<'a> Shortcut<'a> {
 }
 
 impl<T: Record> Index<T> {
-    /// Notes the way to a row that has just been inserted, so that not even the first search needs the index.
+    /// Notes the way to a row that has just got its index entries, so that not even the first search needs the index.
     pub fn note_new(&self, key: &[&dyn Param], row: &Stored<T>) {
         let table = OpenTable::to_write::<T>();
         // SAFETY: the row's page exists.

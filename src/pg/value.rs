@@ -189,18 +189,13 @@ pub struct Uuid([u8; 16]);
 
 impl Uuid {
     pub fn random() -> Self {
-        let mut bytes = [0_u8; 16];
-        // SAFETY: the pointer and the length are of one array.
-        assert!(unsafe { pg_sys::pg_strong_random(bytes.as_mut_ptr().cast(), 16) }, "no random numbers");
-        bytes[6] = bytes[6] & 0x0f | 0x40;
-        bytes[8] = bytes[8] & 0x3f | 0x80;
-        Self(bytes)
+        Self(uuid::Uuid::new_v4().into_bytes())
     }
 }
 
 impl std::fmt::Display for Uuid {
     fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        pgrx::Uuid::from_bytes(self.0).fmt(out)
+        uuid::Uuid::from_bytes(self.0).fmt(out)
     }
 }
 

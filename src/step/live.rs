@@ -69,8 +69,8 @@ pub enum Input<'a> {
     Event,
     /// The cause's event, which only this state and its ancestors hear.
     EventFrom(StateId),
-    /// The cause's event, from a timer that was all that this state owned.
-    OnlyTimerOf(StateId),
+    /// The cause's event, from a timer or a task that was the last thing that this state owned.
+    LastOf(StateId),
     Jump(&'a [StateId]),
     /// The data has changed, which eventless transitions may be waiting for.
     Settle,
@@ -186,7 +186,7 @@ impl Live {
             is_single && duties.work.is_none() && !self.is_migrating
         };
         let state = timer.state.as_deref().and_then(|name| self.workflow.stored_state(name));
-        let input = state.filter(owns_no_more).map_or(Input::Event, Input::OnlyTimerOf);
+        let input = state.filter(owns_no_more).map_or(Input::Event, Input::LastOf);
         self.step_or_ignore(&Cause::entry("timer", timer), input)
     }
 
@@ -203,7 +203,7 @@ impl Live {
     pub(super) fn step_from(&mut self, mut at: Configuration, cause: &Cause, input: Input) -> Result<bool> {
         let (workflow, event) = (&self.workflow, cause.event.as_deref().unwrap_or_default());
         let mut run = Run::new(workflow, &mut self.row, cause);
-        if let Input::OnlyTimerOf(state) = input {
+        if let Input::LastOf(state) = input {
             run.spent = Some(state);
         }
         if let Input::Restart = input {
@@ -212,7 +212,7 @@ impl Live {
         }
         let mut interpreter = Interpreter::new(&workflow.chart, &mut at, &mut run);
         let is_taken = match input {
-            Input::Event | Input::OnlyTimerOf(_) => interpreter.send(event)?,
+            Input::Event | Input::LastOf(_) => interpreter.send(event)?,
             Input::EventFrom(origin) => interpreter.send_from(origin, event)?,
             Input::Start | Input::Restart => interpreter.start().map(|()| true)?,
             Input::Jump(targets) => interpreter.jump(targets).map(|()| true)?,

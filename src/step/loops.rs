@@ -256,9 +256,12 @@ impl Live {
 
     /// The work of `state` has ended with this result.
     pub fn work_done(&mut self, state: StateId, cause: &Cause, result: Jsonb) -> Result<()> {
+        self.step_or_ignore(&self.done_cause(state, cause, result), Input::Event)
+    }
+
+    pub fn done_cause(&self, state: StateId, cause: &Cause, result: Jsonb) -> Cause {
         debug_assert!(self.status != Status::Completed);
-        let cause = Cause { kind: "event", ..cause.clone() }
-            .with_event(&done_event(&self.workflow.chart[state].name), result);
-        self.step_or_ignore(&cause, Input::Event)
+        Cause { kind: "event", ..cause.clone() }
+            .with_event(&done_event(&self.workflow.chart[state].name), result)
     }
 }

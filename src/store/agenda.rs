@@ -338,9 +338,8 @@ impl Entry {
 
     /// An instance's requests that wait or have failed, oldest first.
     pub fn requests(instance: &Instance) -> Vec<Stored<Self>> {
-        let lanes = [lane::REQUEST, lane::PARKED, lane::FAILED].into_iter();
-        let mut entries: Vec<_> =
-            lanes.flat_map(|lane| Self::in_lane(instance.workflow_id, &instance.key, lane)).collect();
+        let mut entries = Self::in_lane(instance.workflow_id, &instance.key, lane::REQUEST);
+        entries.extend(Self::BY_KEY.find(&[&instance.workflow_id, &instance.key]).above(&lane::HELD).all());
         entries.retain(|entry| entry.kind.is_request() && entry.instance_id == Some(instance.id));
         entries.sort_by_key(|entry| entry.id);
         entries

@@ -120,6 +120,7 @@ impl Instance {
     pub fn add(self) -> Option<Stored<Self>> {
         let row = self.insert_unless_taken()?;
         Self::BY_KEY.note_new(&[&row.workflow_id, &row.key, &row.retired], &row);
+        Self::BY_ID.note_new(&[&row.id], &row);
         Some(row)
     }
 

@@ -78,13 +78,13 @@ impl Task {
         Ok(())
     }
 
-    /// Deletes its lease, timeout and the like, whichever are `unwanted`.
-    pub fn delete_entries(&self, unwanted: impl Fn(EntryKind) -> bool) {
-        for entry in Entry::of_state(self.instance_id, &self.state) {
-            if entry.kind != EntryKind::Timer && unwanted(entry.kind) {
-                entry.withdraw();
-            }
+    /// Deletes its lease, timeout and the like, whichever are `unwanted`. Returns whether its state has timers.
+    pub fn delete_entries(&self, unwanted: impl Fn(EntryKind) -> bool) -> bool {
+        let entries = Entry::of_state(self.instance_id, &self.state);
+        for entry in entries.iter().filter(|entry| entry.kind != EntryKind::Timer && unwanted(entry.kind)) {
+            entry.withdraw();
         }
+        entries.iter().any(|entry| entry.kind == EntryKind::Timer)
     }
 
     pub fn last_in(instance_id: i64, state: &str) -> Option<Stored<Self>> {

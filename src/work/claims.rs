@@ -1,16 +1,22 @@
 //! Handing out tasks. A claim locks only the task, and never waits.
 
+use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use crate::catalog::Object;
 use crate::pg::{
-    FRONT, Interval, Lead, Place, Privilege, Result, Role, Stored, Table, Timestamp, Uuid, Wait, clock,
+    FRONT, Interval, Lead, Param, Place, Privilege, Result, Role, Stored, Table, Timestamp, Uuid, Wait, clock,
 };
 use crate::store::{Claimed, EntryKind, QueueLimit, Task, TaskStatus};
 
 const MINUTE: Interval = Interval::seconds(60);
+
+thread_local! {
+    /// Of the task that this connection's last claim ended with: whether anyone could claim it, and its scope.
+    static LAST_TAKEN: Cell<Option<(bool, i32)>> = const { Cell::new(None) };
+}
 
 /// The ready tasks of one workflow for one assignee, oldest first.
 struct Line<'a> {
@@ -35,8 +41,12 @@ pub fn claim(
     mut hand_over: impl FnMut(&Task, &Object),
 ) -> Result<()> {
     let mut claimer = Claimer { queue, time: clock(), allowances: HashMap::new() };
-    let mut lines: Vec<_> =
-        [Task::ANYONE, worker].into_iter().flat_map(|assignee| lines_of(queue, assignee)).collect();
+    let last_taken = LAST_TAKEN.take();
+    let lines_for = |assignee| {
+        let likely = last_taken.filter(|&(is_anyones, _)| is_anyones == (assignee == Task::ANYONE));
+        lines_of(queue, assignee, likely.map(|(_, scope_id)| scope_id))
+    };
+    let mut lines: Vec<_> = [Task::ANYONE, worker].into_iter().flat_map(lines_for).collect();
     while wanted > 0 {
         lines.retain_mut(|line| claimer.fill(line, wanted));
         let oldest = (0..lines.len())
@@ -52,6 +62,7 @@ pub fn claim(
             && [Task::ANYONE, worker].contains(&&*locked.assignee)
         {
             claimer.take(&mut locked, worker, lease);
+            LAST_TAKEN.set(Some((locked.assignee == Task::ANYONE, locked.scope_id)));
             hand_over(&locked, &workflow);
             wanted -= 1;
         }
@@ -59,13 +70,21 @@ pub fn claim(
     Ok(())
 }
 
-fn lines_of<'a>(queue: &'a str, assignee: &'a str) -> impl Iterator<Item = Line<'a>> {
+/// The `likely` scope is given a line unseen, since a search that finds one compares a whole page of entries.
+fn lines_of<'a>(queue: &'a str, assignee: &'a str, likely: Option<i32>) -> impl Iterator<Item = Line<'a>> {
     let line_after = move |scope_id: i32| {
-        let (scope_id, last_read, read) =
-            match Task::BY_QUEUE.find(&[&queue, &assignee]).above(&scope_id).lead(|entry| entry.next())? {
-                Lead::Row(head) => (head.scope_id, (head.ready_at, head.id), [head].into()),
-                Lead::Hidden(scope_id) => (scope_id, FRONT, VecDeque::new()),
-            };
+        let equal: [&dyn Param; 2] = [&queue, &assignee];
+        let later = Task::BY_QUEUE.find(&equal).above(&scope_id);
+        let lead = match likely.filter(|&likely| likely > scope_id) {
+            Some(likely) => {
+                later.up_to(&(likely - 1)).lead(|entry| entry.next()).unwrap_or(Lead::Hidden(likely))
+            }
+            None => later.lead(|entry| entry.next())?,
+        };
+        let (scope_id, last_read, read) = match lead {
+            Lead::Row(head) => (head.scope_id, (head.ready_at, head.id), [head].into()),
+            Lead::Hidden(scope_id) => (scope_id, FRONT, VecDeque::new()),
+        };
         Some(Line { assignee, scope_id, read, last_read })
     };
     let may_work = |scope: Rc<Object>| scope.is_restored() && scope.allows(Role::current(), Privilege::Work);
@@ -101,6 +120,7 @@ impl Claimer<'_> {
         (task.worker, task.token, task.lease_until) =
             (Some(worker.to_owned()), Some(Uuid::random().to_string()), Some(until));
         task.save_as(TaskStatus::Claimed);
+        Task::BY_ID.note_new(&[&task.id], task);
         task.entry(EntryKind::Lease).due(until).add();
         if let Some((left, has_rate)) = self.allowances.get_mut(&task.workflow_id) {
             *left -= 1;
@@ -114,7 +134,7 @@ impl Claimer<'_> {
 
 /// Claims from a limited queue take turns on the limit's row. Whoever finds it locked gets nothing.
 fn allowance(workflow_id: i32, queue: &str, time: Timestamp) -> (usize, bool) {
-    let key: [&dyn crate::pg::Param; 2] = [&workflow_id, &queue];
+    let key: [&dyn Param; 2] = [&workflow_id, &queue];
     let mut limit = match QueueLimit::BY_QUEUE.find(&key).lock_first(Wait::No) {
         ControlFlow::Continue(Some(limit)) => limit,
         ControlFlow::Continue(None) => return (usize::MAX, false),
@@ -133,7 +153,7 @@ fn allowance(workflow_id: i32, queue: &str, time: Timestamp) -> (usize, bool) {
 }
 
 pub fn limit_queue(limit: QueueLimit) -> Result<()> {
-    let key: [&dyn crate::pg::Param; 2] = [&limit.workflow_id, &limit.queue];
+    let key: [&dyn Param; 2] = [&limit.workflow_id, &limit.queue];
     if limit.max_claimed.is_none() && limit.max_per_minute.is_none() {
         QueueLimit::BY_QUEUE.find(&key).delete_all();
         Claimed::BY_TIME.find(&key).delete_all();

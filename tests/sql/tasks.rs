@@ -53,6 +53,25 @@ fn a_claim_takes_at_most_max_tasks_from_its_own_queue() {
 }
 
 #[test]
+fn claims_take_the_oldest_task_whichever_workflow_and_assignee_the_last_had() {
+    let db = TestDb::new();
+    for name in ["a", "b", "c"] {
+        db.define(&renamed(&task("assignee: wf.data->>'for'"), name));
+    }
+    let tasks =
+        [("b", ""), ("a", ""), ("c", ""), ("c", "ada"), ("a", "ada"), ("b", ""), ("b", ""), ("c", "")];
+    for (key, (workflow, assignee)) in tasks.iter().enumerate() {
+        db.on(workflow).start_with(&key.to_string(), json!({"for": assignee}));
+    }
+
+    for key in 0..tasks.len() {
+        assert_eq!(db.rows("select key from wf_claim_tasks('chores', 'ada')"), [key.to_string()]);
+    }
+
+    assert_eq!(db.count("wf_claim_tasks('chores', 'ada')"), 0);
+}
+
+#[test]
 fn a_queue_may_be_computed() {
     let db = TestDb::with_workflow(&task("").replace("chores", "{sql: wf.data->>'team'}"));
 
@@ -130,6 +149,32 @@ fn leaving_the_state_cancels_its_task_and_coming_back_opens_another() {
     assert_eq!(db.json(&claim.complete())["result"], "ignored");
     assert_eq!(db.states("1"), ["working"]);
     assert_ne!(db.task_id("1"), claim.task_id);
+}
+
+#[test]
+fn completing_leaves_nothing_of_the_state_behind() {
+    for keys in [
+        "on_done: idle",
+        "on_done: idle, after: {delay: 1 day, target: idle}",
+        // The state is left, entered with another task, and left again.
+        "on_done: {target: working, actions: {raise: leave}}, on: {leave: idle}",
+    ] {
+        let db = TestDb::with_workflow(&format!(
+            "
+            name: task
+            initial: working
+            states:
+              working: {{task: {{queue: chores, timeout: 1 hour}}, {keys}}}
+              idle: {{}}
+            "
+        ));
+        db.start("1");
+
+        db.run("select wf_complete_task(task_id, token => token) from wf_claim_tasks('chores', 'ada')");
+
+        assert_eq!(db.states("1"), ["idle"], "{keys}");
+        assert_eq!([db.count("wf_tasks"), db.count("workflow_engine.agenda")], [0, 0], "{keys}");
+    }
 }
 
 #[test]

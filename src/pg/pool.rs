@@ -11,6 +11,7 @@ use super::{Anchor, Role, Timestamp, catalog_epoch, real_clock};
 
 /// Beyond this many, the latest are forgotten until a poll finds them again.
 const MOST_DEMANDS: usize = 1024;
+const MOST_ABSENCES: usize = 256;
 
 /// One owner's workflows in one database. A worker serves one tenant for its whole life.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -88,6 +89,8 @@ pub struct Pool {
     pub seats: [Option<Seat>; MOST_WORKERS as usize + 1],
     demand_count: usize,
     demands: [(Tenant, Due); MOST_DEMANDS],
+    /// Who will get no worker before a time, so that nobody waits for them to take their turn.
+    absences: [(Tenant, Timestamp); MOST_ABSENCES],
 }
 
 // SAFETY: it is plain data, and its only pointers are to shared memory.
@@ -107,17 +110,17 @@ pub fn with_pool<T>(body: impl FnOnce(&mut Pool) -> T) -> T {
 
 impl Pool {
     fn empty() -> Self {
-        let nobody = (Tenant { database: Database(pg_sys::InvalidOid), owner: None }, Due::NEVER);
-        let (seats, demands) = ([None; _], [nobody; _]);
+        let nobody = Tenant { database: Database(pg_sys::InvalidOid), owner: None };
         Self {
             launcher: None,
             launcher_wakes_at: Timestamp::NEVER,
             last_job: None,
             is_starved: false,
             installations: 0,
-            seats,
+            seats: [None; _],
             demand_count: 0,
-            demands,
+            demands: [(nobody, Due::NEVER); _],
+            absences: [(nobody, Timestamp::EARLIEST); _],
         }
     }
 
@@ -164,6 +167,14 @@ impl Pool {
         }
     }
 
+    /// Also wakes those who may have been waiting for its turn to pass.
+    pub fn note_absence(&mut self, tenant: Tenant, until: Timestamp) {
+        if let Some(oldest) = self.absences.iter_mut().min_by_key(|(_, until)| *until) {
+            *oldest = (tenant, until);
+        }
+        self.wake_all();
+    }
+
     pub fn wake_launcher_by(&self, time: Timestamp) {
         self.launcher.filter(|_| self.launcher_wakes_at > time).inspect(|latch| latch.set());
     }
@@ -185,8 +196,10 @@ impl Pool {
         let has_job = |other: Tenant| {
             self.seats.iter().flatten().any(|seat| seat.tenant == other && seat.activity == Activity::InJob)
         };
-        let is_waiting =
-            |&(other, due): &(Tenant, Due)| other != tenant && due.jobs <= now && !has_job(other);
+        let is_absent = |other: Tenant| self.absences.iter().any(|&(it, until)| it == other && until > now);
+        let is_waiting = |&(other, due): &(Tenant, Due)| {
+            other != tenant && due.jobs <= now && !has_job(other) && !is_absent(other)
+        };
         match self.room_for_jobs() {
             0 => false,
             1 => self.last_job != Some(tenant) || !self.demands().iter().any(is_waiting),

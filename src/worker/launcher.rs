@@ -40,6 +40,13 @@ const NEWCOMER: Standing = Standing {
     pause: FIRST_PAUSE_AFTER_FAILURE,
 };
 
+impl Standing {
+    fn hold_back(&mut self, tenant: Tenant, until: Timestamp) {
+        self.not_before = until;
+        with_pool(|pool| pool.note_absence(tenant, until));
+    }
+}
+
 struct Launcher<'a> {
     transactions: &'a Transactions,
     children: HashMap<usize, (Child, Tenant)>,
@@ -103,15 +110,12 @@ impl Launcher<'_> {
             let standing = self.standings.entry(tenant).or_insert(NEWCOMER);
             match with_pool(|pool| pool.seats[place].take()).map(|seat| seat.activity) {
                 Some(Activity::Unneeded) => _ = self.without_extension.insert(tenant.database),
-                Some(Activity::SwitchedOff) => standing.not_before = now + PAUSE_WHILE_SWITCHED_OFF,
+                Some(Activity::SwitchedOff) => standing.hold_back(tenant, now + PAUSE_WHILE_SWITCHED_OFF),
                 Some(Activity::Done) => standing.pause = FIRST_PAUSE_AFTER_FAILURE,
                 _ => {
-                    standing.not_before = now + standing.pause;
+                    standing.hold_back(tenant, now + standing.pause);
                     standing.pause = Interval(standing.pause.0 * 2).min(LONGEST_PAUSE_AFTER_FAILURE);
-                    with_pool(|pool| {
-                        pool.post(tenant, Due::of(now, false));
-                        pool.wake_all();
-                    });
+                    with_pool(|pool| pool.post(tenant, Due::of(now, false)));
                 }
             }
         }
@@ -205,8 +209,11 @@ impl Launcher<'_> {
         })?;
         let standing = self.standings.entry(tenant).or_insert(NEWCOMER);
         match can_log_in {
-            None => with_pool(|pool| pool.set_demand(tenant, Due::NEVER)),
-            Some(_) if is_wanted => standing.not_before = now + BETWEEN_LOCK_CHECKS,
+            None => with_pool(|pool| {
+                pool.set_demand(tenant, Due::NEVER);
+                pool.wake_all();
+            }),
+            Some(_) if is_wanted => standing.hold_back(tenant, now + BETWEEN_LOCK_CHECKS),
             Some(can_log_in) => {
                 let seat = Seat {
                     tenant,

@@ -330,6 +330,23 @@ fn commits_do_not_each_start_a_worker_where_workers_are_disabled() {
 }
 
 #[test]
+fn jobs_do_not_wait_for_the_turn_of_a_database_where_workers_are_disabled() {
+    let rounds = job("while: (wf.data->>'n')::int < 2000\nactions: {set: {n: (wf.data->>'n')::int + 1}}");
+    let served = TestDb::with_workers("workflow_engine.max_workers = 2").using(&rounds);
+    let unserved = served.sibling().using(&rounds);
+    unserved.run(&format!("alter database {} set workflow_engine.workers_enabled = off", unserved.name));
+    let add_a_job = || unserved.run("select wf_start('job', gen_random_uuid()), pg_sleep(0.02)");
+    (0..10).for_each(|_| add_a_job());
+
+    served.start("1");
+
+    wait_until("the served job is done", || {
+        add_a_job();
+        served.states("1") == ["done"]
+    });
+}
+
+#[test]
 fn health_warns_that_a_template_database_is_not_served() {
     let db = TestDb::with_workers("");
 

@@ -55,6 +55,6 @@ pub fn run(object: &Rc<Object>, entry: &Stored<Entry>) -> Result<Turn> {
             entry.again(end).add();
             return Ok(Turn::Ran);
         }
-        live.work_done(state, &cause, round.result()).map(|()| Turn::Ran)
+        live.work_done(state, &cause, round.result(), Input::Event).map(|()| Turn::Ran)
     })
 }

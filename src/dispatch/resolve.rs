@@ -178,7 +178,12 @@ fn skip(live: &mut Live, entry: &Entry, result: Jsonb) -> Result<()> {
         (EntryKind::Job, _) => {}
         _ => return Ok(()),
     }
-    live.work_done(live.workflow.state(entry.state.as_deref().unwrap_or_default())?, &cause, result)
+    live.work_done(
+        live.workflow.state(entry.state.as_deref().unwrap_or_default())?,
+        &cause,
+        result,
+        Input::Event,
+    )
 }
 
 /// The instance stays on its version. An earlier problem of this kind gives way, unless it is the same.

@@ -55,8 +55,7 @@ pub fn complete(seen: &Task, result: Jsonb, token: Option<&str>) -> Result<Deliv
     let mut live = Live::open(row)?;
     let state = live.workflow.state(&task.state)?;
     let input = if has_timers { Input::Event } else { Input::LastOf(state) };
-    live.step_or_ignore(&live.done_cause(state, &cause, cause.payload.clone()), input)?;
-    Ok(Delivery::Handled)
+    live.work_done(state, &cause, cause.payload.clone(), input).map(|()| Delivery::Handled)
 }
 
 pub struct FailedAttempt {
@@ -109,7 +108,7 @@ pub(super) fn offer_again(live: &Live, task: &mut Stored<Task>, delay: Interval)
 pub(super) fn run(live: &mut Live, entry: &Entry) -> Result<()> {
     if entry.kind == EntryKind::Result {
         let state = live.workflow.state(entry.state.as_deref().unwrap_or_default())?;
-        return live.work_done(state, &Cause::entry("event", entry), entry.payload());
+        return live.work_done(state, &Cause::entry("event", entry), entry.payload(), Input::Event);
     }
     let locked = Task::BY_ID.find(&[&entry.subject.unwrap_or_default()]).lock_first(Wait::No);
     let Some(task) = locked.continue_value().ok_or_else(busy)? else { return Ok(()) };

@@ -251,17 +251,14 @@ impl Live {
     pub fn complete_join(&mut self, mut round: Stored<Loop>, cause: &Cause) -> Result<()> {
         let Some((state, join)) = self.join_of(&round) else { return Ok(()) };
         end_join(self, &mut round, join.unfinished);
-        self.work_done(state, cause, round.counts())
+        self.work_done(state, cause, round.counts(), Input::Event)
     }
 
     /// The work of `state` has ended with this result.
-    pub fn work_done(&mut self, state: StateId, cause: &Cause, result: Jsonb) -> Result<()> {
-        self.step_or_ignore(&self.done_cause(state, cause, result), Input::Event)
-    }
-
-    pub fn done_cause(&self, state: StateId, cause: &Cause, result: Jsonb) -> Cause {
+    pub fn work_done(&mut self, state: StateId, cause: &Cause, result: Jsonb, input: Input) -> Result<()> {
         debug_assert!(self.status != Status::Completed);
-        Cause { kind: "event", ..cause.clone() }
-            .with_event(&done_event(&self.workflow.chart[state].name), result)
+        let cause = Cause { kind: "event", ..cause.clone() }
+            .with_event(&done_event(&self.workflow.chart[state].name), result);
+        self.step_or_ignore(&cause, input)
     }
 }

@@ -30,9 +30,7 @@ fn wf_validate(definition: String, rows: Rows) -> Result<()> {
 fn wf_drop(workflow: String, cascade: Option<bool>) -> Result<()> {
     drop_object(ObjectKind::Workflow, &workflow, |object| {
         let is_instance = |row: crate::pg::Stored<Instance>| (row.status != Status::Awaited).then_some(());
-        if cascade != Some(true)
-            && Instance::BY_KEY.find(&[&object.id]).latest().find_map(is_instance).is_some()
-        {
+        if cascade != Some(true) && Instance::BY_KEY.find(&[&object.id]).find_map(is_instance).is_some() {
             return Err(Error::new(
                 Code::WRONG_STATUS,
                 format!("{object} cannot be dropped: it has instances"),

@@ -72,7 +72,8 @@ fn wf_delete(workflow: String, Key(key): Key<Option<String>>, instance_id: Optio
 
 fn write_note(workflow: &str, key: String, name: String, value: Jsonb) -> Result<Jsonb> {
     let address = Address::open_with_any(workflow, key, &[Privilege::Work, Privilege::Operate])?;
-    let instance_id = address.instance()?.id;
+    let row = address.newest().filter(|row| !row.is_deleted());
+    let instance_id = existing(row, &address.object, &address.key)?.id;
     address.change(Some(instance_id), || Note { instance_id, name, value }.write().map(|()| None))
 }
 

@@ -7,8 +7,8 @@ use super::check::warn_of;
 use super::{Object, grants, params, refusal, validate};
 use crate::definition::{self, Reading, mask_secrets, same_text};
 use crate::pg::{
-    Anchor, Claim, Code, Error, Identity, Jsonb, LockSpace, Result, Role, Table, Uuid, Wait, execute_text,
-    now, prevent_if_read_only, quote_identifier,
+    Anchor, Claim, Code, Error, Identity, Jsonb, LockSpace, Result, Role, Table, Uuid, Wait,
+    as_read_committed, execute_text, now, prevent_if_read_only, quote_identifier,
 };
 use crate::store::{ObjectKind, ObjectRow, Version, purge_object};
 
@@ -134,7 +134,7 @@ pub fn drop_object(kind: ObjectKind, name: &str, check: impl FnOnce(&Object) -> 
     let object = Object::named(kind, name)?;
     object.require_ownership()?;
     object.anchor.inspect(|anchor| anchor.lock_out_everyone());
-    check(&object)?;
+    as_read_committed(|| check(&object))?;
     purge_object(object.id)?;
     execute_text(&format!("drop materialized view workflow_engine.{}", Anchor::name(object.id)))
 }

@@ -8,7 +8,9 @@ use super::fleet::{PlanCache, cached, check_zone, plan_cache, stored_zone};
 use super::{Object, Source, define_object, drop_object, params, refusal};
 use crate::calendar::{Window, next_suspension, suspended_until};
 use crate::definition::fleet::read_suspension;
-use crate::pg::{Code, Error, Privilege, Result, Table, TimeZone, Timestamp, execute, now, wake_workers};
+use crate::pg::{
+    Code, Error, Privilege, Result, Table, TimeZone, Timestamp, as_read_committed, execute, now, wake_workers,
+};
 use crate::store::{ObjectKind, Slot, SuspensionTarget, lane};
 
 pub struct SuspensionPlan {
@@ -123,11 +125,9 @@ fn release_targets(suspension: &Object) -> Result<()> {
 
 /// What waits for the end of a window looks again now.
 pub(super) fn wake_suspended(object_id: i32) -> Result<()> {
-    execute(
-        "update workflow_engine.agenda set run_at = $2, due_at = $2
-          where scope_id = $1 and lane = 0 and kind = 'wake' and run_at > $2",
-        &[&object_id, &now()],
-    )?;
+    let bring_forward = "update workflow_engine.agenda set run_at = $2, due_at = $2
+                          where scope_id = $1 and lane = 0 and kind = 'wake' and run_at > $2";
+    as_read_committed(|| execute(bring_forward, &[&object_id, &now()]))?;
     Slot::BY_TIME.line(&[&object_id, &lane::REQUEST]).admit((now(), 0));
     wake_workers(object_id, now(), false);
     Object::peek(object_id).inspect(|object| object.announce_change());

@@ -79,7 +79,10 @@ fn report_creation(parent: &Instance, item: &Item, child_id: Option<i64>, error:
     let status = if child_id.is_some() { ItemStatus::Created } else { ItemStatus::Failed };
     let report =
         object! {"item_no" => item.item_no, "child_id" => child_id, "status" => status, "error" => error};
-    Entry::for_instance(EntryKind::Report, parent).about(item.loop_id).carrying(report.build()).add();
+    Entry::for_instance(EntryKind::Report, parent)
+        .about(item.loop_id)
+        .carrying(report.build())
+        .add_unless_dropped();
 }
 
 pub fn create_for_other_owner(object: &Rc<Object>, entry: &Entry) -> Result<()> {
@@ -172,7 +175,9 @@ fn pass_down(request: EntryKind, item: &Item) {
     for child in Instance::made_for(item).into_iter().filter(is_reached) {
         let reason =
             (request == EntryKind::Stop).then(|| object! {"reason" => "cancelled by its parent"}.build());
-        prompts::soon(&Entry { payload: reason, ..Entry::for_instance(request, &child) }.add());
+        Entry { payload: reason, ..Entry::for_instance(request, &child) }
+            .add_unless_dropped()
+            .inspect(|it| prompts::soon(it));
     }
 }
 

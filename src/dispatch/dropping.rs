@@ -12,11 +12,11 @@ use crate::store::{Entry, EntryKind, Instance, Slot, lane};
 pub fn release_dependants(object: &Object) -> Result<()> {
     let failure = Failure::new(FailureKind::MissingReference, format!("{object} was dropped"));
     for lane in [lane::REQUEST, lane::PARKED] {
-        Slot::BY_TIME.find(&[&object.id, &lane]).latest().try_for_each(|slot| {
+        Slot::BY_TIME.find(&[&object.id, &lane]).try_for_each(|slot| {
             in_scratch_memory(|| Entry::by_id(slot.id).map_or(Ok(()), |entry| refuse(&entry, &failure)))
         })?;
     }
-    Instance::BY_KEY.find(&[&object.id]).latest().try_for_each(|row| {
+    Instance::BY_KEY.find(&[&object.id]).try_for_each(|row| {
         if is_stepping(row.id) {
             let message = format!("{object} cannot be dropped from inside its own step");
             return Err(Error::new(Code::WRONG_STATUS, message));

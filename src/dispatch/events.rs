@@ -150,7 +150,8 @@ impl Message<'_> {
 /// Withdraws an enqueued or held event. False if it has run, or never was one.
 pub fn cancel(entry_id: i64) -> Result<bool> {
     let Some(entry) = Entry::by_id(entry_id).filter(|entry| entry.kind.is_event()) else { return Ok(false) };
-    Object::by_id(entry.scope_id)?.require(Role::current(), Privilege::Send)?;
+    let Ok(scope) = Object::by_id(entry.scope_id) else { return Ok(false) };
+    scope.require(Role::current(), Privilege::Send)?;
     let is_withdrawn = entry.withdraw();
     if is_withdrawn && entry.lane == lane::HELD {
         held::recount(entry.workflow_id, &entry.key);

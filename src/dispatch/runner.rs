@@ -124,8 +124,8 @@ impl<'a> Drain<'a> {
                 self.busy.clear();
                 next_busy_try = started + BETWEEN_BUSY_TRIES;
             }
+            self.is_in_transaction_of_pick.set(!self.transactions.looks_apart());
             let next = self.transactions.look(|| self.pick(last.take(), surveys))?;
-            self.is_in_transaction_of_pick.set(!self.transactions.is_worker());
             if surveys {
                 (next_survey, may_survey) =
                     (Instant::now() + BETWEEN_SURVEYS.max(started.elapsed() * 10), false);

@@ -298,7 +298,7 @@ macro_rules! signatures {
 }
 
 signatures!(() (a: A) (a: A, b: B) (a: A, b: B, c: C) (a: A, b: B, c: C, d: D));
-signatures!((a: A, b: B, c: C, d: D, e: E));
+signatures!((a: A, b: B, c: C, d: D, e: E) (a: A, b: B, c: C, d: D, e: E, f: F, g: G, h: H));
 
 macro_rules! inferred {
     ($argument:expr) => {

@@ -9,7 +9,7 @@ use pgrx::{PGRXSharedMemory, PgLwLock, pg_guard, pg_shmem_init, pg_sys};
 use super::anchor::engine_relation;
 use super::settings::is_preloaded;
 use super::shortcut::fingerprint;
-use super::table::is_serializable;
+use super::snapshot::is_serializable;
 use super::{Index, Interval, Param, Record, Scan, Stored, Timestamp, real_clock};
 
 /// Lines that share a room push each other out, which costs only time.

@@ -7,7 +7,8 @@ use pgrx::pg_sys::{self, ScanDirection};
 
 use super::anchor::engine_relation;
 use super::shortcut::Shortcut;
-use super::table::{OpenTable, Unlocked, concurrent_change, has_one_snapshot, is_serializable};
+use super::snapshot::{concurrent_change, has_one_snapshot, is_serializable, statement_snapshot};
+use super::table::{OpenTable, Unlocked};
 use super::{Index, Param, Record, Result, RowReader, Stored, check_for_interrupts};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -270,7 +271,7 @@ impl<'a, T: Record> Scan<'a, T> {
                 ..Default::default()
             };
             let snapshot = match self.sight {
-                Sight::Statement => pg_sys::RegisterSnapshot(pg_sys::GetTransactionSnapshot()),
+                Sight::Statement => pg_sys::RegisterSnapshot(statement_snapshot()),
                 Sight::Caller => pg_sys::RegisterSnapshot(pg_sys::GetActiveSnapshot()),
                 Sight::Latest => pg_sys::RegisterSnapshot(pg_sys::GetLatestSnapshot()),
                 Sight::Uncommitted => &raw mut dirty,

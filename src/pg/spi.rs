@@ -3,9 +3,11 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::c_char;
+use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, Datum};
 
+use super::snapshot::statement_snapshot;
 use super::{Identity, Param, Result, RowReader, text};
 
 /// Returns how many rows it changed.
@@ -46,8 +48,11 @@ fn run<T>(statement: &'static str, params: &[&dyn Param], read: impl FnOnce() ->
         let outcome = super::error::stop_unwinding(|| {
             connected(|| {
                 let plan = kept_plan(statement, params)?;
+                let (datums, nulls, snapshot) = (datums.as_mut_ptr(), nulls.as_ptr(), statement_snapshot());
                 // SAFETY: a statement is always given parameters of the same types.
-                unsafe { checked!(SPI_execute_plan(plan, datums.as_mut_ptr(), nulls.as_ptr(), false, 0)) }?;
+                unsafe {
+                    checked!(SPI_execute_snapshot(plan, datums, nulls, snapshot, null_mut(), false, true, 0))
+                }?;
                 Ok(read())
             })
         });
@@ -98,7 +103,7 @@ pub(super) unsafe fn result_rows<'a>() -> (pg_sys::TupleDesc, &'a [pg_sys::HeapT
         Some(table) => {
             (table.tupdesc, unsafe { std::slice::from_raw_parts(table.vals, table.numvals as usize) })
         }
-        None => (std::ptr::null_mut(), &[]),
+        None => (null_mut(), &[]),
     }
 }
 

@@ -7,7 +7,8 @@ use pgrx::pg_sys::{self, TM_Result};
 
 use super::indexing::{Conflicts, add_index_entries};
 use super::record::{Layout, Values};
-use super::{Code, Error, Index, Param, Record, Result, RowReader, RowWriter, Stored, Wait};
+use super::snapshot::{concurrent_change, has_one_snapshot, statement_snapshot};
+use super::{Index, Param, Record, Result, RowReader, RowWriter, Stored, Wait};
 
 pub fn prevent_if_read_only() {
     // SAFETY: a plain variable, and a static name.
@@ -112,7 +113,7 @@ impl OpenTable {
         let (relation, mut failure) = (self.relation, pg_sys::TM_FailureData::default());
         let result = unsafe {
             let lock = (*(*relation).rd_tableam).tuple_lock.expect("tables can lock rows");
-            let (snapshot, command) = (pg_sys::GetTransactionSnapshot(), pg_sys::GetCurrentCommandId(true));
+            let (snapshot, command) = (statement_snapshot(), pg_sys::GetCurrentCommandId(true));
             let mode = pg_sys::LockTupleMode::LockTupleNoKeyExclusive;
             super::error::catch(|| {
                 lock(relation, &mut place, snapshot, slot, command, mode, policy, flags, &mut failure)
@@ -198,18 +199,13 @@ pub trait Table: Record {
                 return None;
             }
             let (mut tuple, mut buffer) = (pg_sys::HeapTupleData { t_self: place, ..Default::default() }, 0);
-            pg_sys::heap_fetch(
-                table.relation,
-                pg_sys::GetTransactionSnapshot(),
-                &mut tuple,
-                &mut buffer,
-                false,
+            pg_sys::heap_fetch(table.relation, statement_snapshot(), &mut tuple, &mut buffer, false).then(
+                || {
+                    let row = table.read(&mut tuple);
+                    pg_sys::ReleaseBuffer(buffer);
+                    row
+                },
             )
-            .then(|| {
-                let row = table.read(&mut tuple);
-                pg_sys::ReleaseBuffer(buffer);
-                row
-            })
         }
     }
 }
@@ -315,19 +311,4 @@ impl<T: Record> Stored<T> {
         }
         result
     }
-}
-
-/// Whether the isolation level is REPEATABLE READ or above.
-pub(super) fn has_one_snapshot() -> bool {
-    // SAFETY: a plain variable.
-    unsafe { pg_sys::XactIsoLevel >= pg_sys::XACT_REPEATABLE_READ as i32 }
-}
-
-pub(super) fn is_serializable() -> bool {
-    // SAFETY: a plain variable.
-    unsafe { pg_sys::XactIsoLevel == pg_sys::XACT_SERIALIZABLE as i32 }
-}
-
-pub(super) fn concurrent_change() -> Error {
-    Error::new(Code::SERIALIZATION, "could not serialize access due to concurrent update")
 }

@@ -8,6 +8,7 @@ use pgrx::pg_sys::{self, Oid};
 
 use super::error::{catch, stop_unwinding};
 use super::role::take_first_owner;
+use super::snapshot::has_one_snapshot;
 use super::{Identity, Procedure, Result, text};
 
 pub fn check_for_interrupts() {
@@ -142,12 +143,27 @@ impl Transactions {
         match self.0 {
             Kind::Worker => self.run(body),
             Kind::Caller => in_scratch_memory(body),
-            Kind::Procedure => {
-                // SAFETY: a CALL has a portal.
-                unsafe { pg_sys::EnsurePortalSnapshotExists() };
-                in_scratch_memory(body)
-            }
+            // SAFETY: a CALL has a portal, and a transaction's level may be set before its first snapshot.
+            Kind::Procedure => unsafe {
+                let is_apart = self.looks_apart();
+                if is_apart {
+                    commit_in_procedure()?;
+                    pg_sys::XactIsoLevel = pg_sys::XACT_READ_COMMITTED as i32;
+                }
+                pg_sys::EnsurePortalSnapshotExists();
+                let value = in_scratch_memory(body)?;
+                if is_apart {
+                    commit_in_procedure()?;
+                }
+                Ok(value)
+            },
         }
+    }
+
+    /// Whether the next look gets a transaction of its own, at READ COMMITTED. At a stricter level it would
+    /// conflict with every other runner.
+    pub fn looks_apart(&self) -> bool {
+        self.is_worker() || (self.commits() && has_one_snapshot())
     }
 
     /// In a worker, drops what owners' SQL left behind: cursors, prepared statements, advisory locks,

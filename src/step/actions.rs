@@ -125,7 +125,7 @@ impl Run<'_> {
             send_id: send.id.clone(),
             ..entry.due(due)
         };
-        entry.add();
+        entry.add_unless_dropped();
         Ok(())
     }
 

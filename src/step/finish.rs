@@ -75,7 +75,10 @@ impl Live {
                 "output" => self.output.as_ref(),
                 "error" => failure,
             };
-            Entry::for_instance(EntryKind::Report, &parent).about(loop_id).carrying(report.build()).add();
+            Entry::for_instance(EntryKind::Report, &parent)
+                .about(loop_id)
+                .carrying(report.build())
+                .add_unless_dropped();
         }
         if std::mem::take(&mut self.watched) {
             Watcher::release(Watched::Instance, self.id, MemberStatus::of(self.completion), failure);

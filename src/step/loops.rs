@@ -195,7 +195,7 @@ pub fn delete_children(loop_id: i64) {
         item.delete();
         Instance::made_for(&item)
             .iter()
-            .for_each(|child| _ = Entry::for_instance(EntryKind::Delete, child).add());
+            .for_each(|child| _ = Entry::for_instance(EntryKind::Delete, child).add_unless_dropped());
     });
 }
 

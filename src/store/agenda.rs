@@ -266,6 +266,11 @@ impl Entry {
         self.insert()
     }
 
+    /// For another object than the caller has locked. An old snapshot still shows the rows of a dropped one.
+    pub fn add_unless_dropped(self) -> Option<Stored<Self>> {
+        Anchor::of(self.scope_id).map(|_| self.add())
+    }
+
     fn join_line(&self) {
         if self.lane <= lane::JOB {
             Slot::BY_TIME.line(&[&self.scope_id, &self.lane]).admit((self.run_at, self.id));

@@ -146,6 +146,11 @@ impl Instance {
         Self::own(id).or_else(|| Self::BY_ID.find(&[&id]).first())
     }
 
+    /// Even if the transaction's snapshot still shows it.
+    pub fn is_deleted(&self) -> bool {
+        Self::BY_ID.find(&[&self.id]).latest().first().is_none()
+    }
+
     /// Also those that a retry has replaced, and one that its parent has yet to hear of.
     pub fn made_for(item: &Item) -> Vec<Stored<Self>> {
         Index::named(c"instance_by_item").find(&[&item.loop_id, &item.item_no]).all()

@@ -30,7 +30,8 @@ impl Note {
         }
     }
 
+    /// A note leaves the instance's row as it was, so an old snapshot gets no warning of one that it misses.
     pub fn delete_of(instance_id: i64) {
-        Self::BY_NAME.find(&[&instance_id]).delete_all();
+        Self::BY_NAME.find(&[&instance_id]).latest().delete_all();
     }
 }

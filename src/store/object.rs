@@ -1,6 +1,8 @@
 //! Workflows, groups, suspensions and lookups, with their versions.
 
-use crate::pg::{Index, Jsonb, Result, Sequence, Stored, Timestamp, Uuid, execute, record};
+use crate::pg::{
+    Index, Jsonb, Result, Sequence, Stored, Timestamp, Uuid, as_read_committed, execute, record,
+};
 
 words! {
     pub enum ObjectKind {
@@ -103,5 +105,5 @@ impl SuspensionTarget {
 
 /// Deletes an object and every row that belongs to it, the built-in flows of its problems too.
 pub fn purge_object(id: i32) -> Result<()> {
-    execute(include_str!("purge_object.sql"), &[&id]).map(drop)
+    as_read_committed(|| execute(include_str!("purge_object.sql"), &[&id])).map(drop)
 }

@@ -140,7 +140,10 @@ impl Watcher {
         let subject_id = Some(self.subject_id).filter(|&id| id != 0);
         let outcome = object! {"member_no" => self.member_no, "subject_id" => subject_id, "status" => status, "error" => error};
         let outcome: Jsonb = outcome.build();
-        Entry::for_object(EntryKind::Outcome, self.group_id).about(self.run_id).carrying(outcome).add();
+        Entry::for_object(EntryKind::Outcome, self.group_id)
+            .about(self.run_id)
+            .carrying(outcome)
+            .add_unless_dropped();
     }
 
     pub fn of(subject: Watched, id: i64) -> Vec<Stored<Self>> {

@@ -51,10 +51,11 @@ fn stop_member(group: &Object, member: &Member) {
         member.instance_id.filter(|id| may_stop(Watched::Instance, id)).and_then(Instance::by_id)
     {
         let reason = object! {"reason" => format!("{group} was stopped")}.build();
-        Entry { actor: actor(), ..Entry::for_instance(EntryKind::Stop, &instance).carrying(reason) }.add();
+        Entry { actor: actor(), ..Entry::for_instance(EntryKind::Stop, &instance).carrying(reason) }
+            .add_unless_dropped();
     }
     if let Some(run) = member.child_run_id.filter(|id| may_stop(Watched::Run, id)).and_then(Run::by_id) {
-        Entry::for_object(EntryKind::StopRun, run.group_id).about(run.id).add();
+        Entry::for_object(EntryKind::StopRun, run.group_id).about(run.id).add_unless_dropped();
     }
 }
 

@@ -2,14 +2,12 @@
 
 use std::thread;
 
-use postgres::error::SqlState;
-
-use crate::charts::{ALARM, COUNTER, DOOR, task};
+use crate::charts::{ALARM, COUNTER, DOOR, task, timed};
 use crate::harness::*;
 
 /// Runs `work` on eight connections at once.
-fn on_eight_connections<T: Send>(db: &TestDb, work: impl Fn(&Connection) -> T + Sync) -> Vec<T> {
-    let connections: Vec<_> = (0..8).map(|_| db.connect()).collect();
+fn on_eight_connections<T: Send>(db: &TestDb, level: &str, work: impl Fn(&Connection) -> T + Sync) -> Vec<T> {
+    let connections: Vec<_> = (0..8).map(|_| db.connect_at(level)).collect();
     thread::scope(|scope| {
         let threads: Vec<_> = connections.iter().map(|connection| scope.spawn(|| work(connection))).collect();
         threads.into_iter().map(|thread| thread.join().unwrap()).collect()
@@ -30,44 +28,22 @@ pub fn wait_for_a_blocked_connection(db: &TestDb) {
     );
 }
 
-/// Returns how often a sender had to try again.
-fn assert_no_step_is_lost(isolation: &str) -> usize {
-    let db = TestDb::with_workflow(COUNTER);
-    db.start("1");
+#[test]
+fn eight_senders_lose_no_step() {
+    for level in ISOLATION_LEVELS {
+        let db = TestDb::with_workflow(COUNTER);
+        db.start("1");
 
-    let retries = on_eight_connections(&db, |sender| {
-        sender.run(&format!("set default_transaction_isolation = '{isolation}'"));
-        let mut retries = 0;
-        for _ in 0..25 {
-            while let Err(error) =
-                sender.try_rows(r#"select wf_send_event('counter', 1, 'add', '{"tag": 1}')"#)
-            {
-                assert_eq!(error.code(), Some(&SqlState::T_R_SERIALIZATION_FAILURE), "{error:?}");
-                retries += 1;
+        on_eight_connections(&db, level, |sender| {
+            for _ in 0..25 {
+                sender.until_it_commits(r#"select wf_send_event('counter', 1, 'add', '{"tag": 1}')"#);
             }
-        }
-        retries
-    });
+        });
 
-    assert_eq!(db.data("1")["n"], 200);
-    assert_eq!(db.count("log"), 200);
-    assert_eq!(db.row("select count(*), count(distinct seq), max(seq) from wf_history"), "201|201|201");
-    retries.iter().sum()
-}
-
-#[test]
-fn eight_senders_lose_no_step_and_never_fail_at_read_committed() {
-    assert_eq!(assert_no_step_is_lost("read committed"), 0);
-}
-
-#[test]
-fn eight_senders_lose_no_step_at_repeatable_read() {
-    assert_no_step_is_lost("repeatable read");
-}
-
-#[test]
-fn eight_senders_lose_no_step_at_serializable() {
-    assert_no_step_is_lost("serializable");
+        assert_eq!(db.data("1")["n"], 200);
+        assert_eq!(db.count("log"), 200);
+        assert_eq!(db.row("select count(*), count(distinct seq), max(seq) from wf_history"), "201|201|201");
+    }
 }
 
 #[test]
@@ -110,26 +86,37 @@ fn racing_starts_make_one_instance() {
 
 #[test]
 fn racing_repeats_take_effect_once() {
-    let db = TestDb::with_workflow(COUNTER);
-    db.start("1");
+    for level in ISOLATION_LEVELS {
+        let db = TestDb::with_workflow(COUNTER);
+        db.start("1");
 
-    on_eight_connections(&db, |sender| {
-        for n in 0..10 {
-            sender.run(&format!("select wf_send_event('counter', 1, 'add', idempotency_key => 'sent {n}')"));
-            sender
-                .run(&format!("select wf_enqueue_event('counter', 1, 'add', idempotency_key => 'left {n}')"));
-        }
-    });
-    db.run_due();
+        on_eight_connections(&db, level, |sender| {
+            for n in 0..10 {
+                sender.until_it_commits(&format!(
+                    "select wf_send_event('counter', 1, 'add', idempotency_key => 'sent {n}')"
+                ));
+                sender.until_it_commits(&format!(
+                    "select wf_enqueue_event('counter', 1, 'add', idempotency_key => 'left {n}')"
+                ));
+            }
+        });
+        db.run_due();
 
-    assert_eq!(db.data("1")["n"], 20);
+        assert_eq!(db.data("1")["n"], 20);
+    }
 }
 
 #[test]
 fn racing_definitions_get_one_version() {
-    let db = TestDb::new();
+    for level in ISOLATION_LEVELS {
+        let db = TestDb::new();
 
-    assert_eq!(on_eight_connections(&db, |definer| definer.define(DOOR)), [1; 8]);
+        assert_eq!(
+            on_eight_connections(&db, level, |definer| definer
+                .until_it_commits(&format!("select wf_define({})", quote(DOOR)))),
+            [["1"]; 8]
+        );
+    }
 }
 
 #[test]
@@ -183,36 +170,43 @@ fn a_run_of_the_agenda_skips_a_locked_instance() {
 
 #[test]
 fn timers_and_callers_race_without_deadlock_and_one_of_them_wins() {
-    let db = TestDb::with_workflow(ALARM);
-    db.run("select wf_start('alarm', n) from generate_series(1, 300) n");
+    for level in ISOLATION_LEVELS {
+        let db = TestDb::with_workflow(ALARM);
+        db.run("select wf_start('alarm', n) from generate_series(1, 300) n");
 
-    let drains = [(); 2].map(|()| db.connect().run_in_background("call wf_drain()"));
-    for n in 1..=300 {
-        db.run(&format!("select wf_send_event('alarm', {n}, 'disarm', unhandled => 'ignore')"));
-    }
-    for drain in drains {
-        drain.join().unwrap();
-    }
+        let sender = db.connect_at(level);
+        let drains = [(); 2].map(|()| db.connect_at(level).run_in_background("call wf_drain()"));
+        for n in 1..=300 {
+            sender.until_it_commits(&format!(
+                "select wf_send_event('alarm', {n}, 'disarm', unhandled => 'ignore')"
+            ));
+        }
+        for drain in drains {
+            drain.join().unwrap();
+        }
 
-    assert_eq!(db.count("wf_instances where seq = 2"), 300);
-    assert_eq!(db.count("log"), db.count("wf_instances where states = '{rung}'"));
-    assert_eq!(db.count("wf_agenda") + db.count("wf_attempts"), 0);
+        assert_eq!(db.count("wf_instances where seq = 2"), 300);
+        assert_eq!(db.count("log"), db.count("wf_instances where states = '{rung}'"));
+        assert_eq!(db.count("wf_agenda") + db.count("wf_attempts"), 0);
+    }
 }
 
 #[test]
 fn eight_drains_run_each_entry_once_and_in_order() {
-    let db = TestDb::with_workflow(COUNTER);
-    db.run(
-        "select wf_start('counter', key) from generate_series(1, 10) key;
+    for level in ISOLATION_LEVELS {
+        let db = TestDb::with_workflow(COUNTER);
+        db.run(
+            "select wf_start('counter', key) from generate_series(1, 10) key;
          select wf_enqueue_event('counter', n % 10 + 1, 'add', jsonb_build_object('tag', n))
            from generate_series(1, 300) n",
-    );
+        );
 
-    on_eight_connections(&db, |runner| runner.run("call wf_drain()"));
-    db.run_due();
+        on_eight_connections(&db, level, |runner| runner.run("call wf_drain()"));
+        db.run_due();
 
-    assert_eq!(db.row("select count(*), count(distinct line) from log"), "300|300");
-    assert_eq!(db.count("log a, log b where b.line::int = a.line::int + 10 and b.id < a.id"), 0);
+        assert_eq!(db.row("select count(*), count(distinct line) from log"), "300|300");
+        assert_eq!(db.count("log a, log b where b.line::int = a.line::int + 10 and b.id < a.id"), 0);
+    }
 }
 
 #[test]
@@ -243,5 +237,18 @@ fn a_pause_or_a_stop_does_not_wait_for_an_open_claim() {
 
         assert_eq!(summary["status"], format!("{call}_requested"));
         assert_eq!(db.status("1"), status);
+    }
+}
+
+#[test]
+fn a_drain_runs_entries_at_the_connections_isolation_level_and_leaves_it_so() {
+    for level in ISOLATION_LEVELS {
+        let log_level = "insert into log values (current_setting('transaction_isolation'))";
+        let db = TestDb::with_workflow(&timed(&format!("sql: {log_level}")));
+        db.run("select wf_start('timed', n) from generate_series(1, 2) n");
+
+        db.connect_at(level).run(&format!("do $$ begin call wf_drain(); {log_level}; end $$"));
+
+        assert_eq!(db.logged(), [level; 3]);
     }
 }

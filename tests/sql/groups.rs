@@ -357,22 +357,24 @@ const RUN_IS_OVER: &str = "not exists (select from wf_group_runs where status = 
 
 #[test]
 fn eight_drainers_never_exceed_concurrency_or_start_a_member_twice() {
-    let db = TestDb::new();
-    define_brief_group(&db, 60);
-    db.run("select wf_run_group('g')");
+    for level in ISOLATION_LEVELS {
+        let db = TestDb::new();
+        define_brief_group(&db, 60);
+        db.run("select wf_run_group('g')");
 
-    thread::scope(|scope| {
-        for drainer in (0..8).map(|_| db.connect()).collect::<Vec<_>>() {
-            scope.spawn(move || {
-                wait_until("the run is over", || {
-                    drainer.run("call wf_drain()");
-                    drainer.holds(RUN_IS_OVER)
+        thread::scope(|scope| {
+            for drainer in (0..8).map(|_| db.connect_at(level)).collect::<Vec<_>>() {
+                scope.spawn(move || {
+                    wait_until("the run is over", || {
+                        drainer.run("call wf_drain()");
+                        drainer.until_it_commits(&format!("select {RUN_IS_OVER}")) == ["t"]
+                    });
                 });
-            });
-        }
-    });
+            }
+        });
 
-    assert_each_ran_once_and_three_at_most(&db, 60);
+        assert_each_ran_once_and_three_at_most(&db, 60);
+    }
 }
 
 #[test]

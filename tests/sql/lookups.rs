@@ -1,5 +1,7 @@
 //! Lookups: loading, refreshing and rights.
 
+use std::thread::{self, JoinHandle};
+
 use crate::charts::acting;
 use crate::harness::*;
 
@@ -27,6 +29,10 @@ fn price(connection: &Connection, prefix: &str) -> String {
 }
 
 const REFRESH: &str = "select wf_refresh_lookup('tariffs')";
+
+fn repeat_in_background(connection: Connection, sql: &'static str, times: usize) -> JoinHandle<()> {
+    thread::spawn(move || (0..times).for_each(|_| drop(connection.until_it_commits(sql))))
+}
 
 #[test]
 fn a_lookup_gives_the_row_with_that_first_column_or_null() {
@@ -102,40 +108,43 @@ fn a_refresh_rolls_back_with_its_transaction() {
 
 #[test]
 fn a_reader_never_sees_half_a_refresh() {
-    let db = TestDb::new();
-    db.run(
-        "create table edition as select 0 as edition;
+    for level in ISOLATION_LEVELS {
+        let db = TestDb::new();
+        db.run(
+            "create table edition as select 0 as edition;
          select wf_define_lookup('pages', 'select n, edition from generate_series(1, 300) as n, edition')",
-    );
-    let refresh =
-        "begin; update edition set edition = edition + 1; select wf_refresh_lookup('pages'); commit;";
+        );
+        let refresh = "update edition set edition = edition + 1; select wf_refresh_lookup('pages')";
 
-    let refreshers = [(); 2].map(|()| db.connect().run_in_background(&refresh.repeat(25)));
-    while !refreshers.iter().all(|refresher| refresher.is_finished()) {
-        let seen = db.row(
-            "select count(edition), count(distinct edition)
+        let refreshers = [(); 2].map(|()| repeat_in_background(db.connect_at(level), refresh, 25));
+        let reader = db.connect_at(level);
+        while !refreshers.iter().all(|refresher| refresher.is_finished()) {
+            let seen = reader.until_it_commits(
+                "select count(edition), count(distinct edition)
                from (select wf_lookup('pages', n)->>'edition' as edition
                        from generate_series(1, 300) as n) as pages",
-        );
-        assert_eq!(seen, "300|1");
-    }
+            );
+            assert_eq!(seen, ["300|1"]);
+        }
 
-    for refresher in refreshers {
-        refresher.join().unwrap();
+        for refresher in refreshers {
+            refresher.join().unwrap();
+        }
+        assert_eq!(db.row("select wf_lookup('pages', 1)->>'edition'"), "50");
     }
-    assert_eq!(db.row("select wf_lookup('pages', 1)->>'edition'"), "50");
 }
 
 #[test]
 fn refreshes_at_the_same_time_take_turns() {
-    let db = with_tariffs("");
+    for level in ISOLATION_LEVELS {
+        let db = with_tariffs("");
 
-    let refreshes = format!("begin; {REFRESH}; commit;").repeat(20);
-    for refresher in [(); 4].map(|()| db.connect().run_in_background(&refreshes)) {
-        refresher.join().unwrap();
+        for refresher in [(); 4].map(|()| repeat_in_background(db.connect_at(level), REFRESH, 20)) {
+            refresher.join().unwrap();
+        }
+
+        assert_eq!(db.row("select row_count, error from wf_lookups"), "2|");
     }
-
-    assert_eq!(db.row("select row_count, error from wf_lookups"), "2|");
 }
 
 #[test]

@@ -370,22 +370,28 @@ fn a_join_whose_children_have_ended_already_is_done() {
 
 #[test]
 fn sixteen_connections_finish_sixty_four_children_and_on_done_runs_once() {
-    let db = TestDb::with_workers("");
-    db.define(&renamed(&task(""), "child").replace("done: {}", "done: {type: final}"));
-    let db = db
-        .using(&parent("count: 64").replace("set: {result: wf.payload}", "sql: insert into log values (1)"));
-    db.start("1");
-    db.wait_for("select count(*) = 64 from wf_tasks");
-    let workers: Vec<_> = (0..16).map(|_| (db.connect(), db.claim_as("chores", "ada", 4))).collect();
+    for level in ISOLATION_LEVELS {
+        let db = TestDb::with_workers("");
+        db.define(&renamed(&task(""), "child").replace("done: {}", "done: {type: final}"));
+        let db = db.using(
+            &parent("count: 64").replace("set: {result: wf.payload}", "sql: insert into log values (1)"),
+        );
+        db.start("1");
+        db.wait_for("select count(*) = 64 from wf_tasks");
+        let workers: Vec<_> =
+            (0..16).map(|_| (db.connect_at(level), db.claim_as("chores", "ada", 4))).collect();
 
-    thread::scope(|scope| {
-        for (worker, claims) in &workers {
-            scope.spawn(move || claims.iter().for_each(|claim| worker.run(&claim.complete())));
-        }
-    });
+        thread::scope(|scope| {
+            for (worker, claims) in &workers {
+                scope.spawn(move || {
+                    claims.iter().for_each(|claim| drop(worker.until_it_commits(&claim.complete())))
+                });
+            }
+        });
 
-    db.wait_for_state("1", "done");
-    db.wait_for("not exists (select from wf_agenda)");
-    assert_eq!(db.count("wf_loop_checklist where status = 'finished'"), 64);
-    assert_eq!((db.count("log"), db.count("wf_attempts")), (1, 0));
+        db.wait_for_state("1", "done");
+        db.wait_for("not exists (select from wf_agenda)");
+        assert_eq!(db.count("wf_loop_checklist where status = 'finished'"), 64);
+        assert_eq!((db.count("log"), db.count("wf_attempts")), (1, 0));
+    }
 }

@@ -45,6 +45,7 @@ mod rights;
 mod schedules;
 mod shards;
 mod shortcuts;
+mod stale_snapshots;
 mod statecharts;
 mod storage;
 mod suspensions;

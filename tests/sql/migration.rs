@@ -326,20 +326,30 @@ fn a_migration_that_waits_for_a_step_sees_where_it_led() {
 
 #[test]
 fn no_event_is_lost_while_instances_migrate_back_and_forth() {
-    let db = TestDb::with_workflow(COUNTER);
-    db.run("select wf_start('counter', n) from generate_series(0, 4) as n");
-    db.define(&COUNTER.replace("states:\n", "states:\n  added: {}\n"));
+    for level in ISOLATION_LEVELS {
+        let db = TestDb::with_workflow(COUNTER);
+        db.run("select wf_start('counter', n) from generate_series(0, 4) as n");
+        db.define(&COUNTER.replace("states:\n", "states:\n  added: {}\n"));
 
-    thread::scope(|scope| {
-        for sender in (0..4).map(|_| db.connect()) {
-            scope.spawn(move || (0..50).for_each(|n| drop(sender.send(&(n % 5).to_string(), "add"))));
-        }
-        for version in [2, 1].repeat(10) {
-            migrate(&db, "counter", &format!("all_instances => true, to_version => {version}"));
-        }
-    });
+        thread::scope(|scope| {
+            for sender in (0..4).map(|_| db.connect_at(level)) {
+                scope.spawn(move || {
+                    (0..50).for_each(|n| {
+                        drop(
+                            sender.until_it_commits(&format!(
+                                "select wf_send_event('counter', {n} % 5, 'add')"
+                            )),
+                        )
+                    })
+                });
+            }
+            for version in [2, 1].repeat(10) {
+                migrate(&db, "counter", &format!("all_instances => true, to_version => {version}"));
+            }
+        });
 
-    assert_eq!(db.view("wf_instances", "version, states, data->'n'"), ["1|{counting}|40"; 5]);
+        assert_eq!(db.view("wf_instances", "version, states, data->'n'"), ["1|{counting}|40"; 5]);
+    }
 }
 
 #[test]

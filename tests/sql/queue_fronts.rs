@@ -127,32 +127,23 @@ fn every_task_is_claimed_once_while_others_are_added_and_released_at_any_isolati
     const EACH: usize = 1500;
     let (db, _reader) = with_an_old_snapshot(&task(""));
     let work = |level: &'static str| {
-        let connection = db.connect();
+        let connection = db.connect_at(level);
         thread::spawn(move || {
-            let until_it_commits = |statement: &str| loop {
-                match connection.try_rows(statement) {
-                    Ok(rows) => return rows,
-                    Err(error) => {
-                        assert_eq!(error.code().map(|code| code.code()), Some("40001"), "{error:?}")
-                    }
-                }
-            };
-            connection.run(&format!("set default_transaction_isolation = '{level}'"));
             let mut kept = Vec::new();
             for n in 0..EACH {
-                until_it_commits(&format!("select wf_start('task', '{level} {n}')"));
+                connection.until_it_commits(&format!("select wf_start('task', '{level} {n}')"));
                 if n % 100 == 0 {
-                    until_it_commits(
+                    connection.until_it_commits(
                         "select wf_release_task(task_id, token) from wf_claim_tasks('chores', 'w')",
                     );
                 }
-                kept.extend(until_it_commits(CLAIM));
+                kept.extend(connection.until_it_commits(CLAIM));
             }
             kept
         })
     };
 
-    let workers = ["read committed", "repeatable read", "serializable"].map(work);
+    let workers = ISOLATION_LEVELS.map(work);
     let mut keys: Vec<_> = workers.into_iter().flat_map(|worker| worker.join().unwrap()).collect();
     keys.extend(db.rows("select key from wf_claim_tasks('chores', 'worker', 10000)"));
 

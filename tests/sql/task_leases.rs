@@ -171,12 +171,12 @@ states:
 }
 
 /// How many of 200 tasks eight workers are given, when each claims until it gets nothing.
-fn claimed_in_a_race(db: &TestDb) -> i64 {
+fn claimed_in_a_race(db: &TestDb, level: &str) -> i64 {
     db.run("select wf_start('task', n) from generate_series(1, 200) as n");
     let claim = "insert into log select task_id from wf_claim_tasks('chores', 'ada', 3) returning line";
     thread::scope(|scope| {
-        for worker in (0..8).map(|_| db.connect()).collect::<Vec<_>>() {
-            scope.spawn(move || while !worker.rows(claim).is_empty() {});
+        for worker in (0..8).map(|_| db.connect_at(level)).collect::<Vec<_>>() {
+            scope.spawn(move || while !worker.until_it_commits(claim).is_empty() {});
         }
     });
     assert_eq!(db.count("log"), db.number("select count(distinct line) from log"), "a task was given twice");
@@ -185,15 +185,19 @@ fn claimed_in_a_race(db: &TestDb) -> i64 {
 
 #[test]
 fn no_task_is_held_by_two_workers() {
-    assert_eq!(claimed_in_a_race(&TestDb::with_workflow(&task(""))), 200);
+    for level in ISOLATION_LEVELS {
+        assert_eq!(claimed_in_a_race(&TestDb::with_workflow(&task("")), level), 200);
+    }
 }
 
 #[test]
 fn workers_that_race_do_not_exceed_a_queues_limit() {
-    let db = TestDb::with_workflow(&task(""));
-    db.run("select wf_limit_queue('task', 'chores', max_claimed => 20)");
+    for level in ISOLATION_LEVELS {
+        let db = TestDb::with_workflow(&task(""));
+        db.run("select wf_limit_queue('task', 'chores', max_claimed => 20)");
 
-    assert_eq!(claimed_in_a_race(&db), 20);
+        assert_eq!(claimed_in_a_race(&db, level), 20);
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@ mod cluster;
 mod connection;
 mod database;
 mod gate;
+mod isolation;
 mod work;
 mod workflows;
 
@@ -19,6 +20,7 @@ pub use cluster::{Cluster, run_script, scratch_folder};
 pub use connection::{Connection, quote};
 pub use database::TestDb;
 pub use gate::Gate;
+pub use isolation::ISOLATION_LEVELS;
 pub use serde_json::{Value, json};
 
 /// Generous, because it is spent only by tests that fail.

@@ -84,6 +84,8 @@ impl Transactions {
     pub fn in_procedure<T>(_: Procedure, body: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         // SAFETY: the call may commit. After an error, the rollback closes the connection.
         unsafe { pg_sys::SPI_connect_ext(pg_sys::SPI_OPT_NONATOMIC as i32) };
+        // What the caller has written must not share an entry's fate, nor its owner's role.
+        unsafe { commit_in_procedure() }?;
         let value = body(&Self(Kind::Procedure))?;
         unsafe { pg_sys::SPI_finish() };
         Ok(value)

@@ -188,6 +188,34 @@ fn deferred_triggers_and_held_cursors_run_as_the_owner_under_wf_drain() {
 }
 
 #[test]
+fn what_the_caller_of_wf_drain_has_written_commits_as_the_caller() {
+    for level in ISOLATION_LEVELS {
+        let db = TestDb::new();
+        let (owner, caller) = (db.owner("owner").on("timed"), db.owner("caller"));
+        owner.define(&timed("sql: select 1"));
+        owner.start("1");
+        owner.run(&format!("select wf_grant('timed', '{}', '{{operate}}')", caller.user));
+        caller.run(&format!(
+            "set default_transaction_isolation = '{level}';
+             create function tell() returns trigger language plpgsql
+             as $$ begin insert into log values (current_user); return null; end $$;
+             create table own (n int unique deferrable initially deferred);
+             create constraint trigger tell after insert on own deferrable initially deferred
+                for each row execute function tell()"
+        ));
+        let drain_after =
+            |rows| format!("do $$ begin insert into own values {rows}; call wf_drain(); end $$");
+
+        let error = caller.try_rows(&drain_after("(1), (1)")).unwrap_err();
+        caller.run(&drain_after("(1)"));
+
+        assert_eq!(error.code().map(|it| it.code()), Some("23505"));
+        assert_eq!(db.logged(), [caller.user.as_str()]);
+        assert_eq!((owner.states("1"), db.count("wf_attempts")), (vec!["fired".into()], 0));
+    }
+}
+
+#[test]
 fn deferred_triggers_and_held_cursors_run_as_the_owner_in_workers() {
     assert_commit_time_work_runs_as_its_owner(&TestDb::with_workers(""), || {});
 }

@@ -139,6 +139,10 @@ impl Pool {
 
     pub fn set_demand(&mut self, tenant: Tenant, due: Due) {
         if let Some(place) = self.demands().iter().position(|(it, _)| *it == tenant) {
+            // Others may be waiting for its job's turn to pass.
+            if self.demands[place].1.jobs < due.jobs {
+                self.wake_all();
+            }
             self.demand_count -= 1;
             self.demands[place] = self.demands[self.demand_count];
         }

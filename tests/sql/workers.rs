@@ -347,6 +347,20 @@ fn jobs_do_not_wait_for_the_turn_of_a_database_where_workers_are_disabled() {
 }
 
 #[test]
+fn jobs_do_not_wait_for_the_turn_of_a_job_that_was_cancelled() {
+    let rounds = job("while: (wf.data->>'n')::int < 5000\nactions: {set: {n: (wf.data->>'n')::int + 1}}");
+    let served = TestDb::with_workers("workflow_engine.max_workers = 2").using(&rounds);
+    let fickle = served.sibling().using(&rounds);
+
+    served.start("1");
+
+    wait_until("the job is done", || {
+        fickle.run("select wf_start('job', 1), wf_stop('job', 1)");
+        served.states("1") == ["done"]
+    });
+}
+
+#[test]
 fn health_warns_that_a_template_database_is_not_served() {
     let db = TestDb::with_workers("");
 

@@ -77,7 +77,8 @@ impl Problem {
 
     pub fn tell_flow(&self, action: &str) {
         if let Some(entry) = self.flow_entry(EntryKind::Resolved) {
-            prompts::soon(&Entry { event: Some(format!("wf.resolved.{action}")), ..entry }.add());
+            let entry = Entry { event: Some(format!("wf.resolved.{action}")), ..entry };
+            entry.add_unless_dropped().inspect(|it| prompts::soon(it));
         }
     }
 

@@ -264,6 +264,17 @@ fn a_problem_opens_and_can_be_resolved_although_its_flow_is_gone() {
 }
 
 #[test]
+fn a_flow_that_was_dropped_while_it_ran_is_sent_nothing() {
+    let db = with_flow(OWN_FLOW);
+    run_into_problem(&db);
+    db.run("select wf_drop('own_flow', cascade => true)");
+
+    db.resolve("1", "skip");
+
+    assert_eq!((db.states("1"), db.count("workflow_engine.agenda")), (vec!["done".into()], 0));
+}
+
+#[test]
 fn a_flow_ends_when_its_problem_goes_away_by_itself() {
     for call in ["wf_send_event('job', 1, 'leave')", "wf_stop('job', 1)", "wf_delete('job', 1)"] {
         let db = TestDb::with_workflow(&dividing());

@@ -46,7 +46,11 @@ pub fn run(entry: &Stored<Entry>) -> Result<Turn> {
     let subject = entry.subject.unwrap_or_default();
     match (entry.kind, row) {
         (Kind::Event | Kind::Send | Kind::Held, row) => events::run(entry, row)?,
-        (Kind::Wake, _) => _ = Entry::unpark(entry.workflow_id, &entry.key),
+        (Kind::Wake, _) => {
+            // One wake serves all that is parked, so an old snapshot must not use it up.
+            Entry::BY_KEY.find(&[&entry.workflow_id, &entry.key, &lane::PARKED]).require_current()?;
+            Entry::unpark(entry.workflow_id, &entry.key);
+        }
         (Kind::Cascade, _) => children::cascade(entry)?,
         (Kind::Create, _) => children::create_for_other_owner(&object, entry)?,
         (Kind::Flow, _) => problems::start_own_flow(&object, entry)?,

@@ -56,6 +56,10 @@ fn lock_instance_of(entry: &Entry) -> Result<Option<Stored<Instance>>> {
         ControlFlow::Break(()) if is_impatient() && is_overtaken() => lock(Wait::Yes),
         outcome => outcome,
     })?;
+    if let (None, Some(id)) = (&row, entry.instance_id) {
+        // A drop in this very transaction may have written to an instance that is newer than its snapshot.
+        Instance::BY_ID.find(&[&id]).require_current()?;
+    }
     if row.as_ref().is_some_and(|row| is_stepping(row.id)) { Err(busy()) } else { Ok(row) }
 }
 

@@ -196,6 +196,17 @@ impl<'a, T: Record> Scan<'a, T> {
         self.lock_first(Wait::Yes).continue_value().flatten()
     }
 
+    /// Fails with 40001 if the transaction's snapshot shows other rows than the latest.
+    pub fn require_current(self) -> Result<()> {
+        if !has_one_snapshot() {
+            return Ok(());
+        }
+        let (seen, latest) = (self.all(), self.latest().all());
+        let is_current = seen.len() == latest.len()
+            && seen.iter().zip(&latest).all(|(one, other)| one.is_same_version(other));
+        if is_current { Ok(()) } else { Err(concurrent_change()) }
+    }
+
     /// After a conflict on inserting: waits until the other row's transaction has ended. A transaction with
     /// one snapshot could never see that row, so it fails.
     pub fn wait_for_rival(self) -> Result<()> {

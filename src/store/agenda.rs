@@ -193,7 +193,7 @@ impl Slot {
 }
 
 impl Entry {
-    const BY_KEY: Index<Self> = Index::named(c"agenda_by_key");
+    pub const BY_KEY: Index<Self> = Index::named(c"agenda_by_key");
 
     /// Due now.
     pub fn new(kind: EntryKind, workflow_id: i32, scope_id: i32, key: &str) -> Self {

@@ -77,7 +77,7 @@ thread_local! {
 type Locked = ControlFlow<(), Option<Stored<Instance>>>;
 
 impl Instance {
-    const BY_ID: Index<Self> = Index::named(c"instance_pkey").with_shortcuts();
+    pub const BY_ID: Index<Self> = Index::named(c"instance_pkey").with_shortcuts();
     pub const BY_KEY: Index<Self> = Index::named(c"instance_by_key").with_shortcuts();
 
     pub fn awaited(workflow_id: i32, scope_id: i32, version: i32, key: &str) -> Self {

@@ -156,8 +156,9 @@ fn calls_on_a_loop() {
             "wf_pause('parent', 1)",
             "wf_stop('parent', 1)",
             "wf_delete('parent', 1)",
-            "wf_drop('parent', cascade => true)",
-            "wf_drop('child', cascade => true)",
+            "wf_start('parent', 2), wf_run_due()",
+            "wf_drop('parent', cascade => true), wf_run_due()",
+            "wf_drop('child', cascade => true), wf_run_due()",
         ],
     );
 }
@@ -185,7 +186,7 @@ fn calls_on_a_group() {
             "wf_delete('a', 1)",
             "wf_set_row('a', 3, '{}')",
             "wf_delete_row('a', 2)",
-            "wf_drop('a', cascade => true)",
+            "wf_drop('a', cascade => true), wf_run_due()",
         ],
     );
 }
@@ -220,6 +221,7 @@ fn calls_on_a_suspension() {
             DRAIN,
             &suspend("monday 01:00"),
             "wf_drop_suspension('s')",
+            "wf_drop_suspension('s'), wf_run_due()",
             "wf_pause('alarm', 1)",
             "wf_delete('alarm', 1)",
             "wf_drop('alarm', cascade => true)",

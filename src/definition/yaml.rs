@@ -166,6 +166,9 @@ impl Builder {
                 }
                 let margin = self.open.last().map_or(0, |open| open.margin);
                 let scalar = scalar(source, &value, style, tag.as_deref(), span, margin);
+                if let Some(error) = false_space(line, &value).filter(|_| scalar.plain) {
+                    return Err(error);
+                }
                 if self.open.is_empty() && scalar.plain && (value.is_empty() || value == "~") {
                     return Ok(()); // A stray `---` begins an empty document.
                 }
@@ -341,15 +344,29 @@ fn starts_with_json_operator(text: &str) -> bool {
 pub const CUT_SHORT_HINT: &str =
     "YAML takes \" #\" as the start of a comment. Put SQL that uses #>, #>> or #- in double quotes.";
 
+/// Text pasted from a web page has no-break spaces where YAML needs plain ones: before a key, or after its colon.
+fn false_space(line: usize, text: &str) -> Option<Diagnostic> {
+    let (at, space) = text.char_indices().find(|(_, it)| it.is_whitespace())?;
+    let word = &text[..at];
+    (!space.is_ascii() && (word.is_empty() || word == "-" || word.ends_with(':'))).then(|| {
+        error(line, format!("U+{:04X} looks like a space, but YAML takes it as text", u32::from(space)))
+            .hint("Replace it with a plain space, or put the text in double quotes.")
+    })
+}
+
 fn syntax_error(source: &str, cause: &ScanError) -> Diagnostic {
     let line = cause.marker().line().max(1);
     if matches!(cause.kind(), ErrorKind::RecursionLimitExceeded) {
         return too_deep(line);
     }
     let has_operator = |text: &str| text.split([' ', '\t']).skip(1).any(starts_with_json_operator);
-    // The parser notices a swallowed bracket on that line or the next.
-    let mut nearby = source.lines().skip(line.saturating_sub(2)).take(2);
-    let hint = if nearby.any(has_operator) {
+    // The parser notices a swallowed bracket or colon on that line or the next.
+    let nearby = || source.lines().zip(1..).skip(line.saturating_sub(2)).take(2);
+    let unindented = |text| str::trim_start_matches(text, ' ').trim_start_matches("- ");
+    if let Some(error) = nearby().find_map(|(text, line)| false_space(line, unindented(text))) {
+        return error;
+    }
+    let hint = if nearby().any(|(text, _)| has_operator(text)) {
         CUT_SHORT_HINT
     } else {
         "Indent with spaces and close every bracket. Put double quotes around text that contains \": \" or \

@@ -1,6 +1,6 @@
 //! Ways to write the same thing.
 
-use super::{EVERYTHING, examples, valid, with_states};
+use super::{EVERYTHING, examples, first_error, valid, with_states};
 use crate::definition::same_text;
 use crate::statechart::StateId;
 
@@ -16,6 +16,31 @@ fn how_an_editor_saves_a_definition_does_not_matter() {
             assert_eq!(sql(&saved), sql(source));
             assert!(same_text(&saved, source));
         }
+    }
+}
+
+#[test]
+fn a_pasted_space_that_breaks_the_layout_is_named() {
+    for (line, states) in [
+        (4, "a:_{}"),
+        (4, "a:_{}\nb: {}"),
+        (5, "a:\n__on: {go: a}"),
+        (5, "a:\n  entry:_{sql: select 1}"),
+        (6, "a:\n  entry:\n    -_sql: select 1"),
+        (6, "a:\n  entry:\n    - sql:_select 1"),
+        (5, "a:\n  entry: {set: {n:_1}}"),
+    ] {
+        for (space, name) in [("\u{a0}", "U+00A0"), ("\u{3000}", "U+3000")] {
+            let error = first_error(&with_states(&states.replace('_', space)));
+            assert_eq!((error.place.line, &error.message[..6]), (line, name), "{states}: {}", error.message);
+        }
+    }
+}
+
+#[test]
+fn such_a_space_may_stand_inside_text() {
+    for text in ["Prix\u{a0}:\u{a0}10\u{a0}€", "\"Note:\u{a0}x\"", "|\n  \u{a0}x"] {
+        valid(&format!("description: {text}\n{}", with_states("a: {}")));
     }
 }
 

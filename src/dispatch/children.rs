@@ -89,6 +89,8 @@ pub fn create_for_other_owner(object: &Rc<Object>, entry: &Entry) -> Result<()> 
     // A cascade takes this lock too, so it either finds the child or has changed the parent by now.
     origin_of(entry).map(|(_, item)| item.lock(Wait::No).ok_or_else(busy)).transpose()?;
     let Some((parent, item)) = origin_of(entry) else { return Ok(()) };
+    // A lock alone does not show in an old snapshot, here or in the cascade.
+    Instance::BY_ID.find(&[&parent.id]).require_current()?;
     report_creation(&parent, &item, Some(create_child(object, &parent, &item)?), None);
     if parent.status == Status::Paused {
         pass_down(EntryKind::Pause, &item);
@@ -200,6 +202,7 @@ pub fn cascade(entry: &Entry) -> Result<()> {
         } else if item.status != ItemStatus::Created {
             continue;
         }
+        Instance::BY_ITEM.find(&[&item.loop_id, &item.item_no]).require_current()?;
         pass_down(request, item);
     }
     if let Some(last) = items.get(MOST_CASCADED_AT_ONCE - 1) {

@@ -78,6 +78,7 @@ type Locked = ControlFlow<(), Option<Stored<Instance>>>;
 
 impl Instance {
     pub const BY_ID: Index<Self> = Index::named(c"instance_pkey").with_shortcuts();
+    pub const BY_ITEM: Index<Self> = Index::named(c"instance_by_item");
     pub const BY_KEY: Index<Self> = Index::named(c"instance_by_key").with_shortcuts();
 
     pub fn awaited(workflow_id: i32, scope_id: i32, version: i32, key: &str) -> Self {
@@ -153,7 +154,7 @@ impl Instance {
 
     /// Also those that a retry has replaced, and one that its parent has yet to hear of.
     pub fn made_for(item: &Item) -> Vec<Stored<Self>> {
-        Index::named(c"instance_by_item").find(&[&item.loop_id, &item.item_no]).all()
+        Self::BY_ITEM.find(&[&item.loop_id, &item.item_no]).all()
     }
 
     pub fn newest(workflow_id: i32, key: &str) -> Option<Stored<Self>> {

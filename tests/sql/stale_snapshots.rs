@@ -164,6 +164,25 @@ fn calls_on_a_loop() {
 }
 
 #[test]
+fn calls_on_a_child_that_another_owner_is_about_to_create() {
+    assert_pairs_take_turns(
+        &(defining(CHILD)
+            + "alter materialized view workflow_engine.object_1 owner to clock_setter;"
+            + &defining(&parent("count: 2"))
+            + "select wf_start('parent', 1); select wf_run_due(1)"),
+        &[
+            "wf_run_due(1) > 0",
+            "wf_send_event('parent', 1, 'leave')",
+            "wf_pause('parent', 1)",
+            "wf_stop('parent', 1)",
+            "wf_delete('parent', 1)",
+            "wf_drop('parent', cascade => true)",
+            "wf_drop('child', cascade => true)",
+        ],
+    );
+}
+
+#[test]
 fn calls_on_a_group() {
     let keys = "members: a, concurrency: 1";
     assert_pairs_take_turns(

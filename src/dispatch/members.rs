@@ -15,6 +15,8 @@ use crate::work::groups::{Group, may_operate};
 /// None if the run has been stopped or dropped.
 fn watcher_of(entry: &Entry) -> Option<(Watcher, Stored<Run>)> {
     let run = Run::by_id(entry.subject?).filter(|run| run.status == RunStatus::Running)?;
+    // An old snapshot still shows the runs of a dropped group.
+    Object::peek(run.group_id)?;
     let member_no = entry.payload().get_integer("member_no")?;
     Some((
         Watcher {

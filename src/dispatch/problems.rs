@@ -128,18 +128,32 @@ fn flow_data(problem: &Problem) -> Result<Jsonb> {
     Ok(data.build())
 }
 
+/// None also if the problem has gone over to another flow than the entry's.
 fn open_problem_of(entry: &Entry) -> Option<Stored<Problem>> {
-    Problem::BY_ID.find(&[&entry.subject?]).first().filter(|problem| problem.is_open())
+    let problem = Problem::BY_ID.find(&[&entry.subject?]).first()?;
+    (problem.is_open() && problem.flow_id == Some(entry.workflow_id)).then_some(problem)
+}
+
+fn lock_open_problem_of(entry: &Entry) -> Result<Option<Stored<Problem>>> {
+    let lock =
+        |seen: Stored<Problem>| seen.lock(Wait::No).filter(|it| it.is_same_version(&seen)).ok_or_else(busy);
+    open_problem_of(entry).map(lock).transpose()
 }
 
 pub fn start_own_flow(flow: &Rc<Object>, entry: &Entry) -> Result<()> {
-    open_problem_of(entry).map_or(Ok(()), |problem| start_flow(&problem, flow))
+    let Some(mut problem) = lock_open_problem_of(entry)? else { return Ok(()) };
+    // Each restart that comes before the start leaves one more entry.
+    if Instance::newest(flow.id, &entry.key).is_some_and(|row| row.in_flow && row.is_live()) {
+        return Ok(());
+    }
+    // Whoever would resolve it with an older snapshot, and so leave this flow running, now fails instead.
+    problem.save();
+    start_flow(&problem, flow)
 }
 
 /// The failure path of `start_own_flow`, so that somebody is still asked.
 pub fn fall_back_on_built_in_flow(entry: &Entry) -> Result<()> {
-    let Some(seen) = open_problem_of(entry) else { return Ok(()) };
-    let mut problem = seen.lock(Wait::No).filter(|problem| problem.is_open()).ok_or_else(busy)?;
+    let Some(mut problem) = lock_open_problem_of(entry)? else { return Ok(()) };
     let flow = built_in_flow(kind_of(&problem))?.0;
     begin_flow(&mut problem, &flow)
 }

@@ -264,6 +264,27 @@ fn a_problem_opens_and_can_be_resolved_although_its_flow_is_gone() {
 }
 
 #[test]
+fn a_flow_that_is_restarted_before_it_has_started_runs_once() {
+    let broken = format!("{OWN_FLOW}entry: {{sql: select 1 / 0}}\n");
+    for (flow, running) in [(OWN_FLOW, "own_flow"), (&broken, "flow_problems")] {
+        let db = TestDb::new();
+        db.owner("operator").define(flow);
+        let db = db.using(&(dividing() + "problems: {flows: {default: own_flow}}\n"));
+        db.start("1");
+        db.run("select wf_run_due(1)");
+
+        db.run("select wf_resolve_problem(1, 'restart_problem_flow') from generate_series(1, 3)");
+        db.run_due();
+
+        assert_eq!(db.view("wf_problems", "flow"), [running]);
+        assert_eq!(
+            db.rows("select workflow from wf_instances where status = 'running' and workflow <> 'job'"),
+            [running]
+        );
+    }
+}
+
+#[test]
 fn a_flow_that_was_dropped_while_it_ran_is_sent_nothing() {
     let db = with_flow(OWN_FLOW);
     run_into_problem(&db);

@@ -2,9 +2,10 @@
 
 use std::cell::LazyCell;
 
-use crate::charts::{ALARM, CHILD, COUNTER, DOOR, parent, task};
+use crate::charts::{ALARM, CHILD, COUNTER, DOOR, job, parent, task};
 use crate::groups::{group, member};
 use crate::harness::*;
+use crate::problems::OWN_FLOW;
 
 const DRAIN: &str = "wf_run_due() > 0";
 
@@ -289,6 +290,64 @@ fn calls_on_a_key() {
             &format!("wf_define({})", quote(&DOOR.replace("closed", "shut"))),
             "wf_drop('door', cascade => true)",
             "wf_drop('door')",
+        ],
+    );
+}
+
+#[test]
+fn calls_on_a_job_with_a_newer_version() {
+    let rounds = job("while: (wf.data->>'n')::int < 2\nactions: {set: {n: (wf.data->>'n')::int + 1}}")
+        + "\nretention: 1 hour";
+    assert_pairs_take_turns(
+        &(defining(&rounds) + "select wf_start('job', 1);" + &defining(&rounds.replace("working", "busy"))),
+        &[
+            "wf_run_due(1) > 0",
+            "wf_send_event('job', 1, 'leave')",
+            "wf_send_event('job', 1, 'return', unhandled => 'hold')",
+            "count(*) from wf_migrate('job', '1')",
+            r#"count(*) from wf_migrate('job', '1', state_map => '{"working": "busy"}')"#,
+            "wf_pause('job', 1, background => true)",
+            "wf_stop('job', 1)",
+            "wf_delete('job', 1)",
+        ],
+    );
+}
+
+#[test]
+fn calls_on_a_problem_whose_flow_is_about_to_start() {
+    let failing = job("actions: {sql: select 1 / 0}") + "\nproblems: {flows: {default: own_flow}}";
+    assert_pairs_take_turns(
+        &(defining(OWN_FLOW) + &defining(&failing) + "select wf_start('job', 1); select wf_run_due(1)"),
+        &[
+            DRAIN,
+            "wf_resolve_problem(1, 'skip')",
+            "wf_resolve_problem(1, 'restart_problem_flow')",
+            "wf_send_event('job', 1, 'leave')",
+            "wf_delete('job', 1)",
+            "wf_drop('job', cascade => true)",
+            "wf_drop('own_flow', cascade => true)",
+        ],
+    );
+}
+
+#[test]
+fn calls_on_a_nested_group() {
+    assert_pairs_take_turns(
+        &format!(
+            "{} {}; {}; select wf_run_group('outer')",
+            defining(&member("a")),
+            group("inner", "members: a"),
+            group("outer", "members: {group: inner}"),
+        ),
+        &[
+            DRAIN,
+            "wf_run_group('inner')",
+            "wf_stop_group('inner')",
+            "wf_stop_group('outer')",
+            "wf_start('a', 'inner')",
+            "wf_drop_group('inner')",
+            "wf_drop_group('outer')",
+            "wf_drop('a', cascade => true)",
         ],
     );
 }

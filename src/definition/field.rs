@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::diagnostic::excerpt;
-use super::yaml::{Node, Scalar, Value};
+use super::yaml::{Node, Scalar, Value, false_space};
 use super::{Diagnostic, MAX_NAME_BYTES, Place, Severity};
 
 #[derive(Clone)]
@@ -44,6 +44,9 @@ impl<'a> Field<'a> {
     }
 
     pub fn expected(&self, what: &str) -> Diagnostic {
+        if let Some(cause) = self.false_space() {
+            return cause;
+        }
         let found = match &self.node.value {
             Value::List(_) => "a list".to_owned(),
             Value::Map(_) => "a map".to_owned(),
@@ -62,6 +65,10 @@ impl<'a> Field<'a> {
 
     fn plain(&self) -> Option<&'a str> {
         self.scalar().filter(|scalar| scalar.plain).map(|scalar| &*scalar.text)
+    }
+
+    pub fn false_space(&self) -> Option<Diagnostic> {
+        false_space(&self.place, self.plain()?)
     }
 
     pub fn is_null(&self) -> bool {

@@ -112,6 +112,9 @@ impl Reader {
         name: &str,
         known: impl Iterator<Item = &'n str>,
     ) -> Diagnostic {
+        if let Some(cause) = field.false_space() {
+            return cause;
+        }
         let hint = self.suggestion(name, known);
         Diagnostic { hint, ..field.error(format!("{kind} \"{}\" does not exist", excerpt(name))) }
     }

@@ -166,9 +166,6 @@ impl Builder {
                 }
                 let margin = self.open.last().map_or(0, |open| open.margin);
                 let scalar = scalar(source, &value, style, tag.as_deref(), span, margin);
-                if let Some(error) = false_space(line, &value).filter(|_| scalar.plain) {
-                    return Err(error);
-                }
                 if self.open.is_empty() && scalar.plain && (value.is_empty() || value == "~") {
                     return Ok(()); // A stray `---` begins an empty document.
                 }
@@ -273,6 +270,9 @@ impl Builder {
             let Value::Scalar(key) = &pair[0].value else {
                 return Err(error(line, "a key must be text, not a list or map"));
             };
+            if let Some(error) = false_space(&Place::top(line), &key.text).filter(|_| key.plain) {
+                return Err(error);
+            }
             if key.plain && &*key.text == "<<" {
                 merged.extend(merged_pairs(value)?);
             } else if seen.insert(key.text.clone()) {
@@ -345,12 +345,15 @@ pub const CUT_SHORT_HINT: &str =
     "YAML takes \" #\" as the start of a comment. Put SQL that uses #>, #>> or #- in double quotes.";
 
 /// Text pasted from a web page has no-break spaces where YAML needs plain ones: before a key, or after its colon.
-fn false_space(line: usize, text: &str) -> Option<Diagnostic> {
+pub fn false_space(place: &Place, text: &str) -> Option<Diagnostic> {
     let (at, space) = text.char_indices().find(|(_, it)| it.is_whitespace())?;
     let word = &text[..at];
     (!space.is_ascii() && (word.is_empty() || word == "-" || word.ends_with(':'))).then(|| {
-        error(line, format!("U+{:04X} looks like a space, but YAML takes it as text", u32::from(space)))
-            .hint("Replace it with a plain space, or put the text in double quotes.")
+        Diagnostic::error(
+            place,
+            format!("U+{:04X} looks like a space, but YAML takes it as text", u32::from(space)),
+        )
+        .hint("Replace it with a plain space, or put the text in double quotes.")
     })
 }
 
@@ -363,7 +366,7 @@ fn syntax_error(source: &str, cause: &ScanError) -> Diagnostic {
     // The parser notices a swallowed bracket or colon on that line or the next.
     let nearby = || source.lines().zip(1..).skip(line.saturating_sub(2)).take(2);
     let unindented = |text| str::trim_start_matches(text, ' ').trim_start_matches("- ");
-    if let Some(error) = nearby().find_map(|(text, line)| false_space(line, unindented(text))) {
+    if let Some(error) = nearby().find_map(|(text, line)| false_space(&Place::top(line), unindented(text))) {
         return error;
     }
     let hint = if nearby().any(|(text, _)| has_operator(text)) {

@@ -39,7 +39,7 @@ fn a_pasted_space_that_breaks_the_layout_is_named() {
 
 #[test]
 fn such_a_space_may_stand_inside_text() {
-    for text in ["Prix\u{a0}:\u{a0}10\u{a0}€", "\"Note:\u{a0}x\"", "|\n  \u{a0}x"] {
+    for text in ["Prix\u{a0}:\u{a0}10\u{a0}€", "Note:\u{a0}x", "\u{3000}注意", "|\n  \u{a0}x"] {
         valid(&format!("description: {text}\n{}", with_states("a: {}")));
     }
 }

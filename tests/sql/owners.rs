@@ -216,6 +216,19 @@ fn what_the_caller_of_wf_drain_has_written_commits_as_the_caller() {
 }
 
 #[test]
+fn wf_drain_checks_its_caller_before_it_commits() {
+    let db = TestDb::with_workflow(&timed("sql: select 1"));
+    db.start("1");
+    let block = |statements: &str| format!("do $$ begin {statements}; end $$");
+
+    db.run(&block(&format!("set local role {}; call wf_drain()", db.user("stranger").user)));
+    db.fails("25006", &block("set transaction read only; call wf_drain()"));
+    db.fails("22023", &block("insert into log values ('kept'); call wf_drain(-1)"));
+
+    assert_eq!((db.states("1"), db.count("log")), (vec!["waiting".into()], 0));
+}
+
+#[test]
 fn deferred_triggers_and_held_cursors_run_as_the_owner_in_workers() {
     assert_commit_time_work_runs_as_its_owner(&TestDb::with_workers(""), || {});
 }

@@ -7,7 +7,7 @@ use super::resolve::applicable_actions;
 use super::{busy, lifecycle, unless_busy};
 use crate::catalog::{Object, Workflow, built_in_flow};
 use crate::definition::FailureKind;
-use crate::pg::{Json, Jsonb, Privilege, Result, Stored, Table, Wait, Word, now, object};
+use crate::pg::{Json, Jsonb, Privilege, Result, Stored, Table, Wait, Word, is_impatient, now, object};
 use crate::step::{Cause, Input, Live, NewInstance, is_stepping};
 use crate::store::{
     Entry, EntryKind, Instance, MemberStatus, ObjectKind, Problem, Status, Task, Watched, Watcher, lane,
@@ -141,6 +141,10 @@ fn lock_open_problem_of(entry: &Entry) -> Result<Option<Stored<Problem>>> {
 }
 
 pub fn start_own_flow(flow: &Rc<Object>, entry: &Entry) -> Result<()> {
+    // The flow's first step may resolve the problem, so the locks are taken in the order that this needs.
+    if let Some(id) = open_problem_of(entry).and_then(|problem| problem.instance_id) {
+        unless_busy(Instance::lock_by_id(id, if is_impatient() { Wait::Yes } else { Wait::No }))?;
+    }
     let Some(mut problem) = lock_open_problem_of(entry)? else { return Ok(()) };
     // Each restart that comes before the start leaves one more entry.
     if Instance::newest(flow.id, &entry.key).is_some_and(|row| row.in_flow && row.is_live()) {

@@ -202,7 +202,9 @@ pub fn cascade(entry: &Entry) -> Result<()> {
         } else if item.status != ItemStatus::Created {
             continue;
         }
-        Instance::BY_ITEM.find(&[&item.loop_id, &item.item_no]).require_current()?;
+        if item.status == ItemStatus::Waiting {
+            Instance::BY_ITEM.find(&[&item.loop_id, &item.item_no]).require_current()?;
+        }
         pass_down(request, item);
     }
     if let Some(last) = items.get(MOST_CASCADED_AT_ONCE - 1) {

@@ -11,7 +11,7 @@ use crate::store::{Entry, EntryKind, Instance, Slot, lane};
 /// Everyone else has been locked out of the object.
 pub fn release_dependants(object: &Object) -> Result<()> {
     let failure = Failure::new(FailureKind::MissingReference, format!("{object} was dropped"));
-    for lane in [lane::REQUEST, lane::PARKED] {
+    for lane in [lane::REQUEST, lane::PARKED, lane::FAILED] {
         Slot::BY_TIME.find(&[&object.id, &lane]).try_for_each(|slot| {
             in_scratch_memory(|| Entry::by_id(slot.id).map_or(Ok(()), |entry| refuse(&entry, &failure)))
         })?;

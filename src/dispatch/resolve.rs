@@ -24,6 +24,8 @@ words! {
 pub fn applicable_actions(problem: &Problem, entry: &Entry, instance: Option<&Instance>) -> Vec<Action> {
     use EntryKind as Kind;
     let has_started = instance.is_some_and(Instance::is_live) && entry.kind != Kind::Stop;
+    // Any other action would drop the entry, and children would never learn of a deletion, stop or pause.
+    let must_run = matches!(entry.kind, Kind::Cascade | Kind::Delete);
     let actions = [
         (Action::Retry, entry.kind != Kind::Migrate),
         // To drop one of the others would leave the instance waiting for ever.
@@ -36,7 +38,9 @@ pub fn applicable_actions(problem: &Problem, entry: &Entry, instance: Option<&In
         (Action::Move, has_started),
         (Action::Cancel, instance.is_some_and(|it| it.status != Status::Completed)),
     ];
-    actions.into_iter().filter_map(|(action, applies)| applies.then_some(action)).collect()
+    let keeps_entry = |action: &Action| matches!(action, Action::Retry | Action::RestartProblemFlow);
+    let applicable = actions.into_iter().filter_map(|(action, applies)| applies.then_some(action));
+    applicable.filter(|action| !must_run || keeps_entry(action)).collect()
 }
 
 pub struct Resolution {

@@ -1,9 +1,10 @@
 //! Deleting an instance with all that it owns.
 
 use super::{Live, loops};
+use crate::pg::now;
 use crate::store::{
     Attempt, Entry, EntryKind, History, Idempotency, Instance, Item, Loop, Note, Problem, Registration,
-    SetAside, Status, Task,
+    SetAside, Status, Task, lane,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,8 +48,10 @@ impl Live {
                     | EntryKind::Flow
                     | EntryKind::Wake
             );
-            if is_own(entry.instance_id) && !outlasts {
-                entry.withdraw();
+            // The problem of one that has failed is about to go, so it is tried again.
+            let goes = if outlasts { entry.lane == lane::FAILED } else { is_own(entry.instance_id) };
+            if goes && entry.withdraw() && outlasts {
+                entry.again(now()).add();
             }
         }
         Problem::BY_KEY.find(&address).for_each(|it| _ = is_own(it.instance_id) && it.delete());

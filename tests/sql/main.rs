@@ -14,6 +14,7 @@ mod conformance;
 mod definitions;
 mod diagrams;
 mod dropping;
+mod errands;
 mod error_store;
 mod events;
 mod examples;

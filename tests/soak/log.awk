@@ -13,12 +13,18 @@ function is_unexplained(    pid) {
         # Status 1 follows a FATAL, which is judged by itself.
         return !(/exit code 1$/ || (/signal 9:/ && has(killed, pid)))
     }
+    if ($1 == "25P01" && $5 in lost_its_begin) {
+        return 0
+    }
     if ($6 ~ /^(WARNING|ERROR|FATAL):$/) {
         # A victim may end before its signal arrives.
         return !has(expected, $1) && !/PID [0-9]+ is not a PostgreSQL/
     }
     return $6 == "PANIC:" || /panicked at|^TRAP:/
 }
+
+# A cancel has struck BEGIN itself, and the client goes on as if it had a transaction.
+$1 == "57014" && $6 == "STATEMENT:" && $7 ~ /^begin/ { lost_its_begin[$5] = 1 }
 
 is_unexplained() && ++found <= 10 {
     print

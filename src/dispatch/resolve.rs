@@ -23,24 +23,21 @@ words! {
 
 pub fn applicable_actions(problem: &Problem, entry: &Entry, instance: Option<&Instance>) -> Vec<Action> {
     use EntryKind as Kind;
-    let has_started = instance.is_some_and(Instance::is_live) && entry.kind != Kind::Stop;
-    // Any other action would drop the entry, and children would never learn of a deletion, stop or pause.
-    let must_run = matches!(entry.kind, Kind::Cascade | Kind::Delete);
+    // Children would never learn of a deletion, stop or pause whose entry was dropped.
+    let may_drop = !matches!(entry.kind, Kind::Cascade | Kind::Delete);
+    let may_step = may_drop && instance.is_some_and(Instance::is_live) && entry.kind != Kind::Stop;
+    // To skip one of these would leave the instance waiting for ever.
+    let is_awaited =
+        matches!(entry.kind, Kind::Start | Kind::Result | Kind::Join | Kind::Report | Kind::Lease);
     let actions = [
         (Action::Retry, entry.kind != Kind::Migrate),
-        // To drop one of the others would leave the instance waiting for ever.
-        (
-            Action::Skip,
-            !matches!(entry.kind, Kind::Start | Kind::Result | Kind::Join | Kind::Report | Kind::Lease),
-        ),
-        (Action::Restart, has_started),
+        (Action::Skip, may_drop && !is_awaited),
+        (Action::Restart, may_step),
         (Action::RestartProblemFlow, problem.flow_id.is_some()),
-        (Action::Move, has_started),
-        (Action::Cancel, instance.is_some_and(|it| it.status != Status::Completed)),
+        (Action::Move, may_step),
+        (Action::Cancel, may_drop && instance.is_some_and(|it| it.status != Status::Completed)),
     ];
-    let keeps_entry = |action: &Action| matches!(action, Action::Retry | Action::RestartProblemFlow);
-    let applicable = actions.into_iter().filter_map(|(action, applies)| applies.then_some(action));
-    applicable.filter(|action| !must_run || keeps_entry(action)).collect()
+    actions.into_iter().filter_map(|(action, applies)| applies.then_some(action)).collect()
 }
 
 pub struct Resolution {

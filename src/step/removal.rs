@@ -48,9 +48,10 @@ impl Live {
                     | EntryKind::Flow
                     | EntryKind::Wake
             );
-            // The problem of one that has failed is about to go, so it is tried again.
-            let goes = if outlasts { entry.lane == lane::FAILED } else { is_own(entry.instance_id) };
-            if goes && entry.withdraw() && outlasts {
+            if !outlasts && is_own(entry.instance_id) {
+                entry.withdraw();
+            } else if outlasts && entry.lane == lane::FAILED && entry.withdraw() {
+                // Its problem is about to go, so it is tried again.
                 entry.again(now()).add();
             }
         }

@@ -225,7 +225,7 @@ begin
         when random() < 0.6 then soak.remedy(problem.kind)
         when problem.event = 'deposit' then soak.one_of('skip', 'restart_problem_flow')
         when problem.kind = 'state_missing' then soak.one_of('move', 'cancel')
-        -- To skip the engine's own errands, which a cancel can fail too, would abandon children.
+        -- The engine's own errands, which a cancel can fail too, are only retried.
         when problem.workflow = 'order' and problem.sqlstate is distinct from '57014'
             then soak.one_of('restart', 'move', 'cancel', case when problem.message in ('stumbled', 'refused')
                                                                 and problem.state <> 'waiting' then 'skip' else 'retry' end)

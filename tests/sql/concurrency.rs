@@ -21,11 +21,11 @@ pub fn uncommitted(db: &TestDb, sql: &str) -> Connection {
     connection
 }
 
+/// The connections that wait for a lock.
+pub const BLOCKED: &str = "pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
+
 pub fn wait_for_a_blocked_connection(db: &TestDb) {
-    db.wait_for(
-        "exists (select from pg_stat_activity
-                  where datname = current_database() and wait_event_type = 'Lock')",
-    );
+    db.wait_for(&format!("exists (select from {BLOCKED})"));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::thread;
 
 use crate::charts::{COUNTER, DOOR, job, parent, task};
+use crate::concurrency::wait_for_a_blocked_connection;
 use crate::harness::*;
 use crate::loops::{checklist, fanned_out, tell_children};
 use crate::tasks::with_task;
@@ -315,9 +316,7 @@ fn a_migration_that_waits_for_a_step_sees_where_it_led() {
     sender.run("begin; select wf_send_event('door', 1, 'open')");
 
     let migration = db.connect().run_in_background(&format!("select wf_migrate('door', 1, {AJAR})"));
-    db.wait_for(
-        "exists (select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock')",
-    );
+    wait_for_a_blocked_connection(&db);
     sender.run("commit");
 
     migration.join().unwrap();

@@ -206,10 +206,9 @@ fn what_the_caller_of_wf_drain_has_written_commits_as_the_caller() {
         let drain_after =
             |rows| format!("do $$ begin insert into own values {rows}; call wf_drain(); end $$");
 
-        let error = caller.try_rows(&drain_after("(1), (1)")).unwrap_err();
+        caller.fails("23505", &drain_after("(1), (1)"));
         caller.run(&drain_after("(1)"));
 
-        assert_eq!(error.code().map(|it| it.code()), Some("23505"));
         assert_eq!(db.logged(), [caller.user.as_str()]);
         assert_eq!((owner.states("1"), db.count("wf_attempts")), (vec!["fired".into()], 0));
     }

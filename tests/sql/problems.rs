@@ -1,6 +1,7 @@
 //! Real failures of each kind, and the flows that they start.
 
 use crate::charts::{FAIL_FUNCTION, job, parent, renamed, task, timed};
+use crate::concurrency::BLOCKED;
 use crate::harness::*;
 use crate::loops::{REFUSE_THIRD_CHILD, with_parent};
 
@@ -286,21 +287,18 @@ fn a_flow_that_is_restarted_before_it_has_started_runs_once() {
 
 #[test]
 fn a_flow_that_resolves_its_problem_as_it_starts_does_not_deadlock_with_a_sender() {
-    let entry = "entry: {sql: \"select pg_advisory_xact_lock(1), wf_resolve_problem(wf.key::int, 'skip')\"}";
-    let db = with_flow(&format!("{OWN_FLOW}{entry}"));
+    let resolve = "sql: \"select wf_resolve_problem(wf.key::int, 'skip')\"";
+    let db = with_flow(&format!("{OWN_FLOW}entry:\n- {}\n- {resolve}", Gate::ACTION));
     db.start("1");
-    db.run("select wf_run_due(1); select pg_advisory_lock(1)");
+    db.run("select wf_run_due(1)");
+    let gate = Gate::shut(&db);
     let runner = db.connect().run_in_background("select wf_run_due()");
-    let wait_for_blocked = |count: &str| {
-        let blocked = "select count(*) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
-        wait_until("they wait", || db.row(blocked) == count);
-    };
-    wait_for_blocked("1");
+    gate.wait_for(1);
     let sender =
         db.connect().run_in_background("select wf_send_event('job', 1, 'leave', unhandled => 'ignore')");
-    wait_for_blocked("2");
+    wait_until("the sender waits too", || db.count(BLOCKED) == 2);
 
-    db.run("select pg_advisory_unlock(1)");
+    gate.open();
 
     for call in [runner, sender] {
         call.join().unwrap();

@@ -3,6 +3,7 @@
 use std::thread;
 
 use crate::charts::{COUNTER, parent, task, timed};
+use crate::concurrency::BLOCKED;
 use crate::harness::*;
 use crate::loops::{REFUSE_THIRD_CHILD, checklist, tell_children, with_parent};
 use crate::problems::{OWN_FLOW, dividing, run_into_problem, with_flow};
@@ -270,8 +271,7 @@ fn of_two_operators_at_once_one_succeeds_and_the_other_is_refused() {
 
     let refusal =
         thread::spawn(move || second.fails("WF004", &format!("select wf_resolve_problem({id}, 'cancel')")));
-    let blocked = "pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'";
-    wait_until("the second waits or is refused", || refusal.is_finished() || db.count(blocked) > 0);
+    wait_until("the second waits or is refused", || refusal.is_finished() || db.count(BLOCKED) > 0);
     first.run("commit");
 
     assert_contains(refusal.join().unwrap().message(), "resolved");

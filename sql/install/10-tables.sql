@@ -38,6 +38,8 @@ create table workflow_engine.version (
     -- What wf_workflow_table fills in and hides.
     param_defaults jsonb not null,
     secret_params text[] not null,
+    -- What its SQL runs under, by name. Null for a built-in flow, and for what has no SQL.
+    settings jsonb,
     primary key (object_id, number)
 );
 
@@ -84,6 +86,10 @@ create table workflow_engine.instance (
     data_hash bigint,
     row_name text,
     params jsonb,
+    -- It was paused by name, so its parent's resume passes it over.
+    has_own_pause boolean not null default false,
+    -- The computed values of the top level's retry policy.
+    terms jsonb,
     constraint instance_by_key unique (workflow_id, key, retired)
 ) with (fillfactor = 80);
 create index instance_by_item on workflow_engine.instance (loop_id, item_no) where loop_id is not null;
@@ -109,8 +115,11 @@ create table workflow_engine.idempotency (
     workflow_id integer not null,
     key text collate "C" not null,
     name text collate "C" not null,
+    -- What it was used for. Null if that is not known.
+    event text,
     primary key (workflow_id, key, name)
 );
+create index idempotency_by_entry on workflow_engine.idempotency (entry_id) where entry_id is not null;
 
 -- The data with which unfinished instances were registered.
 create table workflow_engine.registration (
@@ -151,7 +160,12 @@ create table workflow_engine.agenda (
     caller text,
     actor text,
     send_id text collate "C",
-    payload jsonb
+    payload jsonb,
+    -- When its timer or timeout was armed, or its event sent. Null if that is not known.
+    armed_at timestamptz,
+    timer text,
+    -- The computed values of its timer or job.
+    terms jsonb
 ) with (
     autovacuum_vacuum_scale_factor = 0.01,
     autovacuum_vacuum_threshold = 2000,
@@ -162,6 +176,9 @@ create index agenda_by_time on workflow_engine.agenda (scope_id, lane, run_at, i
 create index agenda_by_key on workflow_engine.agenda (workflow_id, key, lane, run_at, id);
 create index agenda_by_state on workflow_engine.agenda (instance_id, state) where state is not null;
 create index agenda_by_send_id on workflow_engine.agenda (sender_id, send_id) where send_id is not null;
+-- Every step asks this, so it is kept nearly empty.
+create index agenda_requests on workflow_engine.agenda (instance_id, id)
+    where kind in ('start', 'pause', 'resume', 'stop', 'delete', 'cascade');
 
 -- A closed task stays, so that a late or repeated completion can be told what became of it.
 create table workflow_engine.task (
@@ -185,7 +202,9 @@ create table workflow_engine.task (
     queue text collate "C" not null,
     -- Empty if anyone may claim it.
     assignee text collate "C" not null,
-    input jsonb not null
+    input jsonb not null,
+    -- The computed values of its timeout and retry policy.
+    terms jsonb
 ) with (
     autovacuum_vacuum_scale_factor = 0.01,
     autovacuum_vacuum_threshold = 2000,
@@ -297,7 +316,9 @@ create table workflow_engine.set_aside (
     key text collate "C" not null,
     reprocess_with text,
     attributes jsonb not null,
-    input jsonb not null
+    input jsonb not null,
+    -- Set for an event that was never delivered, whose payload is the input.
+    event text
 );
 create index set_aside_by_instance on workflow_engine.set_aside (instance_id);
 

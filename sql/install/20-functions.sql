@@ -13,6 +13,12 @@ language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_validate is
     'Lists every error and warning in a definition, and stores nothing.';
 
+create function @extschema@.wf_check(workflow text default null)
+returns table (workflow text, version integer, severity text, line integer, message text)
+language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_check is
+    'Lists the errors and warnings that the newest version, and each with unfinished instances, would get now.';
+
 create function @extschema@.wf_drop(workflow text, cascade boolean default false)
 returns void language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_drop is
@@ -224,7 +230,8 @@ create function @extschema@.wf_health()
 returns table (item text, status text, detail text)
 language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_health is
-    'Reports ok, warning or error for workers, agenda lag, open problems, unclaimed tasks and versions.';
+    'Reports ok, warning or error for workers, agenda lag, open problems, unclaimed tasks, undelivered events'
+    ' and versions.';
 
 -- Tasks
 
@@ -301,7 +308,8 @@ comment on function @extschema@.wf_resolve_problem is
 create function @extschema@.wf_reprocess(entry_id bigint, input jsonb default null)
 returns jsonb language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_reprocess is
-    'Starts the workflow that reprocesses an entry of the error store, with a corrected input if given.';
+    'Starts the workflow that reprocesses an entry of the error store, or enqueues its event again, with a'
+    ' corrected input if given.';
 
 create function @extschema@.wf_discard(entry_id bigint)
 returns void language c as 'MODULE_PATHNAME';

@@ -16,6 +16,24 @@ returns timestamptz language c stable as 'MODULE_PATHNAME', 'wf_window_end';
 create function workflow_engine.next_window(suspension_id integer)
 returns timestamptz language c stable as 'MODULE_PATHNAME', 'wf_next_window';
 
+create function workflow_engine.configured_settings(object_id integer)
+returns jsonb language c as 'MODULE_PATHNAME', 'wf_configured_settings';
+create function workflow_engine.param_defaults(source text, settings jsonb)
+returns jsonb language c as 'MODULE_PATHNAME', 'wf_param_defaults';
+
+-- A dump of 0.1 has no settings. Only a restore fires this, since the engine's own writes fire no trigger.
+create function workflow_engine.complete_version() returns trigger language plpgsql
+set search_path = pg_catalog, pg_temp as $$
+begin
+    new.settings := workflow_engine.configured_settings(new.object_id);
+    if new.param_defaults <> '{}' then
+        new.param_defaults := workflow_engine.param_defaults(new.source, new.settings);
+    end if;
+    return new;
+end $$;
+create trigger complete_version before insert or update on workflow_engine.version
+    for each row when (new.settings is null) execute function workflow_engine.complete_version();
+
 create view @extschema@.wf_definitions with (security_barrier) as
 select o.name, v.number as version, workflow_engine.owner(o.id) as owner,
        case when workflow_engine.is_owner(o.id) then v.source else coalesce(v.masked_source, v.source) end as source,
@@ -59,7 +77,7 @@ select a.id, o.name as workflow, nullif(a.key, case when o.kind <> 'workflow' th
                                    and i.status <> 'awaited' and a.kind in ('event', 'send', 'held'))) as instance_id,
        a.state,
        case a.lane when 3 then 'held' when 4 then 'parked' when 5 then 'failed' else 'scheduled' end as status,
-       case when a.lane < 3 then a.run_at end as run_at
+       case when a.lane < 3 then a.run_at end as run_at, a.timer
   from workflow_engine.agenda a
   join workflow_engine.object o on o.id = a.workflow_id
  where a.kind <> 'wake' and workflow_engine.may_read(a.scope_id);
@@ -104,7 +122,7 @@ select p.id, o.name as workflow, p.key, p.state, p.kind, p.sqlstate, p.message, 
 create view @extschema@.wf_error_store with (security_barrier) as
 select s.id, o.name as workflow, s.key, s.input, s.attributes,
        case when s.is_reprocessed then 'reprocessed' else 'open' end as status,
-       s.created_at, s.reprocess_with, s.instance_id
+       s.created_at, s.reprocess_with, s.instance_id, s.event
   from workflow_engine.set_aside s
   join workflow_engine.object o on o.id = s.workflow_id and o.kind = 'workflow'
  where workflow_engine.may_read(s.scope_id);

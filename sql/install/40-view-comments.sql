@@ -62,6 +62,7 @@ comment on column @extschema@.wf_agenda.state is 'The state whose exit cancels i
 comment on column @extschema@.wf_agenda.status is
     'scheduled; held; parked, behind a pause, a suspension or a failed event; or failed, with an open problem.';
 comment on column @extschema@.wf_agenda.run_at is 'When it will next be tried, if it is scheduled.';
+comment on column @extschema@.wf_agenda.timer is 'The id of its timer.';
 
 comment on view @extschema@.wf_tasks is 'Open tasks.';
 comment on column @extschema@.wf_tasks.id is 'The task''s id.';
@@ -125,7 +126,7 @@ comment on column @extschema@.wf_problems.opened_at is 'When it opened.';
 comment on column @extschema@.wf_problems.resolved_at is 'When it was resolved.';
 comment on column @extschema@.wf_problems.instance_id is 'The instance''s id.';
 
-comment on view @extschema@.wf_error_store is 'Inputs that workflows have set aside.';
+comment on view @extschema@.wf_error_store is 'Inputs that workflows have set aside, and undelivered events.';
 comment on column @extschema@.wf_error_store.id is 'The entry''s id, as wf_reprocess and wf_discard take it.';
 comment on column @extschema@.wf_error_store.workflow is 'The workflow''s name.';
 comment on column @extschema@.wf_error_store.key is 'The instance''s key.';
@@ -135,6 +136,8 @@ comment on column @extschema@.wf_error_store.status is 'open or reprocessed.';
 comment on column @extschema@.wf_error_store.created_at is 'When it was set aside.';
 comment on column @extschema@.wf_error_store.reprocess_with is 'The workflow that wf_reprocess starts.';
 comment on column @extschema@.wf_error_store.instance_id is 'The instance''s id.';
+comment on column @extschema@.wf_error_store.event is
+    'The name of an event that was never delivered. Its payload is the input.';
 
 comment on view @extschema@.wf_workflow_table is 'The rows of parameters of each template.';
 comment on column @extschema@.wf_workflow_table.workflow is 'The workflow''s name.';

@@ -2,22 +2,25 @@
 
 use super::arguments::{word, word_or};
 use crate::catalog::{self, Object, drop_object, refusal};
-use crate::definition::{Severity, import};
+use crate::definition::{Diagnostic, import};
 use crate::dispatch::dropping::release_dependants;
 use crate::pg::{Code, Error, Privilege, Result, Role, Rows, export, prevent_if_read_only, warn};
 use crate::store::{Instance, ObjectKind, Status};
 
-export!(wf_define, wf_validate, wf_drop, wf_import, wf_grant, wf_revoke);
+export!(wf_define, wf_validate, wf_check, wf_drop, wf_import, wf_grant, wf_revoke);
 
 fn wf_define(definition: String) -> Result<i32> {
     catalog::define_workflow(&definition)
 }
 
+fn severity_of(finding: &Diagnostic) -> &'static str {
+    if finding.is_error() { "error" } else { "warning" }
+}
+
 fn wf_validate(definition: String, rows: Rows) -> Result<()> {
     for finding in catalog::validate(&definition, Role::current())?.1 {
-        let severity = if finding.severity == Severity::Warning { "warning" } else { "error" };
         rows.push(&[
-            &severity,
+            &severity_of(&finding),
             &finding.place.to_string(),
             &(finding.place.line as i32),
             &finding.message,
@@ -25,6 +28,13 @@ fn wf_validate(definition: String, rows: Rows) -> Result<()> {
         ]);
     }
     Ok(())
+}
+
+fn wf_check(workflow: Option<String>, rows: Rows) -> Result<()> {
+    catalog::check_stored(workflow.as_deref(), |object, version, finding| {
+        let line = finding.place.line as i32;
+        rows.push(&[&object.name, &version, &severity_of(finding), &line, &finding.message]);
+    })
 }
 
 fn wf_drop(workflow: String, cascade: Option<bool>) -> Result<()> {

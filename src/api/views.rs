@@ -1,15 +1,28 @@
 //! Functions in the private schema, for the views and the install script.
 
 use crate::catalog::{self, Object, SuspensionPlan, Workflow};
-use crate::pg::{self, Privilege, Result, Role, Timestamp, announce_installation, export};
+use crate::pg::{
+    self, Anchor, Environment, Jsonb, Privilege, Result, Role, Timestamp, announce_installation, export,
+};
 
 export!(wf_install, wf_now, wf_may_read, wf_is_owner, wf_owner, wf_active_states);
-export!(wf_is_suspended, wf_window_end, wf_next_window);
+export!(wf_is_suspended, wf_window_end, wf_next_window, wf_configured_settings, wf_param_defaults);
 
 fn wf_install() -> Result<()> {
     catalog::install_built_in_flows();
     announce_installation();
     Ok(())
+}
+
+/// During a restore the object's row may be yet to come, but its anchor is there.
+fn wf_configured_settings(object_id: i32) -> Result<Option<Jsonb>> {
+    Anchor::of(object_id)
+        .map(|anchor| Ok(Environment::configured_for(anchor.owner, None)?.to_json()))
+        .transpose()
+}
+
+fn wf_param_defaults(source: String, settings: Option<Jsonb>) -> Result<Jsonb> {
+    catalog::shown_defaults_of(&source, &settings.as_ref().map(Environment::from_json).unwrap_or_default())
 }
 
 fn wf_now() -> Result<Timestamp> {

@@ -1,24 +1,59 @@
 //! The checks of a definition that only the server can make, and the errors that they lead to.
 
+use super::fleet::zone_fault;
 use super::program::shape_of;
-use super::{Program, params};
+use super::{Object, Program, params};
 use crate::definition::{self, Diagnostic, Place, Reading, Severity, SqlFragment, SqlRole, text_hint};
-use crate::pg::{Code, Error, Identity, Interval, Jsonb, OwnerSql, Result, Role, subtransaction};
+use crate::pg::{
+    Code, Environment, Error, Identity, Interval, Jsonb, OwnerSql, Privilege, Result, Role, rows,
+    subtransaction,
+};
+use crate::store::{ObjectKind, ObjectRow};
 
 const MOST_FINDINGS: usize = 1000;
 const MOST_LISTED: usize = 10;
 
 /// Every error and warning by line, and the program if there is no error. SQL compiles as `owner`.
 pub fn validate(source: &str, owner: Role) -> Result<(Option<Program>, Vec<Diagnostic>)> {
-    let identity = Identity::new(owner, &Identity::current_search_path());
+    examine(source, |zone| {
+        Ok(Identity::new(owner, &Identity::current_search_path(), Environment::configured_for(owner, zone)?))
+    })
+}
+
+/// Reports on the newest version and each that has unfinished instances, of all that the caller may read.
+pub fn check_stored(name: Option<&str>, mut report: impl FnMut(&Object, i32, &Diagnostic)) -> Result<()> {
+    let objects = match name {
+        Some(name) => vec![Object::open(ObjectKind::Workflow, name, Privilege::Read)?],
+        None => ObjectRow::all(ObjectKind::Workflow).iter().filter_map(|row| Object::peek(row.id)).collect(),
+    };
+    let query = "select distinct version from workflow_engine.instance
+                  where workflow_id = $1 and status not in ('completed', 'awaited')
+                 union select $2 order by 1";
+    for object in objects.iter().filter(|it| it.allows(Role::current(), Privilege::Read)) {
+        for version in rows(query, &[&object.id, &object.version], |row| row.next())? {
+            let Some(identity) = object.handle(version)?.identity.clone() else { continue };
+            let (_, findings) = examine(&object.source(version)?, |_| Ok(identity))?;
+            findings.iter().for_each(|finding| report(object, version, finding));
+        }
+    }
+    Ok(())
+}
+
+/// `identity` is given the definition's zone.
+fn examine(
+    source: &str,
+    identity: impl FnOnce(Option<&str>) -> Result<Identity>,
+) -> Result<(Option<Program>, Vec<Diagnostic>)> {
     let (program, mut findings) = match definition::read(source) {
         Reading::Valid { definition, mut warnings } => {
-            check_code(&definition.code, &identity, &mut warnings)?;
+            let zone = definition.time_zone.as_ref();
+            warnings.extend(zone.map(zone_fault).transpose()?.flatten());
+            check_code(&definition.code, &identity(zone.map(|it| &*it.name))?, &mut warnings)?;
             (Some(Program::new(definition, source.len())), warnings)
         }
         Reading::Invalid { mut diagnostics, code } => {
             if diagnostics.iter().all(|it| it.severity != Severity::Limit) {
-                check_code(&code, &identity, &mut diagnostics)?;
+                check_code(&code, &identity(None)?, &mut diagnostics)?;
             }
             (None, diagnostics)
         }

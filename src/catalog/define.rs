@@ -7,7 +7,7 @@ use super::check::warn_of;
 use super::{Object, grants, params, refusal, validate};
 use crate::definition::{self, Reading, mask_secrets, same_text};
 use crate::pg::{
-    Anchor, Claim, Code, Error, Identity, Jsonb, LockSpace, Result, Role, Table, Uuid, Wait,
+    Anchor, Claim, Code, Environment, Error, Identity, Jsonb, LockSpace, Result, Role, Table, Uuid, Wait,
     as_read_committed, execute_text, now, prevent_if_read_only, quote_identifier,
 };
 use crate::store::{ObjectKind, ObjectRow, Version, purge_object};
@@ -19,6 +19,8 @@ pub struct Source<'a> {
     pub masked: Option<String>,
     pub param_defaults: Jsonb,
     pub secret_params: Vec<String>,
+    /// For a text that has SQL.
+    pub environment: Option<Environment>,
 }
 
 impl<'a> Source<'a> {
@@ -29,6 +31,7 @@ impl<'a> Source<'a> {
             masked: None,
             param_defaults: Jsonb::empty_object(),
             secret_params: Vec::new(),
+            environment: None,
         }
     }
 
@@ -43,6 +46,7 @@ impl<'a> Source<'a> {
             masked_source: self.masked,
             param_defaults: self.param_defaults,
             secret_params: self.secret_params,
+            settings: self.environment.as_ref().map(Environment::to_json),
         };
         version.insert();
     }
@@ -67,6 +71,11 @@ pub(super) fn require_create() -> Result<()> {
     Ok(())
 }
 
+pub fn define_lookup(name: &str, query: &str) -> Result<Rc<Object>> {
+    let environment = Environment::configured_for(reserve(ObjectKind::Lookup, name)?, None)?;
+    define_object(ObjectKind::Lookup, name, Source { environment: Some(environment), ..Source::plain(query) })
+}
+
 pub fn define_workflow(text: &str) -> Result<i32> {
     require_create()?;
     let owner = match definition::read(text) {
@@ -76,19 +85,21 @@ pub fn define_workflow(text: &str) -> Result<i32> {
     let (program, findings) = validate(text, owner)?;
     let program = program.ok_or_else(|| refusal(&findings))?;
     warn_of(&findings);
+    let environment = Environment::configured_for(owner, program.time_zone.as_ref().map(|it| &*it.name))?;
     let source = Source {
         text,
         priority: program.priority,
         masked: mask_secrets(text, &program.params),
-        param_defaults: params::shown_defaults(&program)?,
+        param_defaults: environment.around(|| params::shown_defaults(&program))?,
         secret_params: program.params.iter().filter(|it| it.secret).map(|it| it.name.clone()).collect(),
+        environment: Some(environment),
     };
     let object = define_object(ObjectKind::Workflow, &program.name, source)?;
     params::warn_of_unfit_rows(&object, &program)?;
     Ok(object.version)
 }
 
-/// Adds a version, unless the newest has the same text and search path.
+/// Adds a version, unless the newest has the same text, search path and settings.
 pub fn define_object(kind: ObjectKind, name: &str, source: Source) -> Result<Rc<Object>> {
     reserve(kind, name)?;
     let search_path = Identity::current_search_path();
@@ -103,8 +114,10 @@ pub fn define_object(kind: ObjectKind, name: &str, source: Source) -> Result<Rc<
         create_anchor(id)?;
         return Object::by_id(id);
     };
+    let newest = object.handle(object.version)?;
     if same_text(&object.source(object.version)?, source.text)
-        && object.handle(object.version)?.search_path == search_path
+        && newest.search_path == search_path
+        && source.environment.as_ref().is_none_or(|it| *it == newest.environment)
     {
         return Ok(object);
     }

@@ -11,13 +11,15 @@ mod program;
 mod suspension;
 mod workflow;
 
+use define::{Source, define_object};
+
 pub use built_in::{built_in_flow, install_built_in_flows};
-pub use check::{refusal, validate};
-pub use define::{Source, define_object, define_workflow, drop_object};
+pub use check::{check_stored, refusal, validate};
+pub use define::{define_lookup, define_workflow, drop_object};
 pub use fleet::{GroupPlan, define_group};
 pub use grants::{grant, revoke};
 pub use object::Object;
-pub use params::{delete_row, set_row};
+pub use params::{delete_row, set_row, shown_defaults_of};
 pub use program::Program;
 pub use suspension::{SuspensionPlan, define_suspension, drop_suspension};
 pub use workflow::Workflow;

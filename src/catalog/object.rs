@@ -7,7 +7,9 @@ use std::rc::Rc;
 
 use super::SuspensionPlan;
 use crate::definition::{did_you_mean, excerpt};
-use crate::pg::{Anchor, Code, Error, Identity, Privilege, Result, Role, Uuid, Word, catalog_epoch};
+use crate::pg::{
+    Anchor, Code, Environment, Error, Identity, Privilege, Result, Role, Uuid, Word, catalog_epoch,
+};
 use crate::store::{ObjectKind, ObjectRow, Version};
 
 /// Right for one catalog epoch. Every change to an object ends the epoch.
@@ -30,6 +32,7 @@ type Suspension = (Option<String>, Rc<SuspensionPlan>, Option<Role>);
 pub(super) struct VersionHandle {
     pub uuid: Uuid,
     pub search_path: String,
+    pub environment: Environment,
     /// None for a built-in flow, which runs as the owner of the workflow that failed.
     pub identity: Option<Identity>,
 }
@@ -121,8 +124,9 @@ impl Object {
         let missing = || Error::new(Code::NOT_FOUND, format!("{self} has no version {number}"));
         let head = Version::head(self.id, number).ok_or_else(missing)?.into_row();
         let search_path = head.search_path.map_or_else(super::built_in::search_path, Ok)?;
-        let identity = self.owner().map(|owner| Identity::new(owner, &search_path));
-        let handle = Rc::new(VersionHandle { uuid: head.uuid, search_path, identity });
+        let environment = head.settings.as_ref().map(Environment::from_json).unwrap_or_default();
+        let identity = self.owner().map(|owner| Identity::new(owner, &search_path, environment.clone()));
+        let handle = Rc::new(VersionHandle { uuid: head.uuid, search_path, environment, identity });
         self.versions.borrow_mut().insert(number, handle.clone());
         Ok(handle)
     }

@@ -3,7 +3,7 @@
 use super::check::attempt;
 use super::{Object, Program, Workflow, check_key, check_object};
 use crate::definition::{Diagnostic, MASK, Mode, Param, ParamType, did_you_mean, excerpt};
-use crate::pg::{Code, Error, Json, Jsonb, Result, Stored, Table, check_input};
+use crate::pg::{Code, Environment, Error, Json, Jsonb, Result, Stored, Table, check_input};
 use crate::store::{Instance, WorkflowRow};
 
 /// Null fits every type. CSV has only text, so text that spells a number or a boolean becomes one.
@@ -88,6 +88,11 @@ pub(super) fn shown_defaults(program: &Program) -> Result<Jsonb> {
         members.push((param.name.as_str(), value));
     }
     Ok(Json::Object(members).build())
+}
+
+/// As `shown_defaults`, for a stored text.
+pub fn shown_defaults_of(source: &str, environment: &Environment) -> Result<Jsonb> {
+    environment.around(|| shown_defaults(&Program::read(source)?))
 }
 
 /// The row's values in their types, or what is wrong with them.

@@ -64,6 +64,14 @@ impl Program {
         }
     }
 
+    /// For a stored text, whose mistakes are not held against it.
+    pub(super) fn read(source: &str) -> Result<Self> {
+        match definition::read(source) {
+            Reading::Valid { definition, .. } => Ok(Self::new(definition, source.len())),
+            Reading::Invalid { diagnostics, .. } => Err(refusal(&diagnostics)),
+        }
+    }
+
     /// The key is the version's uuid, which a definition that was rolled back shares with no other.
     pub(super) fn cached(object: &Object, number: i32, uuid: Uuid) -> Result<Rc<Self>> {
         thread_local!(static CACHE: RefCell<LruCache<Uuid, Rc<Program>>> = RefCell::new(LruCache::new(MOST_CACHED)));
@@ -71,10 +79,7 @@ impl Program {
             return Ok(program);
         }
         let source = object.source(number)?;
-        let program = match definition::read(&source) {
-            Reading::Valid { definition, .. } => Rc::new(Self::new(definition, source.len())),
-            Reading::Invalid { diagnostics, .. } => return Err(refusal(&diagnostics)),
-        };
+        let program = Rc::new(Self::read(&source)?);
         CACHE.with_borrow_mut(|cache| {
             let mut bytes = source.len() + cache.iter().map(|(_, it)| it.source_bytes).sum::<usize>();
             while bytes > MOST_CACHED_BYTES

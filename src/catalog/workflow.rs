@@ -32,7 +32,11 @@ impl Workflow {
         let handle = object.handle(version)?;
         let identity = match (&handle.identity, scope.owner()) {
             (Some(identity), _) => identity.clone(),
-            (None, owner) => Identity::new(owner.unwrap_or_else(Role::current), &handle.search_path),
+            (None, owner) => Identity::new(
+                owner.unwrap_or_else(Role::current),
+                &handle.search_path,
+                handle.environment.clone(),
+            ),
         };
         let program = Program::cached(object, version, handle.uuid)?;
         Ok(Self { object: object.clone(), scope: scope.clone(), version, identity, program })

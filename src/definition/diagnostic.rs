@@ -8,6 +8,8 @@ pub enum Severity {
     /// An error because something is too large.
     Limit,
     Error,
+    /// The text has a meaning, but hardly the one intended. A new definition is refused; a stored one loads.
+    Mistake,
     Warning,
 }
 
@@ -28,12 +30,22 @@ impl Diagnostic {
         Self::new(Severity::Error, place, message)
     }
 
+    pub fn mistake(place: &Place, message: impl Into<String>) -> Self {
+        Self::new(Severity::Mistake, place, message)
+    }
+
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
     }
 
+    /// Whether it keeps a text from being stored.
     pub fn is_error(&self) -> bool {
         self.severity != Severity::Warning
+    }
+
+    /// Whether it leaves the text without a meaning.
+    pub fn is_fatal(&self) -> bool {
+        self.severity < Severity::Mistake
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::fleet::ZoneName;
 use super::yaml::Lines;
 use super::{Param, Place, Problems, Retry, Spawn, Work};
 use crate::statechart::{BlockId, Chart, GuardId, StateId};
@@ -9,6 +10,7 @@ use crate::statechart::{BlockId, Chart, GuardId, StateId};
 #[derive(Debug)]
 pub struct Definition {
     pub name: String,
+    pub time_zone: Option<ZoneName>,
     pub chart: Chart,
     /// By state number.
     pub duties: Vec<Duties>,

@@ -26,6 +26,7 @@ pub struct Reader {
     /// By state number.
     pub places: Vec<Places>,
     pub diagnostics: Vec<Diagnostic>,
+    gravest: Severity,
 }
 
 impl Reader {
@@ -39,13 +40,15 @@ impl Reader {
             joined_loops: Vec::new(),
             places: Vec::new(),
             diagnostics: Vec::new(),
+            gravest: Severity::Warning,
         }
     }
 
     pub fn report(&mut self, diagnostic: Diagnostic) {
-        let room = MAX_DIAGNOSTICS + usize::from(diagnostic.is_error());
-        // The last place is kept for an error, so that a flood of warnings cannot hide them all.
-        if self.diagnostics.len() < room {
+        // The gravest so far is always kept, so that a flood of lesser ones cannot hide it.
+        let is_gravest = diagnostic.severity < self.gravest;
+        self.gravest = self.gravest.min(diagnostic.severity);
+        if self.diagnostics.len() < MAX_DIAGNOSTICS || is_gravest {
             self.diagnostics.push(diagnostic);
         }
     }

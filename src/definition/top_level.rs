@@ -1,12 +1,14 @@
 //! The reading as a whole, and the keys that only the top level has.
 
 use super::field::{Field, Keys};
+use super::fleet::ZoneName;
 use super::reader::{Read, Reader, word};
 use super::{Capabilities, Code, Definition, Diagnostic, IntervalId, Place, warnings, yaml};
 
 const KEYS: &[&str] = &[
     "name",
     "description",
+    "time_zone",
     "data",
     "private",
     "guards",
@@ -33,13 +35,11 @@ const KEYS: &[&str] = &[
 pub enum Reading {
     Valid {
         definition: Box<Definition>,
+        /// Mistakes are among them.
         warnings: Vec<Diagnostic>,
     },
     /// `code` is what could be read, so that its SQL can still be checked.
-    Invalid {
-        diagnostics: Vec<Diagnostic>,
-        code: Code,
-    },
+    Invalid { diagnostics: Vec<Diagnostic>, code: Code },
 }
 
 pub fn read(source: &str) -> Reading {
@@ -48,7 +48,7 @@ pub fn read(source: &str) -> Reading {
     let definition = reader.keep(outcome);
     let Reader { mut diagnostics, code, places, .. } = reader;
     match definition {
-        Some(definition) if !diagnostics.iter().any(Diagnostic::is_error) => {
+        Some(definition) if !diagnostics.iter().any(Diagnostic::is_fatal) => {
             let definition = Box::new(Definition { code, ..definition });
             warnings::add(&definition, &places, &mut diagnostics);
             Reading::Valid { definition, warnings: diagnostics }
@@ -86,6 +86,7 @@ fn read_document(reader: &mut Reader, source: &str) -> Read<Definition> {
     reader.check_joined_loops();
     Ok(Definition {
         name,
+        time_zone: reader.optional(keys.get("time_zone"), |_, field| ZoneName::read(field)),
         duties,
         on_step,
         data: reader.optional(keys.get("data"), Reader::constant_object),

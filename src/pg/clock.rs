@@ -7,7 +7,7 @@ use std::ops::{Add, Sub};
 use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::value::{parse_as, printed};
-use super::{Result, Value, settings};
+use super::{Result, Span, Value, settings};
 use crate::calendar::{DAY, SECOND};
 
 /// Microseconds since 2000, as in `timestamptz`.
@@ -116,21 +116,11 @@ impl Value for Interval {
     const TYPE: Oid = pg_sys::INTERVALOID;
 
     fn to_datum(&self) -> Option<Datum> {
-        // SAFETY: the memory is new and large enough.
-        unsafe {
-            let interval = pg_sys::palloc(size_of::<pg_sys::Interval>()).cast::<pg_sys::Interval>();
-            interval.write(pg_sys::Interval { time: self.0 % DAY, day: (self.0 / DAY) as i32, month: 0 });
-            Some(interval.into())
-        }
+        Span { months: 0, days: (self.0 / DAY) as i32, microseconds: self.0 % DAY }.to_datum()
     }
 
     unsafe fn from_datum(datum: Datum) -> Self {
-        let pg_sys::Interval { time, day, month } = unsafe { *datum.cast_mut_ptr() };
-        // A year is 365.25 days, as for `extract(epoch from …)`.
-        let years = i128::from(month / 12) * i128::from(1461 * DAY / 4);
-        let days = i128::from(month % 12) * 30 + i128::from(day);
-        let total = years + days * i128::from(DAY) + i128::from(time);
-        Self(total.clamp(i64::MIN.into(), i64::MAX.into()) as i64)
+        unsafe { Span::from_datum(datum) }.rough_length()
     }
 }
 

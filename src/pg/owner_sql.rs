@@ -4,6 +4,7 @@ use std::cell::Cell;
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
+use either::Either;
 use pgrx::pg_sys::{self, CommandTag, Datum, Oid};
 use strum::{VariantArray, VariantNames};
 
@@ -11,7 +12,8 @@ use super::error::stop_unwinding;
 use super::pure::PureCondition;
 use super::spi::{connected, items_of, result_rows};
 use super::{
-    Code, Error, Identity, Jsonb, Param, Result, Timestamp, Value, catalog_epoch, in_scratch_memory, text,
+    Code, Error, Identity, Jsonb, Param, Result, Span, Timestamp, Value, catalog_epoch, in_scratch_memory,
+    text,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantArray, strum::VariantNames)]
@@ -185,6 +187,19 @@ impl OwnerSql {
         // SAFETY: the one column is a timestamptz.
         let read = |description, row| unsafe {
             Ok(column(description, row).map(|datum| Timestamp::from_datum(datum)))
+        };
+        Ok(self.first(owner, bindings, read)?.flatten())
+    }
+
+    /// An interval, or else the value's text.
+    pub fn span(&self, owner: &Identity, bindings: &dyn Bindings) -> Result<Option<Either<Span, String>>> {
+        // SAFETY: the one column is read as the type that it has.
+        let read = |description, row| unsafe {
+            let Some(datum) = column(description, row) else { return Ok(None) };
+            Ok(match pg_sys::getBaseType(pg_sys::SPI_gettypeid(description, 1)) {
+                Span::TYPE => Some(Either::Left(Span::from_datum(datum))),
+                other => to_jsonb(other, datum)?.as_text().map(Either::Right),
+            })
         };
         Ok(self.first(owner, bindings, read)?.flatten())
     }

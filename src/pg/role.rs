@@ -6,7 +6,7 @@ use std::rc::Rc;
 
 use pgrx::pg_sys::{self, GucAction, Oid};
 
-use super::{Result, settings, text};
+use super::{Environment, Result, environment, settings, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Role(pub(super) Oid);
@@ -71,11 +71,12 @@ pub fn actor() -> Option<String> {
     settings::ACTOR.get().filter(|name| !name.is_empty()).map(|name| text::from_server(name.as_bytes()))
 }
 
-/// Whose SQL is running, and where its names are looked up.
+/// Whose SQL is running, where its names are looked up, and under which settings.
 #[derive(Clone)]
 pub struct Identity {
     role: Role,
     search_path: Rc<CStr>,
+    pub environment: Environment,
 }
 
 thread_local!(static FIRST_OWNER: RefCell<Option<Identity>> = const { RefCell::new(None) });
@@ -86,8 +87,8 @@ pub(super) fn take_first_owner() -> Option<Identity> {
 }
 
 impl Identity {
-    pub fn new(role: Role, search_path: &str) -> Self {
-        Self { role, search_path: text::c_string(search_path).into() }
+    pub fn new(role: Role, search_path: &str, environment: Environment) -> Self {
+        Self { role, search_path: text::c_string(search_path).into(), environment }
     }
 
     pub fn role(&self) -> Role {
@@ -113,7 +114,7 @@ impl Identity {
     }
 
     pub(super) fn engine() -> Self {
-        Self { role: super::anchor::schema_owner(), search_path: c"pg_catalog, pg_temp".into() }
+        Self::new(super::anchor::schema_owner(), "pg_catalog, pg_temp", Environment::default())
     }
 
     pub(super) fn run_owners_sql<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -137,25 +138,16 @@ impl Identity {
     /// Returns the role and the security context to go back to.
     pub(super) fn assume(&self, action: GucAction::Type) -> (Oid, i32) {
         let (mut role, mut context) = (Oid::INVALID, 0);
-        // SAFETY: the strings outlive the call.
+        // SAFETY: both pointers are to locals.
         unsafe {
             pg_sys::GetUserIdAndSecContext(&mut role, &mut context);
             pg_sys::SetUserIdAndSecContext(
                 self.role.0,
                 context | pg_sys::SECURITY_LOCAL_USERID_CHANGE as i32,
             );
-            let (anyone, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
-            pg_sys::set_config_option(
-                c"search_path".as_ptr(),
-                self.search_path.as_ptr(),
-                anyone,
-                source,
-                action,
-                true,
-                0,
-                false,
-            );
         }
+        environment::set(c"search_path", &self.search_path, action);
+        self.environment.enter(action);
         (role, context)
     }
 }

@@ -9,7 +9,7 @@ use crate::calendar::{SECOND, Zone};
 
 /// The server keeps a zone for the life of the process.
 #[derive(Clone, Copy, Debug)]
-pub struct TimeZone(*const pg_sys::pg_tz);
+pub struct TimeZone(pub(super) *const pg_sys::pg_tz);
 
 impl TimeZone {
     /// It also takes POSIX's rules, such as `UTC+3`, whose sign surprises people.

@@ -66,6 +66,10 @@ record! {
         pub row_name: Option<String>,
         /// The values of its row, as they were when it was created.
         pub params: Option<Jsonb>,
+        /// It was paused by name, so its parent's resume passes it over.
+        pub has_own_pause: bool,
+        /// The computed values of the top level's retry policy.
+        pub terms: Option<Jsonb>,
     } then remember
 }
 
@@ -114,6 +118,8 @@ impl Instance {
             data_hash: None,
             row_name: None,
             params: None,
+            has_own_pause: false,
+            terms: None,
         }
     }
 

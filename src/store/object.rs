@@ -52,6 +52,7 @@ record! {
         pub masked_source: Option<String>,
         pub param_defaults: Jsonb,
         pub secret_params: Vec<String>,
+        pub settings: Option<Jsonb>,
     }
 }
 
@@ -60,6 +61,7 @@ record! {
     c"version": pub struct VersionHead {
         pub uuid: Uuid,
         pub search_path: Option<String>,
+        pub settings: Option<Jsonb>,
     }
 }
 

@@ -1,11 +1,11 @@
 //! Loading a lookup's query into its table. Readers see the old rows until the new ones commit.
 
-use crate::catalog::{Object, Source, check_key, check_name, define_object};
+use crate::catalog::{Object, check_key, check_name, define_lookup};
 use crate::definition::excerpt;
 use crate::pg::{
     Bindings, Code, Error, Interval, Jsonb, OwnerSql, Param, Result, Shape, Stored, Table, Variable, now,
 };
-use crate::store::{Entry, EntryKind, Lookup, LookupRow, ObjectKind, lane};
+use crate::store::{Entry, EntryKind, Lookup, LookupRow, lane};
 
 struct NoInstance;
 
@@ -20,7 +20,7 @@ impl Bindings for NoInstance {
 
 pub fn define(name: &str, query: &str, refresh_every: Option<Interval>) -> Result<()> {
     check_name("name", name)?;
-    let object = define_object(ObjectKind::Lookup, name, Source::plain(query))?;
+    let object = define_lookup(name, query)?;
     let lookup =
         Lookup { refreshed_at: now(), row_count: 0, lookup_id: object.id, refresh_every, error: None };
     lookup.upsert(&Lookup::BY_ID, &[&object.id])?;

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use crate::harness::*;
 use crate::live_work::{self, WORKERS_OFF, WORKERS_ON};
 
-/// Until there is a release, `fixture` stands for one.
 const RELEASES: &str = include_str!("../upgrade/releases.txt");
 
 /// Every object of the extension, with its definition, comment and rights.

@@ -7,5 +7,3 @@ source "$(dirname "$0")/../../scripts/common.sh"
 
 (($# == 1)) || die "usage: $0 <dir made by stage-release.sh>"
 scripts/copy-extension.sh "$("${WF_PG_BINDIR?}/pg_config" --pkglibdir)/workflow_engine.so" "$1"
-install -m 644 tests/upgrade/fixture-update.sql \
-    "$1$(pg_setting --sharedir)/extension/workflow_engine--0.0.0--$(extension_version).sql"

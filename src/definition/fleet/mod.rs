@@ -28,6 +28,13 @@ pub struct ZoneName {
     pub place: Place,
 }
 
+impl ZoneName {
+    pub(super) fn read(field: &Field) -> Read<Self> {
+        let name = field.name("a time zone such as \"Europe/Stockholm\"")?;
+        Ok(Self { name: name.to_owned(), place: field.place.clone() })
+    }
+}
+
 fn read_document<T>(source: &str, read: impl FnOnce(&mut Reader, &Field) -> Read<T>) -> Outcome<T> {
     let (root, duplicates) = yaml::parse(source).map_err(|fault| vec![fault])?;
     let mut reader = Reader::new();
@@ -47,9 +54,8 @@ fn own_name(reader: &mut Reader, keys: &Keys, top: &Field, kind: &str) -> String
 }
 
 fn time_zone(reader: &mut Reader, keys: &Keys, owner: &Field) -> ZoneName {
-    let field = keys.get("time_zone");
-    let name = reader.optional_name(field, "a time zone such as \"Europe/Stockholm\"");
-    ZoneName { name: name.unwrap_or_else(|| "UTC".to_owned()), place: field.unwrap_or(owner).place.clone() }
+    let given = reader.optional(keys.get("time_zone"), |_, field| ZoneName::read(field));
+    given.unwrap_or_else(|| ZoneName { name: "UTC".to_owned(), place: owner.place.clone() })
 }
 
 fn check_length(list: &Field, most: usize, what: &str) -> Read<()> {

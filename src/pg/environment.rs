@@ -1,0 +1,150 @@
+//! The settings that change what SQL means. An owner's SQL runs under its own, whoever has called.
+
+use std::ffi::{CStr, CString};
+use std::rc::Rc;
+
+use pgrx::pg_sys::{self, GucAction};
+
+use super::{Code, Error, Json, Jsonb, Result, Role, TimeZone, rows, text};
+
+const ZONE: &CStr = c"TimeZone";
+
+const NAMES: [&CStr; 16] = [
+    ZONE,
+    c"DateStyle",
+    c"IntervalStyle",
+    c"timezone_abbreviations",
+    c"extra_float_digits",
+    c"bytea_output",
+    c"lc_monetary",
+    c"lc_numeric",
+    c"lc_time",
+    c"default_text_search_config",
+    c"array_nulls",
+    c"standard_conforming_strings",
+    c"transform_null_equals",
+    c"quote_all_identifiers",
+    c"xmlbinary",
+    c"xmloption",
+];
+
+/// Each value is spelt as the server shows it, so that equal ones compare equal.
+#[derive(Clone, Default, PartialEq)]
+pub struct Environment(Rc<[(&'static CStr, CString)]>);
+
+fn word(name: &CStr) -> &str {
+    name.to_str().expect("it is ASCII")
+}
+
+/// # Safety
+/// The value lives only until the next setting is read or changed.
+unsafe fn present<'a>(name: &CStr) -> &'a CStr {
+    unsafe {
+        pg_sys::GetConfigOption(name.as_ptr(), false, false).as_ref().map_or(c"", |it| CStr::from_ptr(it))
+    }
+}
+
+pub(super) fn set(name: &CStr, value: &CStr, action: GucAction::Type) {
+    let (anyone, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
+    // SAFETY: the strings outlive the call.
+    unsafe {
+        pg_sys::set_config_option(name.as_ptr(), value.as_ptr(), anyone, source, action, true, 0, false)
+    };
+}
+
+impl Environment {
+    /// What is configured for the role in this database, whatever this connection has set.
+    pub fn configured_for(role: Role, zone: Option<&str>) -> Result<Self> {
+        let names: Vec<_> = NAMES.iter().map(|name| word(name).to_owned()).collect();
+        let mut layers: Vec<(String, String)> =
+            rows(include_str!("configured.sql"), &[&i64::from(role.0.to_u32()), &names], |row| {
+                (row.next(), row.next())
+            })?;
+        layers.extend(zone.map(|zone| (word(ZONE).to_owned(), zone.to_owned())));
+        // They are applied in turn, since a `DateStyle` of "DMY" keeps half of the one before.
+        // SAFETY: the level is closed here, or by the rollback.
+        unsafe {
+            let level = pg_sys::NewGUCNestLevel();
+            let (anyone, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
+            for (name, value) in &layers {
+                let (name, value) = (text::c_string(name), text::c_string(value));
+                // As at the start of a connection, a value that is no longer valid is passed over.
+                let (save, quietly) = (GucAction::GUC_ACTION_SAVE, pg_sys::DEBUG1 as i32);
+                pg_sys::set_config_option(
+                    name.as_ptr(),
+                    value.as_ptr(),
+                    anyone,
+                    source,
+                    save,
+                    true,
+                    quietly,
+                    false,
+                );
+            }
+            let values = NAMES.iter().map(|&name| (name, present(name).to_owned())).collect();
+            pg_sys::AtEOXact_GUC(false, level);
+            Ok(Self(values))
+        }
+    }
+
+    /// A value that this server does not know, such as another system's locale, is left out.
+    pub fn from_json(stored: &Jsonb) -> Self {
+        let is_usable = |(name, value): &(&CStr, CString)| {
+            let (anyone, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
+            let (save, quietly) = (GucAction::GUC_ACTION_SAVE, pg_sys::DEBUG1 as i32);
+            // SAFETY: the strings outlive the calls, which change nothing.
+            unsafe {
+                present(name) == value.as_c_str()
+                    || pg_sys::set_config_option(
+                        name.as_ptr(),
+                        value.as_ptr(),
+                        anyone,
+                        source,
+                        save,
+                        false,
+                        quietly,
+                        false,
+                    ) != 0
+                    || *name == ZONE
+            }
+        };
+        let values =
+            NAMES.iter().filter_map(|&name| Some((name, text::c_string(&stored.get_text(word(name))?))));
+        Self(values.filter(is_usable).collect())
+    }
+
+    pub fn to_json(&self) -> Jsonb {
+        let members =
+            self.0.iter().map(|(name, value)| (word(name), text::from_server(value.as_bytes()).into()));
+        Json::Object(members.collect()).build()
+    }
+
+    /// UTC if it has none.
+    pub fn zone(&self) -> Result<TimeZone> {
+        let name =
+            self.0.iter().find(|(name, _)| *name == ZONE).map(|(_, zone)| text::from_server(zone.as_bytes()));
+        let name = name.as_deref().unwrap_or("UTC");
+        TimeZone::named(name)
+            .ok_or_else(|| Error::new(Code::NOT_FOUND, format!("time zone \"{name}\" does not exist")))
+    }
+
+    /// Runs `body` under these settings, as the present role.
+    pub fn around<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        // SAFETY: the level is closed here, or by the rollback.
+        let level = unsafe { pg_sys::NewGUCNestLevel() };
+        self.enter(GucAction::GUC_ACTION_SAVE);
+        let value = body()?;
+        unsafe { pg_sys::AtEOXact_GUC(true, level) };
+        Ok(value)
+    }
+
+    /// Changes only those that differ.
+    pub(super) fn enter(&self, action: GucAction::Type) {
+        for (name, value) in self.0.iter() {
+            // SAFETY: it is compared at once.
+            if unsafe { present(name) } != value.as_c_str() {
+                set(name, value, action);
+            }
+        }
+    }
+}

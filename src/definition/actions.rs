@@ -139,7 +139,7 @@ impl Reader {
         let keys = self.keys(field, "a set_aside", &["input", "attributes", "reprocess_with"])?;
         Ok(SetAside {
             attributes: self.optional(keys.get("attributes"), Self::expression),
-            reprocess_with: self.optional_name(keys.get("reprocess_with"), "a workflow's name"),
+            reprocess_with: self.optional(keys.get("reprocess_with"), Self::workflow_name),
             input: self.expression(keys.required("input", field, "set_aside")?)?,
         })
     }
@@ -153,11 +153,7 @@ impl Reader {
         }
         let keys = self.keys(field, "a recipient", &["workflow", "key"])?;
         Ok(Recipient::Other {
-            workflow: keys
-                .get("workflow")
-                .map(|name| name.name("a workflow's name"))
-                .transpose()?
-                .map(str::to_owned),
+            workflow: keys.get("workflow").map(|name| self.workflow_name(name)).transpose()?,
             key: self.expression(keys.required("key", field, "recipient")?)?,
         })
     }

@@ -65,9 +65,7 @@ impl Reader {
         for entry in entries.unwrap_or_default() {
             let kind =
                 (&**entry.key != "default").then(|| word_of(entry.key, &entry.key_place, "kind of failure"));
-            let flow = kind
-                .transpose()
-                .and_then(|kind| Ok((kind, entry.value.name("a workflow's name")?.to_owned())));
+            let flow = kind.transpose().and_then(|kind| Ok((kind, self.workflow_name(&entry.value)?)));
             flows.extend(self.keep(flow));
         }
         Ok(Problems {

@@ -131,7 +131,7 @@ impl Reader {
                     return Err(count.error("only one of \"for_each\" and \"count\" can be given"));
                 }
             },
-            workflow: keys.required("workflow", field, "spawn")?.name("a workflow's name")?.to_owned(),
+            workflow: self.workflow_name(keys.required("workflow", field, "spawn")?)?,
         };
         if let Some(field) = keys.get("concurrency").filter(|_| spawn.creation == Creation::Single) {
             let fault = field.error("\"concurrency\" cannot be used with \"transaction: single\"");

@@ -42,6 +42,8 @@ pub struct Code {
     pub sql: Vec<SqlFragment>,
     pub intervals: Vec<IntervalText>,
     pub constants: Vec<Constant>,
+    /// Every workflow that the text names, which only the catalog can look for.
+    pub named_workflows: Vec<(String, Place)>,
 }
 
 #[derive(Debug)]

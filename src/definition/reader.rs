@@ -86,6 +86,12 @@ impl Reader {
         self.optional(field, |_, field| field.name(what)).map(str::to_owned)
     }
 
+    pub fn workflow_name(&mut self, field: &Field) -> Read<String> {
+        let name = field.name("a workflow's name")?.to_owned();
+        self.code.named_workflows.push((name.clone(), field.place.clone()));
+        Ok(name)
+    }
+
     /// The word under `key`.
     pub fn choice<T: FromStr + strum::VariantNames>(&mut self, keys: &Keys, key: &str) -> Option<T> {
         self.optional(keys.get(key), |_, field| word(field, &format!("value of \"{key}\"")))

@@ -97,10 +97,12 @@ fn migrate(migration: &Migration, seen: Stored<Instance>, is_dry_run: bool, rows
     let from = Workflow::of_known(&migration.to.object, &row)?;
     match migration.plan(&from, &row)? {
         MigrationOutcome::Fits(at) => {
-            if !is_dry_run {
-                migration.apply(&mut Live::new(row, from)?, &at, &Cause::call("migrate"))?;
-            }
-            report("migrated", None);
+            let cause = Cause::call("migrate");
+            let notes = match is_dry_run {
+                true => migration.preview(&from, &row, &at, &cause)?,
+                false => migration.apply(&mut Live::new(row, from)?, &at, &cause)?,
+            };
+            report("migrated", Some(notes.join("; ")).filter(|_| !notes.is_empty()));
         }
         MigrationOutcome::StateMissing(state) => {
             let message = format!("state \"{state}\" does not exist in version {to_version}");

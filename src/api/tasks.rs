@@ -6,7 +6,7 @@ use crate::catalog::{Object, check_name};
 use crate::definition::FailureKind;
 use crate::dispatch::Failure;
 use crate::dispatch::tasks::{FailedAttempt, complete, fail};
-use crate::pg::{Error, Interval, Jsonb, Privilege, Result, Rows, export, prevent_if_read_only};
+use crate::pg::{Error, Interval, Jsonb, Privilege, Result, Rows, Span, export, prevent_if_read_only};
 use crate::store::{ObjectKind, QueueLimit};
 use crate::work::{claims, tasks};
 
@@ -52,9 +52,9 @@ fn wf_fail_task(
     token: Option<String>,
     kind: Option<String>,
     retryable: Option<bool>,
-    retry_after: Option<Interval>,
+    retry_after: Option<Span>,
 ) -> Result<Jsonb> {
-    if retry_after.is_some_and(|delay| delay.0 < 0) {
+    if retry_after.is_some_and(|delay| delay.rough_length().0 < 0) {
         return Err(Error::invalid("retry_after must not be negative"));
     }
     let failure = Failure::new(word_or("kind", kind, FailureKind::ActionFailed)?, message);

@@ -67,7 +67,7 @@ fn examine(
 }
 
 /// An error that the text caused is returned as a value. A cancel, say, is not the text's fault.
-pub(super) fn attempt<T>(body: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
+pub fn attempt<T>(body: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
     match subtransaction(body) {
         Err(error) if ["57", "40", "53", "55P03"].iter().any(|it| error.code().as_str().starts_with(it)) => {
             Err(error)
@@ -85,9 +85,7 @@ fn check_code(code: &definition::Code, owner: &Identity, findings: &mut Vec<Diag
             )
         };
         Ok(match attempt(|| Interval::parse(&interval.text))? {
-            Err(_) => {
-                Some(fault("is not valid").hint("Write it like \"90 minutes\", \"2 days\" or \"PT5M\"."))
-            }
+            Err(_) => Some(fault("is not valid").hint(interval.hint())),
             Ok(Interval(..0)) => Some(fault("is negative")),
             Ok(Interval(0)) if !interval.may_be_zero => Some(fault("must be longer than zero")),
             Ok(_) => None,

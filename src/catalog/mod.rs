@@ -14,7 +14,7 @@ mod workflow;
 use define::{Source, define_object};
 
 pub use built_in::{built_in_flow, install_built_in_flows};
-pub use check::{check_stored, refusal, validate};
+pub use check::{attempt, check_stored, refusal, validate};
 pub use define::{define_lookup, define_workflow, drop_object};
 pub use fleet::{GroupPlan, define_group};
 pub use grants::{grant, revoke};

@@ -9,7 +9,7 @@ use lru::LruCache;
 
 use super::{Object, refusal};
 use crate::definition::{self, ConstantId, Definition, IntervalId, Reading, SqlId, SqlRole};
-use crate::pg::{Identity, Interval, Jsonb, OwnerSql, Result, Shape, Uuid};
+use crate::pg::{Identity, Jsonb, OwnerSql, Result, Shape, Span, Uuid};
 
 /// By the size of their sources.
 const MOST_CACHED_BYTES: usize = 8 * 1024 * 1024;
@@ -19,7 +19,7 @@ pub struct Program {
     definition: Box<Definition>,
     source_bytes: usize,
     sql: Vec<OnceCell<OwnerSql>>,
-    intervals: Vec<OnceCell<Interval>>,
+    intervals: Vec<OnceCell<Span>>,
     constants: Vec<OnceCell<Jsonb>>,
 }
 
@@ -34,7 +34,7 @@ impl Deref for Program {
 pub(super) fn shape_of(role: SqlRole) -> Shape {
     match role {
         SqlRole::Condition => Shape::Condition,
-        SqlRole::Value => Shape::Value,
+        SqlRole::Value | SqlRole::Term => Shape::Value,
         SqlRole::Timestamp => Shape::Timestamp,
         SqlRole::Statement => Shape::Statement,
         SqlRole::Query => Shape::FirstRow,
@@ -97,8 +97,8 @@ impl Program {
         get_or_try(&self.sql[id.0], || OwnerSql::compile(&fragment.text, shape_of(fragment.role), owner))
     }
 
-    pub fn interval(&self, id: IntervalId) -> Result<Interval> {
-        get_or_try(&self.intervals[id.0], || Interval::parse(&self.code.intervals[id.0].text)).copied()
+    pub fn span(&self, id: IntervalId) -> Result<Span> {
+        get_or_try(&self.intervals[id.0], || Span::parse(&self.code.intervals[id.0].text)).copied()
     }
 
     pub fn constant(&self, id: ConstantId) -> Result<Jsonb> {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::{Object, Program};
 use crate::definition::{did_you_mean, excerpt};
-use crate::pg::{Code, Error, Identity, Result, Role};
+use crate::pg::{Code, Error, Identity, Reckoning, Result, Role, Span, Timestamp};
 use crate::statechart::StateId;
 use crate::store::Instance;
 
@@ -60,6 +60,17 @@ impl Workflow {
 
     pub fn owner(&self) -> Role {
         self.identity.role()
+    }
+
+    pub fn reckoning(&self) -> Result<Reckoning> {
+        Ok(Reckoning { zone: self.identity.environment.zone()?, has_calendar_days: self.time_zone.is_some() })
+    }
+
+    pub fn after(&self, start: Timestamp, span: Span) -> Result<Timestamp> {
+        if span.months == 0 && span.days == 0 {
+            return Ok(start + span.rough_length());
+        }
+        Ok(self.reckoning()?.after(start, span))
     }
 
     /// The top level has the empty name.

@@ -95,7 +95,7 @@ impl Reader {
             "send" => Effect::Send(Box::new(self.send(value)?)),
             "spawn" => Effect::Spawn(Box::new(self.spawn(value)?)),
             "set_aside" => Effect::SetAside(Box::new(self.set_aside(value)?)),
-            _ => Effect::Cancel(value.name("the id of a send")?.to_owned()),
+            _ => Effect::Cancel(self.fixed_name(value, "the id of a send")?),
         })
     }
 

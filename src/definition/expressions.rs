@@ -5,8 +5,9 @@ use serde_json::Value as Json;
 use super::diagnostic::excerpt;
 use super::field::Field;
 use super::reader::{Read, Reader};
-use super::yaml::{CUT_SHORT_HINT, Lines, Value};
-use super::{Constant, ConstantId, Expression, SqlFragment, SqlId, SqlRole};
+use super::sql_text::line_comments;
+use super::yaml::{CUT_SHORT_HINT, Lines, Scalar, Value};
+use super::{Constant, ConstantId, Diagnostic, Expression, SqlFragment, SqlId, SqlRole};
 
 pub const COMMA_HINT: &str =
     "Inside { } or [ ], YAML ends a value at a comma. Put SQL that has a comma in double quotes.";
@@ -83,6 +84,15 @@ impl Reader {
         if scalar.cut_short {
             return Err(field.error("SQL is cut short by a YAML comment").hint(CUT_SHORT_HINT));
         }
+        if let Some(breaks) = swallowed_line(scalar) {
+            let place = field.place.on_line(field.place.line + breaks);
+            let fault = Diagnostic::mistake(&place, "YAML joins this line to the SQL comment before it");
+            self.report(
+                fault.hint(
+                    "Write SQL that has a \"--\" comment as a block after \"|\", which keeps its lines.",
+                ),
+            );
+        }
         let (text, lines) = (scalar.text.to_string(), scalar.lines.clone());
         Ok(self.add_sql(SqlFragment { text, role, place: field.place.clone(), lines }))
     }
@@ -98,10 +108,23 @@ impl Reader {
     }
 
     pub(super) fn constant(&mut self, field: &Field, leading_zero: LeadingZero) -> Read<ConstantId> {
-        let json = to_json(field, leading_zero)?.to_string();
-        self.code.constants.push(Constant { json, place: field.place.clone() });
-        Ok(ConstantId(self.code.constants.len() - 1))
+        Ok(self.add_constant(field, &to_json(field, leading_zero)?))
     }
+
+    pub(super) fn add_constant(&mut self, field: &Field, json: &Json) -> ConstantId {
+        self.code.constants.push(Constant { json: json.to_string(), place: field.place.clone() });
+        ConstantId(self.code.constants.len() - 1)
+    }
+}
+
+/// How many lines into a scalar the first one begins that folding has put into a `--` comment.
+fn swallowed_line(scalar: &Scalar) -> Option<usize> {
+    let (text, mut comments) = (&*scalar.text, line_comments(&scalar.text).into_iter().peekable());
+    scalar.lines.starts(text).find_map(|(breaks, start)| {
+        while comments.next_if(|comment| comment.end <= start).is_some() {}
+        let is_inside = comments.peek().is_some_and(|comment| comment.start < start);
+        (is_inside && !text[start..].starts_with("--")).then_some(breaks)
+    })
 }
 
 /// What an unquoted `007` is. As a number it would lose its zeros.

@@ -1,8 +1,8 @@
 //! What a definition says about failures in the background: `retry` and `problems`.
 
-use super::IntervalId;
 use super::field::Field;
 use super::reader::{Read, Reader, word_of};
+use super::{Length, Term};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
@@ -20,10 +20,10 @@ pub enum FailureKind {
 
 #[derive(Clone, Copy, Debug)]
 pub struct Retry {
-    pub retries: i32,
-    pub delay: Option<IntervalId>,
-    pub backoff: Option<f64>,
-    pub max_delay: Option<IntervalId>,
+    pub retries: Term<i32>,
+    pub delay: Option<Length>,
+    pub backoff: Option<Term<f64>>,
+    pub max_delay: Option<Length>,
 }
 
 #[derive(Debug, Default)]
@@ -50,10 +50,11 @@ impl Reader {
             factor.filter(|&factor| factor >= 1.0).ok_or_else(|| field.expected("a number of 1 or more"))
         };
         Ok(Retry {
-            delay: self.optional(keys.get("delay"), |reader, field| reader.interval(field, true)),
-            max_delay: self.optional(keys.get("max_delay"), |reader, field| reader.interval(field, true)),
-            backoff: self.optional(keys.get("backoff"), backoff),
-            retries: keys.required("retries", field, "retry policy")?.at_least(0)?,
+            delay: self.optional(keys.get("delay"), |reader, field| reader.length(field, true)),
+            max_delay: self.optional(keys.get("max_delay"), |reader, field| reader.length(field, true)),
+            backoff: self.optional(keys.get("backoff"), |reader, field| reader.term(field, backoff)),
+            retries: self
+                .term(keys.required("retries", field, "retry policy")?, |_, field| field.at_least(0))?,
         })
     }
 

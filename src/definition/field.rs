@@ -87,24 +87,8 @@ impl<'a> Field<'a> {
         }
     }
 
-    /// The number in JSON's spelling, with every digit.
     pub fn as_number(&self) -> Option<serde_json::Number> {
-        let text = self.plain()?;
-        for (prefix, radix) in [("0x", 16), ("0o", 8)] {
-            if let Some(digits) = text.strip_prefix(prefix) {
-                return serde_json::Number::from_u128(u128::from_str_radix(digits, radix).ok()?);
-            }
-        }
-        let sign = if text.starts_with('-') { "-" } else { "" };
-        let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
-        let (mantissa, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
-        let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        if whole.len() + fraction.len() == 0 || !whole.bytes().all(|byte| byte.is_ascii_digit()) {
-            return None;
-        }
-        let whole = Some(whole.trim_start_matches('0')).filter(|it| !it.is_empty()).unwrap_or("0");
-        let point = if fraction.is_empty() { "" } else { "." };
-        format!("{sign}{whole}{point}{fraction}{exponent}").parse().ok()
+        number(self.plain()?)
     }
 
     pub fn boolean(&self) -> Result<bool, Diagnostic> {
@@ -164,6 +148,25 @@ impl<'a> Field<'a> {
             _ => Err(self.expected(what)),
         }
     }
+}
+
+/// In JSON's spelling, with every digit.
+pub fn number(text: &str) -> Option<serde_json::Number> {
+    for (prefix, radix) in [("0x", 16), ("0o", 8)] {
+        if let Some(digits) = text.strip_prefix(prefix) {
+            return serde_json::Number::from_u128(u128::from_str_radix(digits, radix).ok()?);
+        }
+    }
+    let sign = if text.starts_with('-') { "-" } else { "" };
+    let unsigned = text.strip_prefix(['-', '+']).unwrap_or(text);
+    let (mantissa, exponent) = unsigned.split_at(unsigned.find(['e', 'E']).unwrap_or(unsigned.len()));
+    let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
+    if whole.len() + fraction.len() == 0 || !whole.bytes().all(|byte| byte.is_ascii_digit()) {
+        return None;
+    }
+    let whole = Some(whole.trim_start_matches('0')).filter(|it| !it.is_empty()).unwrap_or("0");
+    let point = if fraction.is_empty() { "" } else { "." };
+    format!("{sign}{whole}{point}{fraction}{exponent}").parse().ok()
 }
 
 pub fn check_name(name: &str, place: &Place) -> Result<(), Diagnostic> {

@@ -2,7 +2,7 @@
 
 use super::field::{Field, Keys};
 use super::reader::{Read, Reader};
-use super::{Diagnostic, Expression, Severity, SqlId, SqlRole};
+use super::{Diagnostic, Expression, Severity, SqlId, SqlRole, Term};
 use crate::statechart::{GuardId, StateId};
 
 const SPAWN_KEYS: &[&str] = &[
@@ -26,7 +26,7 @@ pub struct Spawn {
     pub code: Option<Expression>,
     pub input: Option<Expression>,
     pub creation: Creation,
-    pub concurrency: Option<i32>,
+    pub concurrency: Option<Term<i32>>,
     pub on_item_error: OnItemError,
 }
 
@@ -78,8 +78,8 @@ pub enum Unfinished {
 impl Reader {
     pub(super) fn spawn(&mut self, field: &Field) -> Read<Spawn> {
         let keys = self.keys(field, "a spawn", SPAWN_KEYS)?;
-        let loop_name = keys.required("loop", field, "spawn")?.name("a loop's name")?;
-        self.spawn_from_keys(field, &keys, loop_name)
+        let loop_name = self.fixed_name(keys.required("loop", field, "spawn")?, "a loop's name")?;
+        self.spawn_from_keys(field, &keys, &loop_name)
     }
 
     pub(super) fn join(&mut self, field: &Field) -> Read<Join> {
@@ -116,7 +116,9 @@ impl Reader {
             code: self.optional(keys.get("code"), Self::expression),
             input: self.optional(keys.get("input"), Self::expression),
             creation: self.choice(keys, "transaction").unwrap_or(Creation::Each),
-            concurrency: self.optional(keys.get("concurrency"), |_, field| field.at_least(1)),
+            concurrency: self.optional(keys.get("concurrency"), |reader, field| {
+                reader.term(field, |_, it| it.at_least(1))
+            }),
             on_item_error: self.choice(keys, "on_item_error").unwrap_or(OnItemError::Abort),
             items: match (keys.even_if_null("for_each"), keys.even_if_null("count")) {
                 (None, None) => Items::One,

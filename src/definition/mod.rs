@@ -10,12 +10,14 @@ mod field;
 pub mod fleet;
 mod guards;
 mod import;
+mod lengths;
 mod loops;
 mod model;
 mod outline;
 mod params;
 mod reader;
 mod references;
+mod sql_text;
 mod states;
 #[cfg(test)]
 mod tests;
@@ -31,9 +33,11 @@ pub use diagram::{DiagramFormat, describe_guard, draw};
 pub use expressions::text_hint;
 pub use failures::{FailureKind, Problems, Retry};
 pub use import::import;
+pub use lengths::misreading;
 pub use loops::{Creation, Items, Join, OnItemError, Spawn, Unfinished, WaitFor};
 pub use model::*;
 pub use params::{MASK, Mode, Param, ParamType, mask_secrets};
+pub use sql_text::bare_sql;
 pub use top_level::{Reading, read, same_text};
 pub use work::{Job, Queue, Task, Work};
 

@@ -46,6 +46,16 @@ pub struct Code {
     pub named_workflows: Vec<(String, Place)>,
 }
 
+impl Code {
+    /// As it is written.
+    pub fn length_text(&self, length: Length) -> &str {
+        match length {
+            Term::Fixed(id) => &self.intervals[id.0].text,
+            Term::Computed(id) => &self.sql[id.0].text,
+        }
+    }
+}
+
 #[derive(Debug)]
 pub struct Named<T> {
     /// Set for the entries of the top level's `guards` and `actions`.
@@ -60,6 +70,21 @@ pub struct SqlId(pub usize);
 #[derive(Clone, Copy, Debug)]
 pub struct IntervalId(pub usize);
 
+/// A value that is written out, or given as `{sql: …}`.
+#[derive(Clone, Copy, Debug)]
+pub enum Term<T> {
+    Fixed(T),
+    Computed(SqlId),
+}
+
+impl<T> Term<T> {
+    pub fn sql(self) -> Option<SqlId> {
+        if let Self::Computed(sql) = self { Some(sql) } else { None }
+    }
+}
+
+pub type Length = Term<IntervalId>;
+
 #[derive(Clone, Copy, Debug)]
 pub struct ConstantId(pub usize);
 
@@ -67,6 +92,8 @@ pub struct ConstantId(pub usize);
 pub enum SqlRole {
     Condition,
     Value,
+    /// A `Term`.
+    Term,
     Timestamp,
     Statement,
     /// A statement whose first row is kept.
@@ -94,6 +121,7 @@ impl SqlFragment {
 pub struct IntervalText {
     pub text: String,
     pub may_be_zero: bool,
+    pub may_be_computed: bool,
     pub place: Place,
 }
 
@@ -196,16 +224,19 @@ pub enum Unhandled {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Due {
-    After(IntervalId),
-    Every(IntervalId),
+    After(Length),
+    Every(Length),
     At(SqlId),
     Never,
 }
 
 #[derive(Debug)]
 pub struct Timer {
+    pub id: Option<String>,
     pub due: Due,
     pub event: String,
+    /// Of its own guard and actions, to tell it from others in another version.
+    pub fingerprint: u64,
 }
 
 /// What a state does beyond SCXML.

@@ -83,11 +83,14 @@ impl Reader {
         let (value_type, secret) =
             (self.choice(&keys, "type").unwrap_or(ParamType::Json), self.flag(keys.get("secret")));
         // A PIN keeps its zeros, and an error would show it.
-        let zeros =
-            if secret || value_type == ParamType::Text { LeadingZero::IsText } else { LeadingZero::IsError };
+        let zeros = if secret { LeadingZero::IsText } else { LeadingZero::IsError };
         let mut written = Vec::new();
         value.iter().for_each(|value| collect_scalars(value.node, &mut written));
-        let value = value.map(|value| self.constant(value, zeros)).transpose()?;
+        let value = value.map(|value| match value.text("") {
+            Ok(text) if value_type == ParamType::Text => Ok(self.add_constant(value, &text.into())),
+            _ => self.constant(value, zeros),
+        });
+        let value = value.transpose()?;
         Ok(Param { name: entry.key.to_string(), mode, value, value_type, secret, written })
     }
 }

@@ -45,6 +45,10 @@ impl Reader {
     }
 
     pub fn report(&mut self, diagnostic: Diagnostic) {
+        // A mistake that has gone on to cause an error is told once.
+        let is_same =
+            |it: &Diagnostic| it.place.line == diagnostic.place.line && it.message == diagnostic.message;
+        self.diagnostics.retain(|it| it.severity != Severity::Mistake || !is_same(it));
         // The gravest so far is always kept, so that a flood of lesser ones cannot hide it.
         let is_gravest = diagnostic.severity < self.gravest;
         self.gravest = self.gravest.min(diagnostic.severity);
@@ -83,11 +87,29 @@ impl Reader {
     }
 
     pub fn optional_name(&mut self, field: Option<&Field>, what: &str) -> Option<String> {
-        self.optional(field, |_, field| field.name(what)).map(str::to_owned)
+        self.optional(field, |reader, field| reader.fixed_name(field, what))
+    }
+
+    pub fn fixed_name(&mut self, field: &Field, what: &str) -> Read<String> {
+        let name = field.name(what)?;
+        self.refuse_sql_as_name(field, name, format!("Only {what} can stand here. It cannot be computed."));
+        Ok(name.to_owned())
+    }
+
+    pub fn refuse_sql_as_name(&mut self, field: &Field, name: &str, hint: String) {
+        let is_part_of_word = |it: char| it.is_alphanumeric() || it == '_' || it == '.';
+        let reads_variable = name.split(|it| !is_part_of_word(it)).any(|word| {
+            ["wf.data", "wf.params", "wf.private", "wf.payload", "wf.key", "wf.item", "wf.code", "wf.id"]
+                .contains(&word)
+        });
+        if reads_variable || name.contains("->>") || name.contains("||") {
+            let message = format!("\"{name}\" looks like SQL, but would be taken as a name");
+            self.report(Diagnostic::mistake(&field.place, message).hint(hint));
+        }
     }
 
     pub fn workflow_name(&mut self, field: &Field) -> Read<String> {
-        let name = field.name("a workflow's name")?.to_owned();
+        let name = self.fixed_name(field, "a workflow's name")?;
         self.code.named_workflows.push((name.clone(), field.place.clone()));
         Ok(name)
     }

@@ -1,9 +1,13 @@
 //! `after`, and the keys that say when something is due.
 
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use super::expressions::{LeadingZero, to_json};
 use super::field::{Field, Keys};
 use super::reader::{Read, Reader};
 use super::transitions::{self, Placed, own_event};
-use super::{Due, IntervalId, IntervalText, Timer};
+use super::{Due, Timer};
 use crate::statechart::{EventPattern, StateId, Transition};
 
 impl Reader {
@@ -15,13 +19,13 @@ impl Reader {
         lowered: &mut Vec<Placed>,
     ) -> Vec<Timer> {
         let Some(field) = field else { return Vec::new() };
-        let mut number = 0;
+        let (mut number, mut ids) = (0, HashSet::new());
         self.each(field, |reader, item| {
             number += 1;
             let keys = reader.keys(
                 item,
                 "a timer",
-                &[&["delay", "every", "at", "event"], transitions::KEYS].concat(),
+                &[&["id", "delay", "every", "at", "event"], transitions::KEYS].concat(),
             )?;
             let transition = reader.transition_from_keys(&keys);
             let due = reader
@@ -45,31 +49,30 @@ impl Reader {
                 }
                 (None, None) => return Err(item.error("timer has no \"event\", \"target\" or \"actions\"")),
             };
-            Ok(Timer { due, event })
+            let id = reader.optional_name(keys.get("id"), "a timer's id");
+            if let Some(id) = id.as_ref().filter(|&id| !ids.insert(id.clone())) {
+                return Err(item.error(format!("another timer of this state has the id \"{id}\"")));
+            }
+            Ok(Timer { id, due, event, fingerprint: fingerprint(&keys) })
         })
     }
 
     pub(super) fn due(&mut self, keys: &Keys, owner: &Field) -> Read<Option<Due>> {
         Ok(Some(match (keys.get("delay"), keys.get("every"), keys.even_if_null("at")) {
             (None, None, None) => return Ok(None),
-            (Some(delay), None, None) => Due::After(self.interval(delay, true)?),
-            (None, Some(period), None) => Due::Every(self.interval(period, false)?),
+            (Some(delay), None, None) => Due::After(self.length(delay, true)?),
+            (None, Some(period), None) => Due::Every(self.length(period, false)?),
             (None, None, Some(at)) => self.timestamp(at)?.map_or(Due::Never, Due::At),
             _ => return Err(owner.error("only one of \"delay\", \"every\" and \"at\" can be given")),
         }))
     }
+}
 
-    pub(super) fn interval(&mut self, field: &Field, may_be_zero: bool) -> Read<IntervalId> {
-        let text = field.text("an interval such as \"90 minutes\"")?;
-        if text.trim().parse::<f64>().is_ok_and(|number| number != 0.0 && number.is_finite()) {
-            let fault = field.error(format!("interval \"{}\" has no unit", super::diagnostic::excerpt(text)));
-            return Err(fault.hint("Add one, as in \"30 seconds\", \"5 minutes\" or \"2 days\"."));
-        }
-        self.code.intervals.push(IntervalText {
-            text: text.to_owned(),
-            may_be_zero,
-            place: field.place.clone(),
-        });
-        Ok(IntervalId(self.code.intervals.len() - 1))
+fn fingerprint(keys: &Keys) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    for field in ["guard", "actions"].iter().flat_map(|key| keys.get(key)).flat_map(Field::items) {
+        let json = to_json(&field, LeadingZero::IsText).unwrap_or_default().to_string();
+        json.replace("\\n", "").split_whitespace().collect::<String>().hash(&mut hasher);
     }
+    hasher.finish()
 }

@@ -71,8 +71,8 @@ pub fn same_text(first: &str, second: &str) -> bool {
 }
 
 fn read_document(reader: &mut Reader, source: &str) -> Read<Definition> {
-    let (root, duplicates) = yaml::parse(source)?;
-    duplicates.into_iter().for_each(|duplicate| reader.report(duplicate));
+    let (root, faults) = yaml::parse(source)?;
+    faults.into_iter().for_each(|fault| reader.report(fault));
     let top = Field { node: &root, place: Place::top(root.line) };
     let keys = reader.keys(&top, "a definition", KEYS)?;
     let name = keys.required("name", &top, "definition").and_then(|name| name.name("the workflow's name"));

@@ -1,8 +1,9 @@
 //! The work that a state owns.
 
 use super::field::{Field, Keys};
+use super::lengths::computed_hint;
 use super::reader::{Read, Reader};
-use super::{Diagnostic, Expression, IntervalId, Join, Retry};
+use super::{Diagnostic, Expression, Join, Length, Retry};
 use crate::statechart::{BlockId, GuardId, StateId};
 
 #[derive(Debug)]
@@ -14,6 +15,14 @@ pub enum Work {
 }
 
 impl Work {
+    pub fn timeout(&self) -> Option<Length> {
+        match self {
+            Self::Job(job) => job.timeout,
+            Self::Task(task) => task.timeout,
+            Self::Join(_) => None,
+        }
+    }
+
     pub fn retry(&self) -> Option<Retry> {
         match self {
             Self::Job(job) => job.retry,
@@ -27,7 +36,7 @@ impl Work {
 pub struct Job {
     pub actions: Option<BlockId>,
     pub repeat_while: Option<GuardId>,
-    pub timeout: Option<IntervalId>,
+    pub timeout: Option<Length>,
     pub retry: Option<Retry>,
 }
 
@@ -36,7 +45,7 @@ pub struct Task {
     pub queue: Queue,
     pub input: Option<Expression>,
     pub assignee: Option<Expression>,
-    pub timeout: Option<IntervalId>,
+    pub timeout: Option<Length>,
     pub retry: Option<Retry>,
     pub notify: bool,
 }
@@ -91,13 +100,15 @@ impl Reader {
 
     fn queue(&mut self, field: &Field) -> Read<Queue> {
         if !field.is_map() {
-            return Ok(Queue::Named(field.name("a queue's name or {sql: expression}")?.to_owned()));
+            let name = field.name("a queue's name or {sql: expression}")?;
+            self.refuse_sql_as_name(field, name, computed_hint(name));
+            return Ok(Queue::Named(name.to_owned()));
         }
         let keys = self.keys(field, "a queue", &["sql"])?;
         self.expression(keys.required("sql", field, "queue")?).map(Queue::Computed)
     }
 
-    fn timeout(&mut self, keys: &Keys) -> Option<IntervalId> {
-        self.optional(keys.get("timeout"), |reader, field| reader.interval(field, false))
+    fn timeout(&mut self, keys: &Keys) -> Option<Length> {
+        self.optional(keys.get("timeout"), |reader, field| reader.length(field, false))
     }
 }

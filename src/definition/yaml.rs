@@ -83,6 +83,15 @@ impl Lines {
         Self(totals.collect())
     }
 
+    /// For each later line that is not blank, the breaks before it and the byte of `text` at which it begins.
+    pub fn starts(&self, text: &str) -> impl Iterator<Item = (usize, usize)> {
+        let visible = text.char_indices().filter(|(_, it)| !it.is_whitespace()).enumerate();
+        visible.filter_map(|(seen, (start, _))| {
+            let breaks = self.0.partition_point(|&total| total <= seen);
+            (breaks > 0 && self.0[breaks - 1] == seen).then_some((breaks, start))
+        })
+    }
+
     pub fn breaks_before(&self, text: &str, offset: usize) -> usize {
         let seen = visible(text.chars().take(offset));
         self.0.partition_point(|&total| total <= seen)
@@ -131,10 +140,10 @@ struct Builder {
     /// The part of `size` that aliases stand for.
     expansion: usize,
     root: Option<Rc<Node>>,
-    duplicates: Vec<Diagnostic>,
+    faults: Vec<Diagnostic>,
 }
 
-/// The document, and its duplicate keys, which do not stop the reading.
+/// The document, and the faults that do not stop the reading.
 pub fn parse(source: &str) -> Result<(Rc<Node>, Vec<Diagnostic>), Diagnostic> {
     if source.len() > MAX_DEFINITION_BYTES {
         return Err(limit(1, "definition is larger than 4 MB"));
@@ -149,7 +158,7 @@ pub fn parse(source: &str) -> Result<(Rc<Node>, Vec<Diagnostic>), Diagnostic> {
         builder.accept(source, event, span)?;
     }
     let root = builder.root.ok_or_else(|| error(1, "definition is empty"))?;
-    Ok((root, builder.duplicates))
+    Ok((root, builder.faults))
 }
 
 impl Builder {
@@ -158,6 +167,10 @@ impl Builder {
         if let Some(tag) = event.tag().filter(|tag| !tag.is_yaml_core_schema()) {
             return Err(error(line, format!("unrecognized YAML tag \"{}\"", excerpt(&tag.original())))
                 .hint("Put text that begins with \"!\" in double quotes."));
+        }
+        if let Some(tag) = event.tag().filter(|tag| !is_honoured(tag, &event)) {
+            let message = format!("YAML tag \"{}\" does not apply to this value", excerpt(&tag.original()));
+            self.note(Diagnostic::mistake(&self.place(line), message).hint("Leave the tag out."));
         }
         match event {
             Event::Scalar { value, style, anchor_id, tag, .. } => {
@@ -168,6 +181,12 @@ impl Builder {
                 let scalar = scalar(source, &value, style, tag.as_deref(), span, margin);
                 if self.open.is_empty() && scalar.plain && (value.is_empty() || value == "~") {
                     return Ok(()); // A stray `---` begins an empty document.
+                }
+                if let Some(space) = stray_space(&value).filter(|_| scalar.plain && !self.is_in_prose()) {
+                    self.note(Diagnostic {
+                        severity: Severity::Mistake,
+                        ..space_fault(&self.place(line), space)
+                    });
                 }
                 self.size += value.len() + 1;
                 self.finish(
@@ -253,6 +272,19 @@ impl Builder {
         Ok(())
     }
 
+    fn note(&mut self, fault: Diagnostic) {
+        if self.faults.len() < MAX_DIAGNOSTICS {
+            self.faults.push(fault);
+        }
+    }
+
+    /// Whether the value that comes next is only for people to read.
+    fn is_in_prose(&self) -> bool {
+        let key =
+            self.open.last().filter(|it| it.is_map && it.items.len() % 2 == 1).and_then(|it| it.items.last());
+        matches!(key.map(|key| &key.value), Some(Value::Scalar(key)) if &*key.text == "description")
+    }
+
     /// Of the node that comes next.
     fn place(&self, line: usize) -> Place {
         self.open.iter().fold(Place::top(line), |place, open| match open.items.last().map(|key| &key.value) {
@@ -277,10 +309,9 @@ impl Builder {
                 merged.extend(merged_pairs(value)?);
             } else if seen.insert(key.text.clone()) {
                 pairs.push(Pair { key: key.text.clone(), line, value: value.clone() });
-            } else if self.duplicates.len() < MAX_DIAGNOSTICS {
+            } else {
                 let place = self.place(line).key(&key.text, line);
-                self.duplicates
-                    .push(Diagnostic::error(&place, format!("duplicate key \"{}\"", excerpt(&key.text))));
+                self.note(Diagnostic::error(&place, format!("duplicate key \"{}\"", excerpt(&key.text))));
             }
         }
         pairs.extend(merged.into_iter().filter(|pair| seen.insert(pair.key.clone())));
@@ -314,11 +345,35 @@ fn scalar(
     let written = span.slice(source).filter(|_| span.end.line() > span.start.line());
     Scalar {
         text: text.into(),
-        plain: unquoted && !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str")),
+        plain: match tag {
+            Some(tag) if tag.is_yaml_core_schema_tag("str") => false,
+            Some(tag) if fits_tag(tag, text) => true,
+            _ => unquoted,
+        },
         cut_short: unquoted && continues_with_json_operator(rest, margin),
         lines: written.map(|written| Lines::of(written, style)).unwrap_or_default(),
         bytes: span.byte_range().unwrap_or_default(),
         block: matches!(style, ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }),
+    }
+}
+
+/// Whether the tag is that of the number, boolean or null that the text spells.
+fn fits_tag(tag: &Tag, text: &str) -> bool {
+    let is = |name| tag.is_yaml_core_schema_tag(name);
+    let digits = text.strip_prefix(['-', '+']).unwrap_or(text);
+    match text {
+        "" | "~" | "null" | "Null" | "NULL" => is("null"),
+        "true" | "True" | "TRUE" | "false" | "False" | "FALSE" => is("bool"),
+        _ if super::field::number(text).is_none() => false,
+        _ => is("float") || is("int") && (digits.starts_with("0x") || !digits.contains(['.', 'e', 'E'])),
+    }
+}
+
+fn is_honoured(tag: &Tag, event: &Event) -> bool {
+    match event {
+        Event::Scalar { value, .. } => tag.is_yaml_core_schema_tag("str") || fits_tag(tag, value),
+        Event::SequenceStart { .. } => tag.is_yaml_core_schema_tag("seq"),
+        _ => tag.is_yaml_core_schema_tag("map"),
     }
 }
 
@@ -346,15 +401,29 @@ pub const CUT_SHORT_HINT: &str =
 
 /// Text pasted from a web page has no-break spaces where YAML needs plain ones: before a key, or after its colon.
 pub fn false_space(place: &Place, text: &str) -> Option<Diagnostic> {
+    space_as_syntax(text).map(|space| space_fault(place, space))
+}
+
+fn space_as_syntax(text: &str) -> Option<char> {
     let (at, space) = text.char_indices().find(|(_, it)| it.is_whitespace())?;
     let word = &text[..at];
-    (!space.is_ascii() && (word.is_empty() || word == "-" || word.ends_with(':'))).then(|| {
-        Diagnostic::error(
-            place,
-            format!("U+{:04X} looks like a space, but YAML takes it as text", u32::from(space)),
-        )
-        .hint("Replace it with a plain space, or put the text in double quotes.")
-    })
+    (!space.is_ascii() && (word.is_empty() || word == "-" || word.ends_with(':'))).then_some(space)
+}
+
+/// One that a clean file would not have as part of the value: also at its end, or before a comment.
+fn stray_space(text: &str) -> Option<char> {
+    let is_false = |&it: &char| !it.is_ascii() && (it.is_whitespace() || "\u{200b}\u{feff}".contains(it));
+    let mut ends = text.match_indices('#').map(|(at, _)| &text[..at]).chain([text]);
+    let at_an_end = || ends.find_map(|before| before.chars().next_back().filter(is_false));
+    space_as_syntax(text).or_else(|| text.chars().next().filter(is_false)).or_else(at_an_end)
+}
+
+fn space_fault(place: &Place, space: char) -> Diagnostic {
+    Diagnostic::error(
+        place,
+        format!("U+{:04X} looks like a space, but YAML takes it as text", u32::from(space)),
+    )
+    .hint("Replace it with a plain space, or put the text in double quotes.")
 }
 
 fn syntax_error(source: &str, cause: &ScanError) -> Diagnostic {

@@ -4,9 +4,8 @@ use super::{
     busy, children, events, jobs, lifecycle, lock_instance_of, members, problems, tasks, unless_busy,
 };
 use crate::catalog::Object;
-use crate::definition::Due;
 use crate::pg::{Interval, Result, Stored, Timestamp, Wait, now};
-use crate::step::{Live, Removal, is_stepping};
+use crate::step::{Cause, Input, Live, Removal, is_stepping, repeat_timer};
 use crate::store::{Entry, EntryKind, GroupState, Instance, Run, RunStatus, Slot, Status, lane};
 use crate::work::groups::Group;
 use crate::work::lookups;
@@ -93,6 +92,7 @@ fn run_for_instance(entry: &Entry, mut live: Live) -> Result<()> {
             repeat_timer(&live, entry)?;
             live.fire(entry)
         }
+        Kind::Always => live.step(&Cause::entry("always", entry), Input::Always).map(drop),
         Kind::Join => children::decide_join(&mut live, entry),
         Kind::Failure => super::failure::give_up_on_work(live, entry),
         _ => tasks::run(&mut live, entry),
@@ -147,18 +147,6 @@ fn wake_at(parked: &Entry, time: Timestamp) {
     if !requests.iter().any(|entry| entry.kind == EntryKind::Wake && entry.run_at <= time) {
         Entry::new(EntryKind::Wake, parked.workflow_id, parked.scope_id, &parked.key).due(time).add();
     }
-}
-
-/// Arms the next period of an `every` timer. It keeps its phase, and skips the periods that have passed.
-pub fn repeat_timer(live: &Live, entry: &Entry) -> Result<()> {
-    let state = entry.state.as_deref().and_then(|name| live.workflow.stored_state(name));
-    let timer = state.and_then(|state| live.workflow.duties(state).timers.get(entry.subject? as usize));
-    if let Some(Due::Every(period)) = timer.map(|timer| timer.due) {
-        let period = live.workflow.interval(period)?.0;
-        let periods = (now() - entry.due_at).0.max(0) / period + 1;
-        entry.again(entry.due_at + Interval(periods.saturating_mul(period))).add();
-    }
-    Ok(())
 }
 
 /// Removes the workflow's other instances whose retention is over, so that each does not cost a commit.

@@ -1,12 +1,13 @@
 //! The one failure path: classify, log the attempt, and then retry, take `on_error`, or open a problem.
 
 use super::settle::followed_through;
-use super::{children, entries, lock_instance_of, members, problems};
+use super::{children, lock_instance_of, members, problems};
 use crate::catalog::{Object, Workflow};
 use crate::definition::FailureKind;
 use crate::pg::{Code, Error, Interval, Jsonb, Result, Stored, Table, Wait, now, object, subtransaction};
 use crate::statechart::{StateId, error_event};
-use crate::step::{Cause, Input, Live, retry_delay};
+use crate::step::terms::Policies;
+use crate::step::{Cause, Input, Live, repeat_timer};
 use crate::store::{Attempt, Entry, EntryKind, Instance, ObjectKind, Status, Task, TaskStatus, lane};
 use crate::work::lookups;
 
@@ -150,12 +151,10 @@ pub fn record(seen: &Stored<Entry>, failure: &Failure, may_recover: bool) -> Res
                     .or(live.blocker);
                 live.row.save();
             }
-            let delay = retry_delay(
-                &workflow,
-                origin.filter(|_| entry.kind == EntryKind::Job),
-                failure.kind,
-                entry.attempts,
-            )?;
+            let job = origin.filter(|_| entry.kind == EntryKind::Job);
+            let delay = Policies::new(&workflow, live.as_deref())
+                .for_work(job, entry.terms.as_ref())
+                .delay(failure.kind, entry.attempts)?;
             match (delay.filter(|_| may_recover), live) {
                 (Some(delay), _) => entry.move_to(entry.kind.lane(), now() + delay),
                 (None, Some(live)) => give_up(live, entry, origin, &failure, may_recover)?,
@@ -226,7 +225,7 @@ fn give_up(
             let mut live = lock()?;
             entry.withdraw();
             if entry.kind == EntryKind::Timer {
-                entries::repeat_timer(&live, &entry)?;
+                repeat_timer(&live, &entry)?;
             }
             // Even if the state is not left, nobody is to wait for its task any more.
             if entry.kind == EntryKind::Failure

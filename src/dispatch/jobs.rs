@@ -7,6 +7,7 @@ use super::{busy, lock_instance_of};
 use crate::catalog::{Object, Workflow};
 use crate::definition::Work;
 use crate::pg::{Claim, Code, Error, Interval, LockSpace, Result, Stored, Wait, clock, now, with_timeout};
+use crate::step::terms::{Key, Terms};
 use crate::step::{Cause, Input, Live, Round, is_stepping, lock_for_round};
 use crate::store::{Entry, Instance, Status};
 
@@ -26,7 +27,8 @@ pub fn run(object: &Rc<Object>, entry: &Stored<Entry>) -> Result<Turn> {
     let workflow = Workflow::of_known(object, &copy)?;
     let state = workflow.state(entry.state.as_deref().unwrap_or_default())?;
     let Some(Work::Job(job)) = &workflow.duties(state).work else { unreachable!("a job's state has a job") };
-    let timeout = job.timeout.map_or(Ok(USUAL_TIMEOUT), |id| workflow.interval(id))?;
+    let timeout = Terms(&workflow, entry.terms.as_ref()).length_from_now(Key::Timeout, job.timeout)?;
+    let timeout = timeout.unwrap_or(USUAL_TIMEOUT);
     let cause = Cause::entry("event", entry);
     let round = match with_timeout(timeout, || Round::run(&workflow, copy.into_row(), (state, job), &cause)) {
         (_, true) => return Err(Error::new(Code::TIMED_OUT, "the job ran for longer than its timeout")),

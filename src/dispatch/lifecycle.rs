@@ -43,7 +43,7 @@ pub fn start(new: NewInstance, cause: &Cause, in_background: bool) -> Result<(bo
     };
     object.refuse_if_suspended(live.row_name.as_deref())?;
     if in_background {
-        live.row.save();
+        live.await_start(cause)?;
         request(EntryKind::Start, &live, cause);
     } else {
         live.start(cause)?;

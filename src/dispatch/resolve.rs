@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use super::failure::{Failure, is_passing};
-use super::{children, entries, problems, tasks, wrong_status};
+use super::{children, problems, tasks, wrong_status};
 use crate::catalog::Workflow;
 use crate::definition::{FailureKind, Work};
 use crate::pg::{Code, Error, Interval, Jsonb, Result, Stored, Table, Word, object, subtransaction, warn};
-use crate::step::{Cause, Input, Live, Migration};
+use crate::step::{Cause, Input, Live, Migration, repeat_timer};
 use crate::store::{Entry, EntryKind, Instance, Loop, Problem, Status, Task, TaskStatus, lane, words};
 
 words! {
@@ -173,7 +173,7 @@ fn retry(live: Option<Live>, mut entry: Stored<Entry>, payload: Option<Jsonb>) -
 fn skip(live: &mut Live, entry: &Entry, result: Jsonb) -> Result<()> {
     let cause = Cause::call("event");
     match (entry.kind, failed_work(live, entry)) {
-        (EntryKind::Timer, _) => return entries::repeat_timer(live, entry),
+        (EntryKind::Timer, _) => return repeat_timer(live, entry),
         (_, Some(FailedWork::Join(round))) => return live.complete_join(round, &cause),
         (_, Some(FailedWork::Task(mut task))) => task.save_as(TaskStatus::Cancelled),
         (EntryKind::Job, _) => {}

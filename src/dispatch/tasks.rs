@@ -5,8 +5,9 @@ use super::events::Delivery;
 use super::failure::{self, Failure};
 use crate::catalog::Object;
 use crate::definition::FailureKind;
-use crate::pg::{Code, Error, Interval, Jsonb, Result, Stored, Wait, notify, now};
-use crate::step::{Cause, Input, Live, arm_timeout, is_stepping, retry_delay};
+use crate::pg::{Code, Error, Interval, Jsonb, Result, Span, Stored, Wait, notify, now};
+use crate::step::terms::Policies;
+use crate::step::{Cause, Input, Live, arm_timeout, is_stepping};
 use crate::store::prompts::{self, Prompt};
 use crate::store::{Entry, EntryKind, Instance, Status, Task, TaskStatus, lane};
 use crate::work::tasks::{check_token, lock};
@@ -61,7 +62,7 @@ pub fn complete(seen: &Task, result: Jsonb, token: Option<&str>) -> Result<Deliv
 pub struct FailedAttempt {
     pub failure: Failure,
     pub is_retryable: bool,
-    pub retry_after: Option<Interval>,
+    pub retry_after: Option<Span>,
 }
 
 /// Returns None unless the task had been closed.
@@ -82,12 +83,14 @@ fn end_attempt(live: &Live, mut task: Stored<Task>, attempt: &FailedAttempt) -> 
     let entry = Entry { attempts: task.attempt, ..task.entry(EntryKind::Failure) };
     failure::log_attempt(&entry, Some(live), entry.state.clone(), &failure);
     task.delete_entries(|_| true);
-    let delay =
-        retry_delay(&live.workflow, live.workflow.stored_state(&task.state), failure.kind, task.attempt)?;
+    let delay = Policies::new(&live.workflow, Some(live))
+        .for_work(live.workflow.stored_state(&task.state), task.terms.as_ref())
+        .delay(failure.kind, task.attempt)?;
     match delay.filter(|_| attempt.is_retryable) {
         Some(delay) => {
             task.attempt += 1;
-            offer_again(live, &mut task, attempt.retry_after.unwrap_or(delay))
+            let asked = attempt.retry_after.map(|span| live.workflow.after(now(), span)).transpose()?;
+            offer_again(live, &mut task, asked.map_or(delay, |time| time - now()))
         }
         None => {
             task.save_as(TaskStatus::Failed);

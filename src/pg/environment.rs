@@ -120,10 +120,13 @@ impl Environment {
     }
 
     /// UTC if it has none.
+    pub fn zone_name(&self) -> String {
+        let zone = self.0.iter().find(|(name, _)| *name == ZONE);
+        zone.map_or_else(|| "UTC".to_owned(), |(_, zone)| text::from_server(zone.as_bytes()))
+    }
+
     pub fn zone(&self) -> Result<TimeZone> {
-        let name =
-            self.0.iter().find(|(name, _)| *name == ZONE).map(|(_, zone)| text::from_server(zone.as_bytes()));
-        let name = name.as_deref().unwrap_or("UTC");
+        let name = &self.zone_name();
         TimeZone::named(name)
             .ok_or_else(|| Error::new(Code::NOT_FOUND, format!("time zone \"{name}\" does not exist")))
     }

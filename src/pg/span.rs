@@ -10,7 +10,7 @@ use crate::calendar::DAY;
 /// Beyond this the server's arithmetic could leave the range of timestamps.
 const LONGEST: Interval = Interval(100_000 * 366 * DAY);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Span {
     pub months: i32,
     pub days: i32,

@@ -89,7 +89,8 @@ impl Run<'_> {
 
     fn send(&mut self, send: &Send, at: &Configuration) -> Result<()> {
         let scope = self.scope(at);
-        let Some(due) = send.due.map_or(Ok(Some(now())), |due| scope.due(due))? else { return Ok(()) };
+        let due = send.due.map_or(Ok(Some(now())), |due| scope.arming(due).map(|it| Some(it?.due)))?;
+        let Some(due) = due else { return Ok(()) };
         let entry = match &send.to {
             Recipient::Itself => Entry::for_instance(EntryKind::Send, self.instance),
             Recipient::Parent => {

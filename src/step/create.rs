@@ -1,9 +1,11 @@
 //! Making an instance, and starting it.
 
+use super::run::Run;
 use super::{Cause, Input, Live, describe, is_stepping};
 use crate::catalog::{Object, Workflow, check_size};
 use crate::definition::ConstantId;
 use crate::pg::{Code, Error, Jsonb, Result, Stored};
+use crate::statechart::Configuration;
 use crate::store::{Idempotency, Instance, Item, Status};
 
 pub struct NewInstance<'a> {
@@ -110,6 +112,13 @@ pub fn hold_place(object: &Object, key: &str) -> Result<Stored<Instance>> {
 }
 
 impl Live {
+    /// A start that fails in the background is retried by the top level's policy, so that is computed now.
+    pub fn await_start(&mut self, cause: &Cause) -> Result<()> {
+        Run::new(&self.workflow, &mut self.row, cause).compute_own_terms(&Configuration::default())?;
+        self.row.save();
+        Ok(())
+    }
+
     pub fn start(&mut self, cause: &Cause) -> Result<()> {
         self.status = Status::Running;
         self.step(cause, Input::Start).map(drop)

@@ -9,9 +9,9 @@ use crate::store::{
 
 /// Instances that end close together expire together, so that a worker wakes once and deletes them in batches.
 /// The fake clock is left exact.
-fn expiry(retention: Interval) -> Timestamp {
-    let grain = Interval(retention.0 / 10).min(Interval::seconds(1));
-    if fake_now().is_some() { now() + retention } else { (now() + retention).rounded_up(grain) }
+fn expiry(end: Timestamp) -> Timestamp {
+    let grain = Interval((end - now()).0 / 10).min(Interval::seconds(1));
+    if fake_now().is_some() { end } else { end.rounded_up(grain) }
 }
 
 impl Live {
@@ -23,9 +23,8 @@ impl Live {
         self.end_loops(completion == Completion::Stopped);
         self.report_end(self.failure().as_deref());
         if let Some(retention) = self.workflow.retention {
-            Entry::for_instance(EntryKind::Expire, self)
-                .due(expiry(self.workflow.interval(retention)?))
-                .add();
+            let end = self.workflow.after(now(), self.workflow.span(retention)?)?;
+            Entry::for_instance(EntryKind::Expire, self).due(expiry(end)).add();
         }
         self.row.save();
         if self.workflow.notify { notify("wf_completed", &self.id.to_string()) } else { Ok(()) }

@@ -87,7 +87,7 @@ impl Live {
         }
         self.record_step(cause, self.states.clone());
         self.save_step();
-        Ok(())
+        self.try_always_later()
     }
 
     pub fn jump(&mut self, cause: &Cause, names: &[String]) -> Result<()> {

@@ -11,7 +11,7 @@ use crate::definition::Due;
 use crate::pg::{Code, Error, Json, Jsonb, Result, Role, Stored, Table, actor, now, object};
 use crate::statechart::{Configuration, Interpreter, StateId};
 use crate::store::prompts::{self, Prompt};
-use crate::store::{Completion, Entry, History, Instance, Status};
+use crate::store::{Completion, Entry, EntryKind, History, Instance, Status};
 
 /// Why a step is taken, as its history row and its SQL see it.
 #[derive(Clone)]
@@ -74,6 +74,8 @@ pub enum Input<'a> {
     Jump(&'a [StateId]),
     /// The data has changed, which eventless transitions may be waiting for.
     Settle,
+    /// As `Settle`, but no step is taken unless one of them holds.
+    Always,
     Restart,
     Stop,
 }
@@ -217,6 +219,7 @@ impl Live {
             Input::Start | Input::Restart => interpreter.start().map(|()| true)?,
             Input::Jump(targets) => interpreter.jump(targets).map(|()| true)?,
             Input::Settle => interpreter.settle().map(|_| true)?,
+            Input::Always => interpreter.settle()?,
             Input::Stop => interpreter.exit_interpreter().map(|()| true)?,
         };
         if !is_taken {
@@ -234,6 +237,19 @@ impl Live {
             None => self.save_step(),
         }
         Ok(true)
+    }
+
+    /// After a change that was no step: leaves it to the background to try the eventless transitions.
+    pub fn try_always_later(&self) -> Result<()> {
+        if self.has_always()? {
+            Entry::for_instance(EntryKind::Always, self).add();
+        }
+        Ok(())
+    }
+
+    pub fn has_always(&self) -> Result<bool> {
+        let (chart, at) = (&self.workflow.chart, self.configuration()?);
+        Ok(at.active.iter().flat_map(|&id| &chart[id].transitions).any(|it| it.matches(None)))
     }
 
     pub(super) fn save_step(&mut self) {

@@ -38,7 +38,8 @@ impl Run<'_> {
         }
         let mut round = self.open_round(&spawn.loop_name);
         let (scope, first) = (self.scope(at), round.last_item_no);
-        let mut add = |item| add_item(scope, spawn, &mut round, item);
+        let concurrency = scope.concurrency(spawn.concurrency)?;
+        let mut add = |item| add_item(scope, (spawn, concurrency), &mut round, item);
         match &spawn.items {
             Items::One => add(Jsonb::empty_object())?,
             Items::ForEach(query) => scope.sql(*query)?.for_each(&self.workflow.identity, &scope, add)?,
@@ -90,7 +91,12 @@ impl Run<'_> {
     }
 }
 
-fn add_item(scope: Scope, spawn: &Spawn, round: &mut Loop, value: Jsonb) -> Result<()> {
+fn add_item(
+    scope: Scope,
+    (spawn, concurrency): (&Spawn, Option<i32>),
+    round: &mut Loop,
+    value: Jsonb,
+) -> Result<()> {
     check_for_interrupts();
     let too_many = || Error::new(Code::LIMIT, format!("loop \"{}\" has too many items", round.name));
     let item_no = round.last_item_no.checked_add(1).filter(|&next| next < i32::MAX).ok_or_else(too_many)?;
@@ -98,7 +104,7 @@ fn add_item(scope: Scope, spawn: &Spawn, round: &mut Loop, value: Jsonb) -> Resu
         loop_id: round.id,
         child_id: None,
         item_no,
-        concurrency: spawn.concurrency,
+        concurrency,
         aborts_on_error: spawn.on_item_error == OnItemError::Abort,
         status: ItemStatus::Waiting,
         workflow: spawn.workflow.clone(),
@@ -161,7 +167,7 @@ fn verdict(scope: Scope, join: &Join, round: &Loop) -> Result<Verdict> {
     Ok(match &round.abort_reason {
         Some(reason) => Verdict::Failed(reason.clone()),
         None if !is_over => Verdict::Waiting,
-        None if join.until.is_some() && round.total() > 0 => {
+        None if join.until.is_some() => {
             Verdict::Failed(format!("loop \"{}\" has ended, and \"until\" does not hold", round.name))
         }
         None => Verdict::Done,

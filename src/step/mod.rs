@@ -15,11 +15,12 @@ mod removal;
 mod round;
 mod run;
 mod scope;
+pub mod terms;
 
 pub use create::{Created, NewInstance, create, exists, hold_place};
 pub use inspect::Inspection;
 pub use live::{Cause, Input, Live, Stepping, describe, is_any_stepping, is_stepping, summary};
 pub use migration::{Migration, Outcome as MigrationOutcome};
-pub use owned::{arm_timeout, retry_delay};
+pub use owned::{arm_timeout, repeat_timer};
 pub use removal::Removal;
 pub use round::{Round, lock_for_round};

@@ -1,32 +1,39 @@
 //! The timers and the work that a state owns. They begin on entry, and leaving cancels them.
 
-use super::loops;
 use super::run::Run;
+use super::terms::{self, Arming, Key, Terms};
+use super::{Live, loops};
 use crate::catalog::{Workflow, check_name, check_size};
-use crate::definition::{self, FailureKind, Queue, Retry, Work};
-use crate::pg::{Code, Error, Interval, Jsonb, Result, Table, now};
+use crate::definition::{self, Due, Queue, Work};
+use crate::pg::{Code, Error, Jsonb, Result, Span, Table, now};
 use crate::statechart::{Configuration, StateId};
 use crate::store::{Entry, EntryKind, Instance, Status, Task, TaskStatus};
 
-const USUAL_RETRY: Retry = Retry { retries: 5, delay: None, backoff: None, max_delay: None };
-
 impl Run<'_> {
-    /// Those whose place in the state's list is `wanted`.
-    pub fn arm_timers(
-        &mut self,
-        state: StateId,
-        at: &Configuration,
-        wanted: impl Fn(usize) -> bool,
-    ) -> Result<()> {
-        let timers = self.workflow.duties(state).timers.iter().enumerate();
-        for (place, timer) in timers.filter(|(place, _)| wanted(*place)) {
-            let due = self.scope(at).due(timer.due).map_err(|error| self.locate(error, state, "timer"))?;
-            if let Some(due) = due {
-                let entry = self.entry_of(state, EntryKind::Timer).about(place as i64).due(due);
-                Entry { event: Some(timer.event.clone()), ..entry }.add();
-            }
+    pub fn arm_timers(&mut self, state: StateId, at: &Configuration) -> Result<()> {
+        for (place, timer) in self.workflow.duties(state).timers.iter().enumerate() {
+            let arming =
+                self.scope(at).arming(timer.due).map_err(|error| self.locate(error, state, "timer"))?;
+            arming.into_iter().for_each(|arming| self.add_timer(state, place, arming));
         }
         Ok(())
+    }
+
+    pub fn add_timer(&self, state: StateId, place: usize, Arming { due, terms }: Arming) {
+        let timer = &self.workflow.duties(state).timers[place];
+        let entry = self.entry_of(state, EntryKind::Timer).about(place as i64).due(due).armed(now());
+        Entry { event: Some(timer.event.clone()), timer: timer.id.clone(), terms, ..entry }.add();
+    }
+
+    /// Those of the top level's retry policy.
+    pub fn compute_own_terms(&mut self, at: &Configuration) -> Result<()> {
+        let terms = self.scope(at).terms(&terms::computed(None, self.workflow.retry), None);
+        self.instance.terms = terms.map_err(|error| self.locate(error, StateId::ROOT, "retry"))?;
+        Ok(())
+    }
+
+    fn terms_of_work(&self, state: StateId, at: &Configuration) -> Result<Option<Jsonb>> {
+        self.scope(at).terms(&terms::computed_for(self.workflow.duties(state).work.as_ref()), None)
     }
 
     pub fn entry_of(&self, state: StateId, kind: EntryKind) -> Entry {
@@ -37,7 +44,8 @@ impl Run<'_> {
         match &self.workflow.duties(state).work {
             None => Ok(()),
             Some(Work::Job(_)) => {
-                self.entry_of(state, EntryKind::Job).add();
+                let terms = self.terms_of_work(state, at).map_err(|it| self.locate(it, state, "job"))?;
+                Entry { terms, ..self.entry_of(state, EntryKind::Job) }.add();
                 Ok(())
             }
             Some(Work::Task(task)) => {
@@ -83,6 +91,7 @@ impl Run<'_> {
             queue,
             assignee: assignee.unwrap_or_default(),
             input,
+            terms: self.terms_of_work(state, at)?,
         };
         let task = task.insert();
         arm_timeout(self.workflow, &task)?;
@@ -90,38 +99,33 @@ impl Run<'_> {
     }
 }
 
-pub fn timeout_of(workflow: &Workflow, state: StateId) -> Result<Option<Interval>> {
-    match &workflow.duties(state).work {
-        Some(Work::Task(keys)) => keys.timeout.map(|id| workflow.interval(id)).transpose(),
-        _ => Ok(None),
-    }
+/// Of the state's job or task, which has these terms.
+pub fn timeout_of(workflow: &Workflow, state: StateId, terms: Option<&Jsonb>) -> Result<Option<Span>> {
+    Terms(workflow, terms).span(Key::Timeout, workflow.duties(state).work.as_ref().and_then(Work::timeout))
 }
 
 /// Gives a task the whole of its `timeout`, from now or from when it will be ready.
 pub fn arm_timeout(workflow: &Workflow, task: &Task) -> Result<()> {
-    if let Some(timeout) = timeout_of(workflow, workflow.state(&task.state)?)? {
-        task.entry(EntryKind::Timeout).due(task.ready_at.max(now()) + timeout).add();
+    if let Some(timeout) = timeout_of(workflow, workflow.state(&task.state)?, task.terms.as_ref())? {
+        let start = task.ready_at.max(now());
+        task.entry(EntryKind::Timeout).due(workflow.after(start, timeout)?).armed(start).add();
     }
     Ok(())
 }
 
-/// How long to wait after that many failed attempts. None if no retry is left.
-pub fn retry_delay(
-    workflow: &Workflow,
-    owner: Option<StateId>,
-    kind: FailureKind,
-    failed: i32,
-) -> Result<Option<Interval>> {
-    let own = owner.and_then(|state| workflow.duties(state).work.as_ref()?.retry());
-    let usual = (kind == FailureKind::ResourceUnavailable).then_some(USUAL_RETRY);
-    let Some(policy) = own.or(workflow.retry).or(usual).filter(|policy| failed <= policy.retries) else {
-        return Ok(None);
-    };
-    let first = policy.delay.map_or(Ok(Interval::seconds(10)), |id| workflow.interval(id))?;
-    let longest = policy.max_delay.map_or(Ok(Interval(i64::MAX)), |id| workflow.interval(id))?;
-    // The cast saturates, and makes 0 of 0 times infinity.
-    let grown = first.0 as f64 * policy.backoff.unwrap_or(2.0).powi(failed - 1);
-    Ok(Some(Interval(grown as i64).min(longest)))
+/// Arms the next period of an `every` timer. It keeps its phase, and skips the periods that have passed.
+pub fn repeat_timer(live: &Live, entry: &Entry) -> Result<()> {
+    let workflow = &live.workflow;
+    let state = entry.state.as_deref().and_then(|name| workflow.stored_state(name));
+    let timer = state.and_then(|state| workflow.duties(state).timers.get(entry.subject? as usize));
+    if let Some(Due::Every(period)) = timer.map(|timer| timer.due)
+        && let Some(period) = Terms(workflow, entry.terms.as_ref()).span(Key::Every, Some(period))?
+    {
+        let start = entry.armed_at.unwrap_or(entry.due_at);
+        let next = workflow.reckoning()?.next_period(start, period, now().max(entry.due_at));
+        entry.again(next).armed(start).add();
+    }
+    Ok(())
 }
 
 pub fn cancel(workflow: &Workflow, instance: &Instance, state: StateId) {

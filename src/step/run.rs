@@ -144,7 +144,10 @@ impl Host for Run<'_> {
 
     fn entered(&mut self, state: StateId, at: &Configuration) -> Result<()> {
         check_for_interrupts();
-        self.arm_timers(state, at, |_| true)?;
+        if state == StateId::ROOT {
+            self.compute_own_terms(at)?;
+        }
+        self.arm_timers(state, at)?;
         self.begin_work(state, at)
     }
 

@@ -3,10 +3,8 @@
 use super::Cause;
 use super::configuration::leaf_names;
 use crate::catalog::Workflow;
-use crate::definition::{Due, Expression, Guard, SqlId};
-use crate::pg::{
-    Bindings, Json, Jsonb, OwnerSql, Param, Result, Timestamp, Variable, check_stack_depth, now,
-};
+use crate::definition::{Expression, Guard, SqlId};
+use crate::pg::{Bindings, Json, Jsonb, OwnerSql, Param, Result, Variable, check_stack_depth, now};
 use crate::statechart::{Configuration, GuardId};
 use crate::store::{Instance, Item};
 
@@ -66,14 +64,6 @@ impl Scope<'_> {
                 Json::Object(members.collect::<Result<_>>()?)
             }
         })
-    }
-
-    pub fn due(&self, due: Due) -> Result<Option<Timestamp>> {
-        match due {
-            Due::After(length) | Due::Every(length) => Ok(Some(now() + self.workflow.interval(length)?)),
-            Due::At(id) => self.sql(id)?.timestamp(&self.workflow.identity, self),
-            Due::Never => Ok(None),
-        }
     }
 
     fn of_item<T>(&self, read: impl FnOnce(&Item) -> T) -> Option<T> {

@@ -49,6 +49,8 @@ words! {
         Result,
         /// [task or loop] Work has failed for good.
         Failure,
+        /// Eventless transitions may hold, though no step has been taken.
+        Always,
         /// [version] A migration has found a state missing.
         Migrate,
         /// [loop] Its next child is to be created.
@@ -126,6 +128,12 @@ record! {
         pub actor: Option<String>,
         pub send_id: Option<String>,
         pub payload: Option<Jsonb>,
+        /// The instant from which a timer or a timeout counts. None if release 0.1 armed it.
+        pub armed_at: Option<Timestamp>,
+        /// A timer's `id`.
+        pub timer: Option<String>,
+        /// A timer's or a job's computed values.
+        pub terms: Option<Jsonb>,
     } then join_line
 }
 
@@ -220,6 +228,9 @@ impl Entry {
             actor: None,
             send_id: None,
             payload: None,
+            armed_at: None,
+            timer: None,
+            terms: None,
         }
     }
 
@@ -241,6 +252,10 @@ impl Entry {
 
     pub fn due(self, time: Timestamp) -> Self {
         Self { run_at: time, due_at: time, ..self }
+    }
+
+    pub fn armed(self, time: Timestamp) -> Self {
+        Self { armed_at: Some(time), ..self }
     }
 
     pub fn owned_by(self, state: &str) -> Self {

@@ -38,6 +38,8 @@ record! {
         pub queue: String,
         pub assignee: String,
         pub input: Jsonb,
+        /// Its computed values.
+        pub terms: Option<Jsonb>,
     } then join_line
 }
 

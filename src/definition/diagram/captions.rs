@@ -128,8 +128,8 @@ fn actions(definition: &Definition, block: Option<BlockId>) -> Option<String> {
 fn due(definition: &Definition, due: Due) -> String {
     let code = &definition.code;
     shorten(&match due {
-        Due::After(delay) => format!("after {}", code.intervals[delay.0].text),
-        Due::Every(period) => format!("every {}", code.intervals[period.0].text),
+        Due::After(delay) => format!("after {}", code.length_text(delay)),
+        Due::Every(period) => format!("every {}", code.length_text(period)),
         Due::At(sql) => format!("at {}", code.sql[sql.0].text),
         Due::Never => "at null".to_owned(),
     })

@@ -85,7 +85,7 @@ impl World {
         let delay = match due {
             None => 0.0,
             Some(Due::After(interval)) => {
-                let (count, unit) = self.definition.code.intervals[interval.0].text.split_once(' ').unwrap();
+                let (count, unit) = self.definition.code.length_text(interval).split_once(' ').unwrap();
                 let units =
                     [("milli", 1.0), ("second", 1e3), ("minute", 6e4), ("hour", 3.6e6), ("day", 8.64e7)];
                 count.parse::<f64>().unwrap()

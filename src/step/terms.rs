@@ -1,0 +1,211 @@
+//! The values that SQL computes when a state is entered. They are kept with the timer, job, task or
+//! instance that they apply to, as a map of their keys.
+
+use either::Either;
+
+use super::scope::Scope;
+use crate::catalog::Workflow;
+use crate::definition::{Due, FailureKind, Length, Retry, SqlId, Term, Work, excerpt, misreading};
+use crate::pg::{Error, Interval, Json, Jsonb, Result, Span, Timestamp, Word, now, object};
+use crate::statechart::StateId;
+use crate::store::{Instance, words};
+
+const USUAL_RETRY: Retry = Retry { retries: Term::Fixed(5), delay: None, backoff: None, max_delay: None };
+
+words! {
+    pub enum Key {
+        Every,
+        Timeout,
+        Retries,
+        Delay,
+        Backoff,
+        MaxDelay,
+        Concurrency,
+    }
+}
+
+/// When a timer or a send is first due, and what it keeps.
+pub struct Arming {
+    pub due: Timestamp,
+    pub terms: Option<Jsonb>,
+}
+
+/// The keys of a timeout and a retry policy that are computed.
+pub fn computed(timeout: Option<Length>, retry: Option<Retry>) -> Vec<(Key, SqlId)> {
+    let of_retry = retry.into_iter().flat_map(|retry| {
+        [
+            (Key::Retries, retry.retries.sql()),
+            (Key::Delay, retry.delay.and_then(Term::sql)),
+            (Key::Backoff, retry.backoff.and_then(Term::sql)),
+            (Key::MaxDelay, retry.max_delay.and_then(Term::sql)),
+        ]
+    });
+    let all = of_retry.chain([(Key::Timeout, timeout.and_then(Term::sql))]);
+    all.filter_map(|(key, sql)| Some((key, sql?))).collect()
+}
+
+pub fn computed_for(work: Option<&Work>) -> Vec<(Key, SqlId)> {
+    computed(work.and_then(Work::timeout), work.and_then(Work::retry))
+}
+
+fn span_json(span: Span) -> Json<'static> {
+    object! {"months" => span.months, "days" => span.days, "microseconds" => span.microseconds}
+}
+
+impl Scope<'_> {
+    /// Those that `known` has are not computed again.
+    pub fn terms(&self, wanted: &[(Key, SqlId)], known: Option<&Jsonb>) -> Result<Option<Jsonb>> {
+        let mut members = Vec::new();
+        for &(key, sql) in wanted {
+            let value = match (known.and_then(|known| known.get(key.word())), key) {
+                (Some(known), _) => known.into(),
+                (None, Key::Retries | Key::Backoff | Key::Concurrency) => self.number(key, sql)?.into(),
+                (None, _) => self.span(key, Term::Computed(sql))?.map_or(Json::Null, span_json),
+            };
+            members.push((key.word(), value));
+        }
+        Ok((!members.is_empty()).then(|| Json::Object(members).build()))
+    }
+
+    /// None if it is never due.
+    pub fn arming(&self, due: Due) -> Result<Option<Arming>> {
+        let once = |due| Arming { due, terms: None };
+        match due {
+            Due::After(delay) => {
+                let end = self.span(Key::Delay, delay)?.map(|span| self.workflow.after(now(), span));
+                Ok(end.transpose()?.map(|end| once(end.max(now()))))
+            }
+            Due::Every(period) => {
+                let Some(span) = self.span(Key::Every, period)? else { return Ok(None) };
+                let terms = period.sql().map(|_| object! {Key::Every.word() => span_json(span)}.build());
+                Ok(Some(Arming { due: self.workflow.after(now(), span)?, terms }))
+            }
+            Due::At(id) => Ok(self.sql(id)?.timestamp(&self.workflow.identity, self)?.map(once)),
+            Due::Never => Ok(None),
+        }
+    }
+
+    pub fn concurrency(&self, term: Option<Term<i32>>) -> Result<Option<i32>> {
+        Ok(match term {
+            Some(Term::Computed(sql)) => self.number(Key::Concurrency, sql)?.and_then(|it| whole(&it)),
+            Some(Term::Fixed(most)) => Some(most),
+            None => None,
+        })
+    }
+
+    fn span(&self, key: Key, length: Length) -> Result<Option<Span>> {
+        let value = match length {
+            Term::Fixed(id) => return self.workflow.span(id).map(Some),
+            Term::Computed(id) => self.sql(id)?.span(&self.workflow.identity, self)?,
+        };
+        let span = match value {
+            None => return Ok(None),
+            Some(Either::Left(span)) => span,
+            Some(Either::Right(text)) => match misreading(&text) {
+                Some(fault) => {
+                    return Err(Error::invalid(fault.message(&text)).with_hint(fault.hint.to_owned()));
+                }
+                None => Span::parse(&text)?,
+            },
+        };
+        if matches!(key, Key::Every | Key::Timeout) && span.rough_length() <= Interval(0) {
+            return Err(Error::invalid(format!("{} must be longer than zero", key.word())));
+        }
+        Ok(Some(span))
+    }
+
+    /// Text that spells a number is one, since `->>` gives text.
+    fn number(&self, key: Key, sql: SqlId) -> Result<Option<Jsonb>> {
+        let value = self.sql(sql)?.json(&self.workflow.identity, self)?;
+        let Some(text) = value.as_text() else { return Ok(None) };
+        let (least, what) = match key {
+            Key::Backoff => (1.0, "a number"),
+            Key::Retries => (0.0, "a whole number"),
+            _ => (1.0, "a whole number"),
+        };
+        let fits = |number: &f64| {
+            (least..=f64::from(i32::MAX)).contains(number) && (key == Key::Backoff || number.fract() == 0.0)
+        };
+        let wrong = || {
+            Error::invalid(format!(
+                "{} must be {what} of {least} or more, not {}",
+                key.word(),
+                excerpt(&text)
+            ))
+        };
+        Jsonb::parse(&text.trim().parse().ok().filter(fits).ok_or_else(wrong)?.to_string()).map(Some)
+    }
+}
+
+fn whole(number: &Jsonb) -> Option<i32> {
+    number.as_text()?.parse().ok()
+}
+
+/// Values as the definition and the stored terms give them together. One that was NULL is left out.
+#[derive(Clone, Copy)]
+pub struct Terms<'a>(pub &'a Workflow, pub Option<&'a Jsonb>);
+
+impl Terms<'_> {
+    pub fn span(self, key: Key, length: Option<Length>) -> Result<Option<Span>> {
+        let stored = || {
+            let span = self.1?.get(key.word()).filter(Jsonb::is_object)?;
+            let (months, days) = (span.get_integer("months")?, span.get_integer("days")?);
+            Some(Span { months, days, microseconds: span.get_integer("microseconds")? })
+        };
+        match length {
+            Some(Term::Fixed(id)) => self.0.span(id).map(Some),
+            Some(Term::Computed(_)) => Ok(stored()),
+            None => Ok(None),
+        }
+    }
+
+    pub fn length_from_now(self, key: Key, length: Option<Length>) -> Result<Option<Interval>> {
+        self.span(key, length)?
+            .map(|span| Ok((self.0.after(now(), span)? - now()).max(Interval(0))))
+            .transpose()
+    }
+
+    fn number<T: std::str::FromStr>(self, key: Key, term: Term<T>) -> Option<T> {
+        match term {
+            Term::Fixed(value) => Some(value),
+            Term::Computed(_) => self.1?.get_text(key.word())?.parse().ok(),
+        }
+    }
+}
+
+/// The retry policies that apply to a failure, each with its stored terms.
+pub struct Policies<'a> {
+    workflow: &'a Workflow,
+    of_work: Option<(Retry, Option<&'a Jsonb>)>,
+    instance_terms: Option<&'a Jsonb>,
+}
+
+impl<'a> Policies<'a> {
+    pub fn new(workflow: &'a Workflow, instance: Option<&'a Instance>) -> Self {
+        Self { workflow, of_work: None, instance_terms: instance.and_then(|it| it.terms.as_ref()) }
+    }
+
+    pub fn for_work(self, state: Option<StateId>, terms: Option<&'a Jsonb>) -> Self {
+        let policy = state.and_then(|state| self.workflow.duties(state).work.as_ref()?.retry());
+        Self { of_work: policy.map(|policy| (policy, terms)), ..self }
+    }
+
+    /// How long to wait after that many failed attempts. None if no retry is left.
+    pub fn delay(&self, kind: FailureKind, failed: i32) -> Result<Option<Interval>> {
+        let of_workflow = self.workflow.retry.map(|policy| (policy, self.instance_terms));
+        let usual = (kind == FailureKind::ResourceUnavailable).then_some((USUAL_RETRY, None));
+        let nearest =
+            [self.of_work, of_workflow, usual].into_iter().flatten().find_map(|(policy, stored)| {
+                let terms = Terms(self.workflow, stored);
+                Some((policy, terms, terms.number(Key::Retries, policy.retries)?))
+            });
+        let Some((policy, terms, _)) = nearest.filter(|(.., retries)| failed <= *retries) else {
+            return Ok(None);
+        };
+        let first = terms.length_from_now(Key::Delay, policy.delay)?.unwrap_or(Interval::seconds(10));
+        let longest = terms.length_from_now(Key::MaxDelay, policy.max_delay)?.unwrap_or(Interval(i64::MAX));
+        let backoff = policy.backoff.and_then(|it| terms.number(Key::Backoff, it)).unwrap_or(2.0);
+        // The cast saturates, and makes 0 of 0 times infinity.
+        Ok(Some(Interval((first.0 as f64 * backoff.powi(failed - 1)) as i64).min(longest)))
+    }
+}

@@ -5,8 +5,8 @@ use crate::calendar::{draw_chart, start_of_day};
 use crate::catalog::{self, GroupPlan, Object, Workflow, drop_object};
 use crate::dispatch::dropping::release_dependants;
 use crate::pg::{
-    Code, Date, Error, Interval, Jsonb, Key, Privilege, Result, Rows, Timestamp, check_for_interrupts,
-    export, now,
+    Code, Date, Error, Jsonb, Key, Privilege, Result, Rows, Span, Timestamp, check_for_interrupts, export,
+    now,
 };
 use crate::store::{LookupRow, ObjectKind};
 use crate::work::groups::Group;
@@ -125,8 +125,9 @@ fn wf_schedule_chart(name: String, from_day: Date, days: Option<i32>) -> Result<
     ))
 }
 
-fn wf_define_lookup(name: String, query: String, refresh_every: Option<Interval>) -> Result<()> {
-    lookups::define(&name, &query, longer_than_zero("refresh_every", refresh_every)?)
+fn wf_define_lookup(name: String, query: String, refresh_every: Option<Span>) -> Result<()> {
+    longer_than_zero("refresh_every", refresh_every.map(Span::rough_length))?;
+    lookups::define(&name, &query, refresh_every)
 }
 
 fn wf_lookup(name: String, Key(key): Key) -> Result<Option<Jsonb>> {

@@ -21,7 +21,10 @@ impl Cron {
             return Err(format!("expected 5 fields, but found {}", fields.len()));
         }
         // Sloppy ranges are the widely used `5/15`.
-        let parsed = CronParser::builder().sloppy_ranges(true).build().parse(text);
+        let parser = CronParser::builder().sloppy_ranges(true);
+        // As in Vixie cron, either day field is enough only if neither begins with a star.
+        let needs_both = !is_nickname && (fields[2].starts_with('*') || fields[4].starts_with('*'));
+        let parsed = parser.dom_and_dow(needs_both).build().parse(text);
         let pattern = parsed
             .map_err(|error| if is_nickname { "unrecognized nickname".into() } else { reason(error) })?
             .pattern;

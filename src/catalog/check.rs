@@ -1,12 +1,17 @@
 //! The checks of a definition that only the server can make, and the errors that they lead to.
 
+use std::collections::HashMap;
+
 use super::fleet::zone_fault;
 use super::program::shape_of;
 use super::{Object, Program, params};
-use crate::definition::{self, Diagnostic, Place, Reading, Severity, SqlFragment, SqlRole, text_hint};
+use crate::definition::fleet::Outcome;
+use crate::definition::{
+    self, Definition, Diagnostic, Place, Reading, Severity, SqlFragment, SqlRole, text_hint,
+};
 use crate::pg::{
     Code, Environment, Error, Identity, Interval, Jsonb, OwnerSql, Privilege, Result, Role, rows,
-    subtransaction,
+    subtransaction, temporary_relations,
 };
 use crate::store::{ObjectKind, ObjectRow};
 
@@ -48,8 +53,14 @@ fn examine(
         Reading::Valid { definition, mut warnings } => {
             let zone = definition.time_zone.as_ref();
             warnings.extend(zone.map(zone_fault).transpose()?.flatten());
-            check_code(&definition.code, &identity(zone.map(|it| &*it.name))?, &mut warnings)?;
-            (Some(Program::new(definition, source.len())), warnings)
+            let owner = identity(zone.map(|it| &*it.name))?;
+            check_code(&definition.code, &owner, &mut warnings)?;
+            warnings.extend(missing_workflows(&definition));
+            let program = Program::new(definition, source.len());
+            if !warnings.iter().any(Diagnostic::is_fatal) {
+                warnings.extend(owner.environment.around(|| params::check_defaults(&program))?);
+            }
+            (Some(program), warnings)
         }
         Reading::Invalid { mut diagnostics, code } => {
             if diagnostics.iter().all(|it| it.severity != Severity::Limit) {
@@ -58,12 +69,27 @@ fn examine(
             (None, diagnostics)
         }
     };
-    let is_sound = |findings: &[Diagnostic]| !findings.iter().any(Diagnostic::is_error);
-    if let Some(program) = program.as_ref().filter(|_| is_sound(&findings)) {
-        findings.extend(params::check_defaults(program)?);
-    }
     findings.sort_by_key(|finding| finding.place.line);
-    Ok((program.filter(|_| is_sound(&findings)), findings))
+    Ok((program.filter(|_| !findings.iter().any(Diagnostic::is_error)), findings))
+}
+
+/// Only warnings, since two workflows may name each other.
+fn missing_workflows(definition: &Definition) -> impl Iterator<Item = Diagnostic> {
+    let is_missing =
+        |name: &str| name != definition.name && Object::find(ObjectKind::Workflow, name).is_none();
+    let missing = definition.code.named_workflows.iter().filter(move |(name, _)| is_missing(name));
+    missing.take(MOST_FINDINGS).map(|(name, place)| {
+        Diagnostic::new(Severity::Warning, place, format!("workflow \"{name}\" does not exist"))
+            .hint("Define it before an instance gets here.")
+    })
+}
+
+/// For a new group or suspension.
+pub(super) fn without_mistakes<T>(outcome: Outcome<T>) -> Result<(T, Vec<Diagnostic>)> {
+    match outcome {
+        Ok((value, findings)) if !findings.iter().any(Diagnostic::is_error) => Ok((value, findings)),
+        Ok((_, findings)) | Err(findings) => Err(refusal(&findings)),
+    }
 }
 
 /// An error that the text caused is returned as a value. A cancel, say, is not the text's fault.
@@ -95,15 +121,50 @@ fn check_code(code: &definition::Code, owner: &Identity, findings: &mut Vec<Diag
         let outcome = attempt(|| Jsonb::parse(&constant.json).map(drop))?;
         Ok(outcome.err().map(|error| Diagnostic::error(&constant.place, error.message())))
     });
-    let sql = code.sql.iter().map(|fragment| {
-        let outcome =
-            attempt(|| OwnerSql::compile(&fragment.text, shape_of(fragment.role), owner).map(drop))?;
-        Ok(outcome.err().map(|error| sql_fault(fragment, &error)))
+    let temporary = temporary_tables(code)?;
+    let sql = code.sql.iter().enumerate().map(|(number, fragment)| {
+        let compile =
+            || OwnerSql::compile(&fragment.text, shape_of(fragment.role), owner)?.check_column_names();
+        let Err(error) = attempt(compile)? else { return Ok(None) };
+        Ok(match missing_table(fragment, &error).and_then(|name| temporary.get(&name)) {
+            Some(creators) if creators.iter().any(|&creator| creator != number) => None,
+            Some(_) => {
+                Some(sql_fault(fragment, &error).hint("Create it in one action, and use it in the next."))
+            }
+            None => Some(sql_fault(fragment, &error)),
+        })
     });
     for fault in intervals.chain(constants).chain(sql).filter_map(Result::transpose).take(MOST_FINDINGS) {
         findings.push(fault?);
     }
     Ok(())
+}
+
+/// Each with the fragments that create it. SQL that uses one can be checked only when it runs.
+fn temporary_tables(code: &definition::Code) -> Result<HashMap<String, Vec<usize>>> {
+    let mut tables = HashMap::<_, Vec<_>>::new();
+    for (number, fragment) in code.sql.iter().enumerate().filter(|(_, it)| it.role == SqlRole::Statement) {
+        for name in attempt(|| temporary_relations(&fragment.text))?.unwrap_or_default() {
+            tables.entry(name).or_default().push(number);
+        }
+    }
+    Ok(tables)
+}
+
+/// The server's message is in its own language, so the name is read from where the error points.
+fn missing_table(fragment: &SqlFragment, error: &Error) -> Option<String> {
+    let position = shape_of(fragment.role)
+        .offending_character(error)
+        .filter(|_| error.code() == Code::UNDEFINED_TABLE)?;
+    let rest: String = fragment.text.chars().skip(position).take(200).collect();
+    let rest = rest.strip_prefix("pg_temp.").unwrap_or(&rest);
+    match rest.strip_prefix('"') {
+        Some(quoted) => quoted.split('"').next().map(str::to_owned),
+        None => rest
+            .split(|it: char| !it.is_alphanumeric() && !"_$.".contains(it))
+            .next()
+            .map(str::to_ascii_lowercase),
+    }
 }
 
 fn sql_fault(fragment: &SqlFragment, error: &Error) -> Diagnostic {

@@ -8,7 +8,7 @@ use std::rc::Rc;
 
 use lru::LruCache;
 
-use super::check::warn_of;
+use super::check::{warn_of, without_mistakes};
 use super::define::{require_create, reserve};
 use super::{Object, Source, define_object, params, refusal};
 use crate::definition::fleet::{Group, Target, ZoneName, read_group};
@@ -104,7 +104,7 @@ impl GroupPlan {
 
 pub fn define_group(text: &str) -> Result<Rc<Object>> {
     require_create()?;
-    let (group, warnings) = read_group(text).map_err(|findings| refusal(&findings))?;
+    let (group, warnings) = without_mistakes(read_group(text))?;
     if group.members.iter().any(|member| matches!(member.target, Target::Group(_))) {
         // Two halves of a cycle must not be defined unseen by each other.
         Claim::for_transaction(LockSpace::Name, "nested groups");

@@ -2,8 +2,10 @@
 
 use super::check::attempt;
 use super::{Object, Program, Workflow, check_key, check_object};
-use crate::definition::{Diagnostic, MASK, Mode, Param, ParamType, did_you_mean, excerpt};
-use crate::pg::{Code, Environment, Error, Json, Jsonb, Result, Stored, Table, check_input};
+use crate::definition::{Diagnostic, MASK, Mode, Param, ParamType, did_you_mean, excerpt, misreading};
+use crate::pg::{
+    Code, Environment, Error, Json, Jsonb, Result, Span, Stored, Table, check_input, iso_date, iso_timestamp,
+};
 use crate::store::{Instance, WorkflowRow};
 
 /// Null fits every type. CSV has only text, so text that spells a number or a boolean becomes one.
@@ -44,7 +46,41 @@ fn fitted(param: &Param, value: &Jsonb) -> Result<Option<Jsonb>> {
         ) => is_input(param.value_type.into()),
         _ => Ok(false),
     };
-    Ok(fits?.then_some(parsed))
+    if !fits? {
+        return Ok(None);
+    }
+    let one_form = match param.value_type {
+        _ if parsed.is_null() || is_relative(&text) => return Ok(Some(parsed)),
+        ParamType::Date => iso_date(&text)?,
+        ParamType::Timestamptz => iso_timestamp(&text)?,
+        // Only a leading minus depends on `IntervalStyle`.
+        ParamType::Interval if text.trim_start().starts_with('-') => Span::parse(&text)?.to_iso_text(),
+        _ => return Ok(Some(parsed)),
+    };
+    Ok(Some(Json::from(one_form).build()))
+}
+
+/// Such a value is meant to be read anew each time.
+fn is_relative(time: &str) -> bool {
+    let time = time.to_ascii_lowercase();
+    ["now", "today", "tomorrow", "yesterday"].iter().any(|word| time.contains(word))
+}
+
+/// For a new value. Like `misfit`, it leaves the value out.
+fn misread(param: &Param, value: &Jsonb) -> Option<(String, &'static str)> {
+    let fault = misreading(&value.as_text().filter(|_| param.value_type == ParamType::Interval)?)?;
+    Some((format!("parameter \"{}\" {}", param.name, fault.cause), fault.hint))
+}
+
+/// A definition is read on any connection, so no `DateStyle` says which of `03/04` is the month.
+fn ambiguous(param: &Param, value: &Jsonb) -> Option<(String, &'static str)> {
+    let text =
+        value.as_text().filter(|_| matches!(param.value_type, ParamType::Date | ParamType::Timestamptz))?;
+    let mut numbers = text.trim().split(['/', '.', '-', ' ']).map(|part| part.parse::<u8>().ok());
+    let is_ambiguous =
+        matches!((numbers.next()??, numbers.next()??), (first @ ..=12, second @ ..=12) if first != second);
+    let message = format!("parameter \"{}\" has a date in which either number may be the month", param.name);
+    is_ambiguous.then_some((message, "Put the year first, as in \"2030-04-03\"."))
 }
 
 fn spelt_out(boolean: &str) -> String {
@@ -63,8 +99,11 @@ fn misfit(param: &Param) -> String {
 pub(super) fn check_defaults(program: &Program) -> Result<Vec<Diagnostic>> {
     let mut faults = Vec::new();
     for (param, id) in program.params.iter().filter_map(|param| Some((param, param.value?))) {
-        if fitted(param, &program.constant(id)?)?.is_none() {
-            faults.push(Diagnostic::error(&program.code.constants[id.0].place, misfit(param)));
+        let (value, place) = (program.constant(id)?, &program.code.constants[id.0].place);
+        if fitted(param, &value)?.is_none() {
+            faults.push(Diagnostic::error(place, misfit(param)));
+        } else if let Some((message, hint)) = misread(param, &value).or_else(|| ambiguous(param, &value)) {
+            faults.push(Diagnostic::mistake(place, message).hint(hint));
         }
     }
     Ok(faults)
@@ -140,6 +179,10 @@ pub fn set_row(workflow: &Workflow, name: &str, values: &Jsonb) -> Result<()> {
     check_key("row_name", name)?;
     check_object("params", values)?;
     let (workflow_id, params) = (workflow.object.id, checked_row(workflow, name, values)?);
+    if let Some((message, hint)) = workflow.params.iter().find_map(|it| misread(it, &params.get(&it.name)?)) {
+        return Err(Error::invalid(format!("invalid row \"{}\": {message}", excerpt(name)))
+            .with_hint(hint.to_owned()));
+    }
     let key: [&dyn crate::pg::Param; 2] = [&workflow_id, &name];
     WorkflowRow { workflow_id, name: name.to_owned(), params }.upsert(&WorkflowRow::BY_NAME, &key)
 }
@@ -162,7 +205,9 @@ impl Workflow {
     /// What an instance keeps of its row. Without a row, no parameter may need one.
     pub fn row_values(&self, row_name: Option<&str>) -> Result<Option<Jsonb>> {
         if let Some(name) = row_name {
-            return checked_row(self, name, &find_row(&self.object, name)?.params).map(Some);
+            let row = find_row(&self.object, name)?;
+            // Release 0.1 stored dates as they were written.
+            return self.identity.environment.around(|| checked_row(self, name, &row.params)).map(Some);
         }
         match self.params.iter().find(|param| param.mode == Mode::PerWorkflow) {
             Some(param) => {
@@ -175,7 +220,13 @@ impl Workflow {
 
     fn value_of(&self, param: &Param, row: Option<&Jsonb>) -> Result<Option<Jsonb>> {
         let own = row.filter(|_| param.mode != Mode::Final).and_then(|row| row.get(&param.name));
-        own.map_or_else(|| default_of(self, param), |own| Ok(Some(own)))
+        match (own, param.value_type) {
+            (Some(own), _) => Ok(Some(own)),
+            (None, ParamType::Date | ParamType::Timestamptz | ParamType::Interval) => {
+                self.identity.environment.around(|| default_of(self, param))
+            }
+            (None, _) => default_of(self, param),
+        }
     }
 
     /// `wf.params`.

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::check::warn_of;
+use super::check::{warn_of, without_mistakes};
 use super::define::{require_create, reserve};
 use super::fleet::{PlanCache, cached, check_zone, plan_cache, stored_zone};
 use super::{Object, Source, define_object, drop_object, params, refusal};
@@ -83,7 +83,7 @@ impl Object {
 
 pub fn define_suspension(text: &str) -> Result<()> {
     require_create()?;
-    let (suspension, warnings) = read_suspension(text).map_err(|findings| refusal(&findings))?;
+    let (suspension, warnings) = without_mistakes(read_suspension(text))?;
     let owner = reserve(ObjectKind::Suspension, &suspension.name)?;
     check_zone(&suspension.time_zone)?;
     let workflows = suspension

@@ -45,10 +45,12 @@ impl Reader {
     }
 
     pub fn report(&mut self, diagnostic: Diagnostic) {
-        // A mistake that has gone on to cause an error is told once.
-        let is_same =
-            |it: &Diagnostic| it.place.line == diagnostic.place.line && it.message == diagnostic.message;
-        self.diagnostics.retain(|it| it.severity != Severity::Mistake || !is_same(it));
+        if diagnostic.is_fatal() && self.diagnostics.len() < MAX_DIAGNOSTICS {
+            // A mistake that has gone on to cause an error is told once.
+            let is_same =
+                |it: &Diagnostic| it.place.line == diagnostic.place.line && it.message == diagnostic.message;
+            self.diagnostics.retain(|it| it.severity != Severity::Mistake || !is_same(it));
+        }
         // The gravest so far is always kept, so that a flood of lesser ones cannot hide it.
         let is_gravest = diagnostic.severity < self.gravest;
         self.gravest = self.gravest.min(diagnostic.severity);

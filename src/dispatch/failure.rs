@@ -169,7 +169,7 @@ pub fn record(seen: &Stored<Entry>, failure: &Failure, may_recover: bool) -> Res
 fn record_for_object(mut entry: Stored<Entry>, failure: &Failure) -> Result<()> {
     match entry.kind {
         EntryKind::Refresh => {
-            lookups::conclude(lookups::lock(entry.workflow_id)?, Some(failure.message.clone()))
+            lookups::conclude(lookups::lock(entry.workflow_id)?, Some(failure.message.clone()))?
         }
         EntryKind::Member if entry.delete() => members::start_has_failed(&entry, failure),
         _ => {

@@ -14,7 +14,7 @@ use crate::calendar::{DAY, SECOND};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Timestamp(pub(super) i64);
 
-/// Microseconds. A day is 24 hours and a month is 30 days.
+/// Microseconds. `Span` has the calendar's days and months.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Interval(pub i64);
 
@@ -48,17 +48,36 @@ impl Timestamp {
 
     /// ISO 8601, as `to_jsonb` writes it.
     pub fn to_json_text(self) -> String {
-        let (no_buffer, local_zone) = (std::ptr::null_mut(), std::ptr::null());
+        self.json_text_at(None)
+    }
+
+    /// The offset is in seconds west of UTC. None is the present zone's.
+    fn json_text_at(self, offset: Option<&i32>) -> String {
+        let (no_buffer, offset) = (std::ptr::null_mut(), offset.map_or(std::ptr::null(), std::ptr::from_ref));
         // SAFETY: without a buffer, it makes its own.
         unsafe {
             super::text::from_c_string(pg_sys::JsonEncodeDateTime(
                 no_buffer,
                 self.0.into(),
                 Self::TYPE,
-                local_zone,
+                offset,
             ))
         }
     }
+}
+
+/// A date as the present settings read it, in the form that all settings read alike.
+pub fn iso_date(text: &str) -> Result<String> {
+    let date = parse_as(pg_sys::DATEOID, text)?;
+    // SAFETY: without a buffer, it makes its own.
+    let iso =
+        unsafe { pg_sys::JsonEncodeDateTime(std::ptr::null_mut(), date, pg_sys::DATEOID, std::ptr::null()) };
+    Ok(unsafe { super::text::from_c_string(iso) })
+}
+
+/// As `iso_date`, in UTC.
+pub fn iso_timestamp(text: &str) -> Result<String> {
+    Timestamp::parse(text).map(|time| time.json_text_at(Some(&0)))
 }
 
 impl fmt::Display for Timestamp {

@@ -37,6 +37,8 @@ impl Code {
     pub const CANCELED: Self = Self(*b"57014");
     pub const SYNTAX: Self = Self(*b"42601");
     pub const UNDEFINED_COLUMN: Self = Self(*b"42703");
+    pub const UNDEFINED_TABLE: Self = Self(*b"42P01");
+    pub const ACTIVE_TRANSACTION: Self = Self(*b"25001");
     pub const TRANSACTION_TERMINATION: Self = Self(*b"2D000");
     pub const INTERNAL: Self = Self(*b"XX000");
     /// These three end an agenda entry's transaction, and reach no user.

@@ -28,6 +28,7 @@ mod shortcut;
 mod snapshot;
 mod span;
 mod spi;
+mod statements;
 mod table;
 mod text;
 mod timeout;
@@ -37,7 +38,7 @@ mod zone;
 
 pub use anchor::{Anchor, Privilege, catalog_epoch, check_schema_version};
 pub use call::{Key, Procedure, Rows, enter, finfo};
-pub use clock::{Interval, Timestamp, at_time, clock, fake_now, now, real_clock};
+pub use clock::{Interval, Timestamp, at_time, clock, fake_now, iso_date, iso_timestamp, now, real_clock};
 pub use environment::Environment;
 pub use error::{Code, Error, Result, warn};
 pub use jsonb::{Json, Jsonb};
@@ -53,6 +54,7 @@ pub use scan::{Lead, Scan, Wait};
 pub use snapshot::as_read_committed;
 pub use span::{Reckoning, Span};
 pub use spi::{execute, execute_text, rows};
+pub use statements::temporary_relations;
 pub use table::{Table, prevent_if_read_only};
 pub use timeout::{is_impatient, wait_as_the_weaker, with_lock_timeout, with_timeout};
 pub use transaction::{

@@ -11,6 +11,7 @@ use strum::{VariantArray, VariantNames};
 use super::error::stop_unwinding;
 use super::pure::PureCondition;
 use super::spi::{connected, items_of, result_rows};
+use super::statements::needs_own_transaction;
 use super::{
     Code, Error, Identity, Jsonb, Param, Result, Span, Timestamp, Value, catalog_epoch, in_scratch_memory,
     text,
@@ -127,6 +128,16 @@ impl OwnerSql {
                 Ok(Self { plan, used, is_select, pure: Cell::default() })
             })
         })
+    }
+
+    /// A row becomes a JSON object, which would lose one of two columns that have the same name.
+    pub fn check_column_names(&self) -> Result<()> {
+        let mut seen = std::collections::HashSet::new();
+        match self.column_names().into_iter().find(|name| !seen.insert(name.clone())) {
+            Some(name) => Err(Error::invalid(format!("the query has more than one column named \"{name}\""))
+                .with_hint("A row is stored as a JSON object, so rename one with AS.".to_owned())),
+            None => Ok(()),
+        }
     }
 
     pub fn column_names(&self) -> Vec<String> {
@@ -305,6 +316,11 @@ unsafe fn check_shape(shape: Shape, statements: &[*mut pg_sys::CachedPlanSource]
         if statements.iter().any(|statement| kind(statement) == pg_sys::NodeTag::T_TransactionStmt) {
             return refuse("an action cannot begin or end a transaction");
         }
+        let alone = statements.iter().find_map(|&it| needs_own_transaction((*(*it).raw_parse_tree).stmt));
+        if let Some(name) = alone {
+            return Err(Error::new(Code::ACTIVE_TRANSACTION, format!("{name} cannot run in an action"))
+                .with_hint("Actions run inside a transaction. Have a task's worker run it.".to_owned()));
+        }
         let columns =
             statements.last().and_then(|&last| (*last).resultDesc.as_ref()).map(|result| result.natts);
         match (shape, statements.len(), columns) {
@@ -321,7 +337,6 @@ unsafe fn check_shape(shape: Shape, statements: &[*mut pg_sys::CachedPlanSource]
 fn check_status(status: i32) -> Result<()> {
     match status {
         0.. => Ok(()),
-        pg_sys::SPI_ERROR_COPY => Err(Error::invalid("an action cannot COPY to or from the client")),
         _ => Err(Error::new(Code::INTERNAL, format!("the statement could not run (SPI status {status})"))),
     }
 }

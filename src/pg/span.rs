@@ -31,6 +31,11 @@ impl Span {
         parse_as(Self::TYPE, text).map(|datum| unsafe { Self::from_datum(datum) })
     }
 
+    /// Each field has its own sign.
+    pub fn to_iso_text(self) -> String {
+        format!("P{}M{}DT{}S", self.months, self.days, self.microseconds as f64 / 1e6)
+    }
+
     /// With a month of 30 days and a year of 365.25, as for `extract(epoch from …)`.
     pub fn rough_length(self) -> Interval {
         let years = i128::from(self.months / 12) * i128::from(1461 * DAY / 4);

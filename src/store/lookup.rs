@@ -2,14 +2,14 @@
 
 use xxhash_rust::xxh32::xxh32;
 
-use crate::pg::{Index, Interval, Jsonb, Timestamp, record};
+use crate::pg::{Index, Jsonb, Span, Timestamp, record};
 
 record! {
     c"lookup": pub struct Lookup {
         pub refreshed_at: Timestamp,
         pub row_count: i64,
         pub lookup_id: i32,
-        pub refresh_every: Option<Interval>,
+        pub refresh_every: Option<Span>,
         pub error: Option<String>,
     }
 }

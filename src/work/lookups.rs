@@ -3,7 +3,8 @@
 use crate::catalog::{Object, check_key, check_name, define_lookup};
 use crate::definition::excerpt;
 use crate::pg::{
-    Bindings, Code, Error, Interval, Jsonb, OwnerSql, Param, Result, Shape, Stored, Table, Variable, now,
+    Bindings, Code, Error, Jsonb, OwnerSql, Param, Reckoning, Result, Shape, Span, Stored, Table, Variable,
+    now,
 };
 use crate::store::{Entry, EntryKind, Lookup, LookupRow, lane};
 
@@ -18,7 +19,7 @@ impl Bindings for NoInstance {
     }
 }
 
-pub fn define(name: &str, query: &str, refresh_every: Option<Interval>) -> Result<()> {
+pub fn define(name: &str, query: &str, refresh_every: Option<Span>) -> Result<()> {
     check_name("name", name)?;
     let object = define_lookup(name, query)?;
     let lookup =
@@ -42,10 +43,7 @@ pub fn refresh(object: &Object) -> Result<()> {
     let query = OwnerSql::compile(&query, Shape::Rows, &owner).map_err(in_context)?;
     let names = query.column_names();
     let column = names.first().ok_or_else(|| Error::invalid("the query must return a column"))?;
-    if let Some((_, name)) = names.iter().enumerate().find(|(place, name)| names[..*place].contains(name)) {
-        return Err(Error::invalid(format!("the query has more than one column named \"{name}\""))
-            .with_hint("A row is stored as a JSON object, so rename one with AS.".to_owned()));
-    }
+    query.check_column_names()?;
     LookupRow::delete_of(object.id);
     lookup.row_count = 0;
     let add = |value: Jsonb| {
@@ -59,16 +57,18 @@ pub fn refresh(object: &Object) -> Result<()> {
     };
     query.for_each(&owner, &NoInstance, add).map_err(in_context)?;
     lookup.refreshed_at = now();
-    conclude(lookup, None);
-    Ok(())
+    conclude(lookup, None)
 }
 
 /// Records how a refresh has ended, and arranges the next.
-pub fn conclude(mut lookup: Stored<Lookup>, error: Option<String>) {
+pub fn conclude(mut lookup: Stored<Lookup>, error: Option<String>) -> Result<()> {
     lookup.error = error;
     lookup.save();
     Entry::in_lane(lookup.lookup_id, "", lane::JOB).iter().for_each(|entry| _ = entry.delete());
     if let Some(period) = lookup.refresh_every {
-        Entry::for_object(EntryKind::Refresh, lookup.lookup_id).due(now() + period).add();
+        let zone = Object::by_id(lookup.lookup_id)?.query()?.1.environment.zone()?;
+        let next = Reckoning { zone, has_calendar_days: false }.after(now(), period);
+        Entry::for_object(EntryKind::Refresh, lookup.lookup_id).due(next).add();
     }
+    Ok(())
 }

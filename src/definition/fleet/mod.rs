@@ -19,8 +19,8 @@ use super::field::{Field, Keys};
 use super::reader::{Read, Reader};
 use super::{Diagnostic, Place, Severity, yaml};
 
-/// What was read and its warnings; or, if there is an error, every error and warning.
-type Outcome<T> = Result<(T, Vec<Diagnostic>), Vec<Diagnostic>>;
+/// What was read, with its mistakes and warnings; or, if it has no meaning, every finding.
+pub type Outcome<T> = Result<(T, Vec<Diagnostic>), Vec<Diagnostic>>;
 
 #[derive(Clone, Debug)]
 pub struct ZoneName {
@@ -36,14 +36,14 @@ impl ZoneName {
 }
 
 fn read_document<T>(source: &str, read: impl FnOnce(&mut Reader, &Field) -> Read<T>) -> Outcome<T> {
-    let (root, duplicates) = yaml::parse(source).map_err(|fault| vec![fault])?;
+    let (root, faults) = yaml::parse(source).map_err(|fault| vec![fault])?;
     let mut reader = Reader::new();
-    duplicates.into_iter().for_each(|duplicate| reader.report(duplicate));
+    faults.into_iter().for_each(|fault| reader.report(fault));
     let value = reader.optional(Some(&Field { node: &root, place: Place::top(root.line) }), read);
     let mut diagnostics = reader.diagnostics;
     diagnostics.sort_by_key(|diagnostic| diagnostic.place.line);
     match value {
-        Some(value) if !diagnostics.iter().any(Diagnostic::is_error) => Ok((value, diagnostics)),
+        Some(value) if !diagnostics.iter().any(Diagnostic::is_fatal) => Ok((value, diagnostics)),
         _ => Err(diagnostics),
     }
 }

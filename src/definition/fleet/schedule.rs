@@ -85,7 +85,7 @@ fn day_plans(reader: &mut Reader, list: &Field) -> Read<Option<Vec<DayPlan>>> {
     check_length(list, MAX_DAY_PLANS, "day plans")?;
     let faults = reader.diagnostics.len();
     let plans = reader.each(list, day_plan);
-    if reader.diagnostics.len() > faults {
+    if reader.diagnostics.iter().skip(faults).any(Diagnostic::is_fatal) {
         return Ok(None);
     }
     let mut decided = Days::default();

@@ -28,6 +28,7 @@ const PLACES: &[(&str, &str, &str)] = &[
     ("job", "{job: @}", ""),
     ("task", "{task: @}", ""),
     ("computed_queue", "{task: {queue: @}}", ""),
+    ("computed", "{after: {delay: @, target: a}}", ""),
     ("join", "{join: @}", ""),
     ("subprocess", "{subprocess: @}", ""),
     ("retry", "", "retry: @"),

@@ -14,6 +14,7 @@ create index agenda_requests on workflow_engine.agenda (instance_id, id)
     where kind in ('start', 'pause', 'resume', 'stop', 'delete', 'cascade');
 alter table workflow_engine.task add terms jsonb;
 alter table workflow_engine.set_aside add event text;
+alter table workflow_engine.run add times bigint not null default 1;
 
 -- Functions
 
@@ -75,6 +76,22 @@ comment on view @extschema@.wf_error_store is 'Inputs that workflows have set as
 comment on column @extschema@.wf_error_store.event is
     'The name of an event that was never delivered. Its payload is the input.';
 
+create or replace view @extschema@.wf_group_runs with (security_barrier) as
+select r.id, o.name as group_name, r.run_at, r.status, r.started_at, r.completed_at,
+       m.total, m.waiting, m.running, m.finished, m.failed, r.times
+  from workflow_engine.run r
+  join workflow_engine.object o on o.id = r.group_id and o.kind = 'group'
+  left join lateral (
+       select count(*)::integer as total,
+              (count(*) filter (where status in ('blocked', 'waiting')))::integer as waiting,
+              (count(*) filter (where status = 'running'))::integer as running,
+              (count(*) filter (where status = 'finished'))::integer as finished,
+              (count(*) filter (where status in ('failed', 'stopped', 'aborted')))::integer as failed
+         from workflow_engine.member where run_id = r.id) m on true
+ where workflow_engine.may_read(o.id);
+comment on column @extschema@.wf_group_runs.times is
+    'How many scheduled times it stands for: 1, except for a long series of missed ones from run_at on.';
+
 -- Stored rows
 
 -- The trigger completes them.
@@ -85,3 +102,10 @@ update workflow_engine.instance i set has_own_pause = true
  where status = 'paused'
    and (select h.caller is not null from workflow_engine.history h
          where h.instance_id = i.id and h.kind = 'pause' order by h.entry_no desc limit 1);
+
+-- An event belongs to the instance that was unfinished when it was made.
+update workflow_engine.agenda a set instance_id = i.id
+  from workflow_engine.instance i
+ where a.kind in ('event', 'send') and a.instance_id is null
+   and (i.workflow_id, i.key) = (a.workflow_id, a.key) and i.status <> 'awaited'
+   and a.queued_at >= i.created_at and (i.completed_at is null or a.queued_at < i.completed_at);

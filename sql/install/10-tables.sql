@@ -336,7 +336,8 @@ create table workflow_engine.run (
     group_id integer not null,
     version integer not null,
     running integer not null,
-    status text collate "C" not null
+    status text collate "C" not null,
+    times bigint not null default 1
 );
 create index run_by_status on workflow_engine.run (group_id, status, run_at, id);
 

@@ -159,7 +159,7 @@ select o.name, g.enabled,
 
 create view @extschema@.wf_group_runs with (security_barrier) as
 select r.id, o.name as group_name, r.run_at, r.status, r.started_at, r.completed_at,
-       m.total, m.waiting, m.running, m.finished, m.failed
+       m.total, m.waiting, m.running, m.finished, m.failed, r.times
   from workflow_engine.run r
   join workflow_engine.object o on o.id = r.group_id and o.kind = 'group'
   left join lateral (

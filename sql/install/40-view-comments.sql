@@ -168,6 +168,8 @@ comment on column @extschema@.wf_group_runs.waiting is 'Members that are still t
 comment on column @extschema@.wf_group_runs.running is 'Members that are running.';
 comment on column @extschema@.wf_group_runs.finished is 'Members that have finished.';
 comment on column @extschema@.wf_group_runs.failed is 'Members that have failed, or were stopped or aborted.';
+comment on column @extschema@.wf_group_runs.times is
+    'How many scheduled times it stands for: 1, except for a long series of missed ones from run_at on.';
 
 comment on view @extschema@.wf_group_members is 'The members of each run.';
 comment on column @extschema@.wf_group_members.run_id is 'The run''s id.';

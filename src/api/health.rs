@@ -3,8 +3,8 @@
 use crate::catalog::Object;
 use crate::pg::settings::{MAX_WORKERS, is_preloaded, workers_enabled_here};
 use crate::pg::{
-    Database, Interval, LockSpace, Privilege, Result, Role, Rows, Timestamp, check_schema_version, clock,
-    export, process, rows, with_pool,
+    Database, Interval, LockSpace, Param, Privilege, Result, Role, Rows, Timestamp, check_schema_version,
+    clock, export, process, rows, with_pool,
 };
 use crate::store::{Slot, lane};
 
@@ -13,6 +13,7 @@ export!(wf_health: at any version);
 const LAG_OF_WARNING: Interval = Interval::seconds(60);
 const LAG_OF_ERROR: Interval = Interval::seconds(15 * 60);
 const LONG_UNCLAIMED: Interval = Interval::seconds(60 * 60);
+const LONG_HELD: Interval = Interval::seconds(24 * 60 * 60);
 
 type Finding = (&'static str, String);
 type Check = fn() -> Result<Finding>;
@@ -31,6 +32,7 @@ fn wf_health(rows: Rows) -> Result<()> {
         ("agenda lag", agenda_lag),
         ("open problems", open_problems),
         ("unclaimed tasks", unclaimed_tasks),
+        ("undelivered events", undelivered_events),
     ];
     for (item, check) in checks {
         let (status, detail) = check()?;
@@ -142,4 +144,27 @@ fn unclaimed_tasks() -> Result<Finding> {
         true => ("ok", "No task has been ready for over an hour.".to_owned()),
         false => ("warning", format!("Ready for over an hour: {}.", queues.join(", "))),
     })
+}
+
+fn undelivered_events() -> Result<Finding> {
+    let count = |query, arguments: &[&dyn Param]| -> Result<i64> {
+        let counts: Vec<(i32, i64)> = rows(query, arguments, |row| (row.next(), row.next()))?;
+        Ok(counts.into_iter().filter(|it| is_readable(it.0)).map(|it| it.1).sum())
+    };
+    let filed = "select scope_id, count(*) from workflow_engine.set_aside
+                  where event is not null and not is_reprocessed group by 1";
+    let held = "select o.id, count(*) from workflow_engine.object o
+                  join workflow_engine.agenda a on a.scope_id = o.id and a.lane = $1 and a.due_at < $2
+                  join workflow_engine.instance i on (i.workflow_id, i.key, i.retired) = (a.workflow_id, a.key, 0)
+                 where i.status = 'awaited' group by 1";
+    let findings = [
+        (count(filed, &[])?, "never reached an instance that has ended. See wf_error_store."),
+        (
+            count(held, &[&lane::HELD, &(clock() + Interval(-LONG_HELD.0))])?,
+            "held for over a day for a key with no instance. See wf_agenda.",
+        ),
+    ];
+    let found: Vec<_> =
+        findings.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("{count} {what}")).collect();
+    Ok(if found.is_empty() { ("ok", "None.".to_owned()) } else { ("warning", found.join(" ")) })
 }

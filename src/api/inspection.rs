@@ -7,7 +7,7 @@ use crate::definition::{DiagramFormat, describe_guard, draw};
 use crate::dispatch::lifecycle::shown_status;
 use crate::pg::{Json, Jsonb, Key, Privilege, Result, Role, Rows, export};
 use crate::step::{Inspection, summary};
-use crate::store::{Entry, Note, ObjectKind, Problem, Status};
+use crate::store::{Note, ObjectKind, Problem, Status};
 
 export!(wf_get, wf_in_state, wf_available_events, wf_explain_event, wf_diagram, wf_should_continue);
 
@@ -122,5 +122,6 @@ fn wf_diagram(
 fn wf_should_continue(workflow: String, Key(key): Key) -> Result<bool> {
     let address =
         Address::open_with_any(&workflow, key, &[Privilege::Read, Privilege::Work, Privilege::Operate])?;
-    Ok(Entry::lets_continue(&*address.instance()?))
+    let instance = address.instance()?;
+    Ok(!matches!(instance.status, Status::Paused | Status::Completed) && instance.halt().is_none())
 }

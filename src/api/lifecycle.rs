@@ -3,7 +3,7 @@
 use super::address::Address;
 use super::arguments::{at_least, json, json_object};
 use crate::catalog::{check_name, check_size};
-use crate::dispatch::lifecycle::{change, lock_for};
+use crate::dispatch::lifecycle::{change, lock_for, require_may_step};
 use crate::dispatch::{existing, settled};
 use crate::pg::{Jsonb, Key, Privilege, Result, Word, export, object, prevent_if_read_only};
 use crate::step::{Cause, Removal, summary};
@@ -53,7 +53,9 @@ fn wf_move(workflow: String, Key(key): Key, states: Vec<String>) -> Result<Jsonb
     let address = Address::open(&workflow, key, Privilege::Operate)?;
     let (row, cause) = (address.instance()?, Cause::call("move"));
     address.change(Some(row.id), || {
-        lock_for(&address.object, &row, &[Status::Running], "be moved")?.jump(&cause, &states).map(|()| None)
+        let mut live = lock_for(&address.object, &row, &[Status::Running], "be moved")?;
+        require_may_step(&live, "be moved")?;
+        live.jump(&cause, &states).map(|()| None)
     })
 }
 

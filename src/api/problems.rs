@@ -1,8 +1,10 @@
 //! Resolving problems, and the error store.
 
 use super::address::Address;
-use super::arguments::{json, json_object, word};
+use super::arguments::{self, json, json_object, word};
 use crate::catalog::{Object, Workflow};
+use crate::definition::Unhandled;
+use crate::dispatch::events::{Delivery, Message};
 use crate::dispatch::lifecycle::start_new;
 use crate::dispatch::resolve::{Resolution, resolve};
 use crate::pg::{Code, Error, Jsonb, Privilege, Result, Role, Stored, Uuid, export};
@@ -48,6 +50,9 @@ fn wf_reprocess(entry_id: i64, input: Option<Jsonb>) -> Result<Jsonb> {
     if entry.is_reprocessed {
         return Err(refuse("has already been reprocessed"));
     }
+    if let Some(event) = entry.event.clone() {
+        return enqueue_again(entry, &event, input);
+    }
     let object = Object::named(
         ObjectKind::Workflow,
         entry.reprocess_with.as_ref().ok_or_else(|| refuse("has no reprocess_with"))?,
@@ -59,6 +64,17 @@ fn wf_reprocess(entry_id: i64, input: Option<Jsonb>) -> Result<Jsonb> {
     let address = Address::of(object.id, object.id, &Uuid::random().to_string())?;
     let new = NewInstance::new(Workflow::newest(&object)?, &address.key, data);
     address.step(|| Ok((None, Some(start_new(new, &Cause::call("start"))?))))
+}
+
+fn enqueue_again(mut entry: Stored<SetAside>, event: &str, payload: Option<Jsonb>) -> Result<Jsonb> {
+    let cause = arguments::event(event, payload.or_else(|| Some(entry.input.clone())))?;
+    entry.is_reprocessed = true;
+    entry.save();
+    let address = Address::of(entry.workflow_id, entry.scope_id, &entry.key)?;
+    let message = Message { object: &address.object, key: &address.key, cause, unhandled: Unhandled::Hold };
+    address.change(address.newest().map(|it| it.id), || {
+        message.enqueue(None, None).map(|_| Some(Delivery::Queued))
+    })
 }
 
 fn wf_discard(entry_id: i64) -> Result<()> {

@@ -26,16 +26,22 @@ fn address(workflow: &str, keys: [Option<&String>; 3]) -> Result<Address> {
 /// Makes the instance unless the idempotency key has been used.
 fn once(
     address: &Address,
-    idempotency_key: Option<String>,
+    (event, idempotency_key): (&str, Option<String>),
     make: impl FnOnce() -> Result<Instance>,
 ) -> Result<Jsonb> {
     address.object.require(crate::pg::Role::current(), Privilege::Start)?;
     address.step(|| {
         let Some(name) = idempotency_key else { return Ok((None, Some(make()?))) };
         let (workflow_id, key) = (address.object.id, address.key.clone());
-        if let Some(first) =
-            (Idempotency { instance_id: None, entry_id: None, workflow_id, key, name: name.clone() })
-                .record()?
+        if let Some(first) = (Idempotency {
+            instance_id: None,
+            entry_id: None,
+            workflow_id,
+            key,
+            name: name.clone(),
+            event: Some(event.to_owned()),
+        })
+        .record()?
         {
             let instance = first.instance_id.map_or_else(|| address.newest(), Instance::by_id);
             return Ok((Some(Delivery::Duplicate), instance.map(Stored::into_row)));
@@ -65,13 +71,13 @@ fn wf_start(
     row_name.iter().try_for_each(|name| check_key("row_name", name))?;
     let address = address(&workflow, [key.as_ref(), row_name.as_ref(), idempotency_key.as_ref()])?;
     let object = &address.object;
-    once(&address, idempotency_key, || {
+    once(&address, ("wf.start", idempotency_key), || {
         let new = NewInstance::new(
             Workflow::new(object, object, version.unwrap_or(object.version))?,
             &address.key,
             data,
         );
-        let new = NewInstance { row_name: row_name.as_deref(), ..new };
+        let new = NewInstance { row_name: row_name.as_deref(), needs_its_version: version.is_some(), ..new };
         match lifecycle::start(new, &Cause::call("start"), background == Some(true))? {
             (false, existing) if if_exists == IfExists::Error => Err(exists(object, &existing)),
             (_, instance) => Ok(instance),
@@ -90,7 +96,7 @@ fn wf_register(
     let (data, idempotency_key) = (json_object("data", data)?, arguments::idempotency_key(idempotency_key)?);
     row_name.iter().try_for_each(|name| check_key("row_name", name))?;
     let address = address(&workflow, [key.as_ref(), row_name.as_ref(), idempotency_key.as_ref()])?;
-    once(&address, idempotency_key, || {
+    once(&address, ("wf.register", idempotency_key), || {
         let new = NewInstance::new(Workflow::newest(&address.object)?, &address.key, data.clone());
         let mut live =
             create(NewInstance { row_name: row_name.as_deref(), ..new })?.new_only(&address.object)?;

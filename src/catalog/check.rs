@@ -123,8 +123,14 @@ fn check_code(code: &definition::Code, owner: &Identity, findings: &mut Vec<Diag
     });
     let temporary = temporary_tables(code)?;
     let sql = code.sql.iter().enumerate().map(|(number, fragment)| {
-        let compile =
-            || OwnerSql::compile(&fragment.text, shape_of(fragment.role), owner)?.check_column_names();
+        let compile = || {
+            let sql = OwnerSql::compile(&fragment.text, shape_of(fragment.role), owner)?;
+            if matches!(fragment.role, SqlRole::Query | SqlRole::Rows) {
+                sql.check_column_names()
+            } else {
+                Ok(())
+            }
+        };
         let Err(error) = attempt(compile)? else { return Ok(None) };
         Ok(match missing_table(fragment, &error).and_then(|name| temporary.get(&name)) {
             Some(creators) if creators.iter().any(|&creator| creator != number) => None,

@@ -97,6 +97,7 @@ impl Reader {
             targets: keys.even_if_null("target").map(|field| self.targets(field)).unwrap_or_default(),
             actions: self.block(keys.get("actions")),
             internal: self.flag(keys.get("internal")),
+            description: keys.get("description").and_then(Field::scalar).map(|it| it.text.clone()),
         }
     }
 }

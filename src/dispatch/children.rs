@@ -3,7 +3,6 @@
 use std::rc::Rc;
 
 use super::busy;
-use super::failure::Failure;
 use crate::catalog::{Object, check_key};
 use crate::pg::{Jsonb, Privilege, Result, Stored, Wait, now, object};
 use crate::step::loops::{create_child, delete_children, save_and_go_on};
@@ -39,7 +38,7 @@ pub fn create_next(parent: &Live, entry: &Entry) -> Result<()> {
             create.carrying(object! {"item_no" => item.item_no}.build()).add();
             return Ok(());
         }
-        let child_id = create_child(&child, parent, &item)?;
+        let child_id = create_child(&child, parent, &mut item)?;
         round.note_created(&mut item, child_id);
     }
     round.is_creating = false;
@@ -48,10 +47,10 @@ pub fn create_next(parent: &Live, entry: &Entry) -> Result<()> {
 }
 
 /// The failure path of `create_next`.
-pub fn next_has_failed(parent: &Live, entry: &Entry, failure: &Failure) {
+pub fn next_has_failed(parent: &Live, entry: &Entry, error: &str) {
     let Some(mut round) = round_of(entry) else { return };
     if let Some(mut item) = next_item(&round) {
-        fail_item(&mut round, &mut item, &failure.message);
+        fail_item(&mut round, &mut item, error);
     }
     round.is_creating = false;
     go_on(parent, round);
@@ -75,6 +74,10 @@ fn origin_of(entry: &Entry) -> Option<(Stored<Instance>, Stored<Item>)> {
     ))
 }
 
+pub fn parent_of(create: &Entry) -> Option<Stored<Instance>> {
+    origin_of(create).map(|(parent, _)| parent)
+}
+
 fn report_creation(parent: &Instance, item: &Item, child_id: Option<i64>, error: Option<&str>) {
     let status = if child_id.is_some() { ItemStatus::Created } else { ItemStatus::Failed };
     let report =
@@ -88,10 +91,11 @@ fn report_creation(parent: &Instance, item: &Item, child_id: Option<i64>, error:
 pub fn create_for_other_owner(object: &Rc<Object>, entry: &Entry) -> Result<()> {
     // A cascade takes this lock too, so it either finds the child or has changed the parent by now.
     origin_of(entry).map(|(_, item)| item.lock(Wait::No).ok_or_else(busy)).transpose()?;
-    let Some((parent, item)) = origin_of(entry) else { return Ok(()) };
+    let Some((parent, mut item)) = origin_of(entry) else { return Ok(()) };
     // A lock alone does not show in an old snapshot, here or in the cascade.
     Instance::BY_ID.find(&[&parent.id]).require_current()?;
-    report_creation(&parent, &item, Some(create_child(object, &parent, &item)?), None);
+    let child_id = create_child(object, &parent, &mut item)?;
+    report_creation(&parent, &item, Some(child_id), None);
     if parent.status == Status::Paused {
         pass_down(EntryKind::Pause, &item);
     }
@@ -99,8 +103,8 @@ pub fn create_for_other_owner(object: &Rc<Object>, entry: &Entry) -> Result<()> 
 }
 
 /// The failure path of `create_for_other_owner`.
-pub fn creation_has_failed(entry: &Entry, failure: &Failure) {
-    origin_of(entry).inspect(|(parent, item)| report_creation(parent, item, None, Some(&failure.message)));
+pub fn creation_has_failed(entry: &Entry, error: &str) {
+    origin_of(entry).inspect(|(parent, item)| report_creation(parent, item, None, Some(error)));
 }
 
 /// Takes `first`, and the reports on the same round that are next in line.
@@ -183,13 +187,9 @@ fn pass_down(request: EntryKind, item: &Item) {
     }
 }
 
-fn request_of(cascade: &Entry) -> Option<EntryKind> {
-    cascade.payload().get_text("request")?.parse().ok()
-}
-
 /// Reaches one batch of children, and leaves an entry for the rest.
 pub fn cascade(entry: &Entry) -> Result<()> {
-    let Some(request) = request_of(entry) else { return Ok(()) };
+    let Some(request) = entry.cascaded() else { return Ok(()) };
     let after: i32 = entry.payload().get_integer("after").unwrap_or(0);
     let items =
         Item::BY_NUMBER.find(&[&entry.subject.unwrap_or_default()]).above(&after).take(MOST_CASCADED_AT_ONCE);
@@ -214,7 +214,7 @@ pub fn cascade(entry: &Entry) -> Result<()> {
 }
 
 pub fn finish_deletion(cascade: &Entry) {
-    if request_of(cascade) == Some(EntryKind::Delete) {
+    if cascade.cascaded() == Some(EntryKind::Delete) {
         delete_children(cascade.subject.unwrap_or_default());
     }
 }

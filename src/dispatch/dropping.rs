@@ -1,19 +1,17 @@
 //! Before a workflow or a group is dropped: nobody may be left waiting for it.
 
-use super::failure::Failure;
-use super::{children, members, problems};
+use super::{children, creations, problems};
 use crate::catalog::Object;
-use crate::definition::FailureKind;
 use crate::pg::{Code, Error, Result, in_scratch_memory};
 use crate::step::{Live, is_stepping};
 use crate::store::{Entry, EntryKind, Instance, Slot, lane};
 
 /// Everyone else has been locked out of the object.
 pub fn release_dependants(object: &Object) -> Result<()> {
-    let failure = Failure::new(FailureKind::MissingReference, format!("{object} was dropped"));
+    let error = format!("{object} was dropped");
     for lane in [lane::REQUEST, lane::PARKED, lane::FAILED] {
         Slot::BY_TIME.find(&[&object.id, &lane]).try_for_each(|slot| {
-            in_scratch_memory(|| Entry::by_id(slot.id).map_or(Ok(()), |entry| refuse(&entry, &failure)))
+            in_scratch_memory(|| Entry::by_id(slot.id).map_or(Ok(()), |entry| refuse(&entry, &error)))
         })?;
     }
     Instance::BY_KEY.find(&[&object.id]).try_for_each(|row| {
@@ -26,10 +24,9 @@ pub fn release_dependants(object: &Object) -> Result<()> {
     })
 }
 
-fn refuse(entry: &Entry, failure: &Failure) -> Result<()> {
+fn refuse(entry: &Entry, error: &str) -> Result<()> {
     match entry.kind {
-        EntryKind::Create => children::creation_has_failed(entry, failure),
-        EntryKind::Member => members::start_has_failed(entry, failure),
+        EntryKind::Create | EntryKind::Member => creations::give_up(None, entry, error),
         EntryKind::Flow => problems::fall_back_on_built_in_flow(entry)?,
         // What is left of an earlier deletion would go with the workflow.
         EntryKind::Cascade => children::finish_deletion(entry),

@@ -1,7 +1,7 @@
 //! What each kind of agenda entry does, inside the transaction that it has been given.
 
 use super::{
-    busy, children, events, jobs, lifecycle, lock_instance_of, members, problems, tasks, unless_busy,
+    busy, children, events, jobs, lifecycle, lock_instance_of, members, problems, results, tasks, unless_busy,
 };
 use crate::catalog::Object;
 use crate::pg::{Interval, Result, Stored, Timestamp, Wait, now};
@@ -12,6 +12,8 @@ use crate::work::lookups;
 
 const MOST_EXPIRED_AT_ONCE: usize = 100;
 const BETWEEN_TRIES_TO_EXPIRE: Interval = Interval::seconds(60);
+/// An ancestor may end just before its request is carried out, and then nothing else wakes what has waited.
+const BETWEEN_LOOKS_AT_A_HALT: Interval = Interval::seconds(60);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Turn {
@@ -87,6 +89,7 @@ fn run_for_instance(entry: &Entry, mut live: Live) -> Result<()> {
         }
         Kind::Spawn => children::create_next(&live, entry),
         Kind::Report => children::take_reports(&live, entry),
+        Kind::Result => results::run(&mut live, entry),
         _ if live.status != Status::Running => Ok(()),
         Kind::Timer => {
             repeat_timer(&live, entry)?;
@@ -103,7 +106,7 @@ fn gone_or_busy(entry: &Stored<Entry>) -> Result<Turn> {
     if entry.is_current() { Err(busy()) } else { Ok(Turn::Gone) }
 }
 
-/// An entry waits while its instance is paused or suspended, and an event also behind one that has failed.
+/// An entry waits while its instance is paused, suspended or about to halt, and an event also behind one that has failed.
 pub fn park_if_hindered(
     object: &Object,
     entry: &Stored<Entry>,
@@ -124,8 +127,11 @@ pub fn park_if_hindered(
     let is_blocked = |it: &Instance| {
         entry.kind.is_event() && it.blocker.is_some_and(|id| id != entry.id && is_failing(id))
     };
-    if suspended_until.is_none() && !instance.is_some_and(|it| it.status == Status::Paused || is_blocked(it))
-    {
+    let is_stuck = instance.is_some_and(|it| it.status == Status::Paused || is_blocked(it));
+    let is_halting =
+        || instance.filter(|_| !is_stuck && entry.lane != lane::REQUEST).and_then(Instance::halt);
+    let until = suspended_until.or_else(|| is_halting().map(|_| now() + BETWEEN_LOOKS_AT_A_HALT));
+    if until.is_none() && !is_stuck {
         return Ok(None);
     }
     let Some(mut parked) = entry.lock(Wait::No).filter(|locked| locked.is_same_version(entry)) else {
@@ -134,7 +140,7 @@ pub fn park_if_hindered(
     parked.move_to(lane::PARKED, entry.run_at);
     // Whoever would resume it with an older snapshot, and so miss this entry, now fails instead.
     row.into_iter().for_each(Stored::save);
-    suspended_until.inspect(|&until| wake_at(entry, until));
+    until.inspect(|&until| wake_at(entry, until));
     Ok(Some(Turn::Parked))
 }
 

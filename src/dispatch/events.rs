@@ -5,10 +5,10 @@ use std::rc::Rc;
 use super::{held, no_instance, wrong_status};
 use crate::catalog::{Object, Workflow};
 use crate::definition::{Unhandled, excerpt};
-use crate::pg::{Code, Error, Privilege, Result, Role, Stored, Timestamp, Word};
+use crate::pg::{Code, Error, Privilege, Result, Role, Stored, Timestamp, Word, now};
 use crate::step::{Cause, Input, Inspection, Live, describe, hold_place, is_any_stepping, is_stepping};
 use crate::store::prompts::{self, Prompt};
-use crate::store::{Entry, EntryKind, Idempotency, Instance, Status, lane, words};
+use crate::store::{Entry, EntryKind, Halt, Idempotency, Instance, SetAside, Status, lane, words};
 
 const MOST_HINTED: usize = 50;
 
@@ -31,8 +31,7 @@ pub struct Message<'a> {
 
 impl Message<'_> {
     fn entry(&self, instance: Option<&Instance>) -> Entry {
-        let scope_id = instance.map_or(self.object.id, |instance| instance.scope_id);
-        let entry = self.cause.onto(Entry::new(EntryKind::Event, self.object.id, scope_id, self.key));
+        let entry = self.cause.onto(Entry::for_key(EntryKind::Event, self.object.id, self.key, instance));
         Entry { unhandled: Some(self.unhandled.word().to_owned()), ..entry }
     }
 
@@ -45,8 +44,9 @@ impl Message<'_> {
     ) -> Result<Option<Stored<Idempotency>>> {
         let Some(name) = name else { return Ok(None) };
         let instance_id = instance.filter(|it| it.status != Status::Awaited).map(|it| it.id);
-        Idempotency { instance_id, entry_id, workflow_id: self.object.id, key: self.key.to_owned(), name }
-            .record()
+        let (workflow_id, key) = (self.object.id, self.key.to_owned());
+        let event = self.cause.event.as_deref().map(str::to_owned);
+        Idempotency { instance_id, entry_id, workflow_id, key, name, event }.record()
     }
 
     /// Runs one step. Returns what became of the event, and the instance as it is then.
@@ -60,7 +60,7 @@ impl Message<'_> {
         let newest = own
             .filter(|row| is_stepping(row.id))
             .or_else(|| Instance::wait_for_newest(self.object.id, self.key));
-        if self.repeats(idempotency_key, newest.as_deref(), None)?.is_some() {
+        if self.repeats(idempotency_key.clone(), newest.as_deref(), None)?.is_some() {
             return Ok((Delivery::Duplicate, newest.map(Stored::into_row)));
         }
         if let Some(expected) = expect_seq {
@@ -75,7 +75,16 @@ impl Message<'_> {
             prompts::add(Prompt::Nested { instance_id: row.id, entry_id });
             return Ok((Delivery::Queued, newest.map(Stored::into_row)));
         }
-        self.deliver(newest, |instance| self.entry(Some(instance)))
+        self.deliver(newest, |instance| {
+            let entry = self.entry(Some(instance));
+            if let Some(mut used) =
+                idempotency_key.and_then(|name| Idempotency::find(self.object.id, self.key, &name))
+            {
+                used.entry_id = Some(entry.id);
+                used.save();
+            }
+            entry
+        })
     }
 
     /// `row` is locked. `to_hold` makes the entry that the event is kept in.
@@ -96,14 +105,21 @@ impl Message<'_> {
         }
         let workflow = Workflow::of_known(self.object, &row)?;
         let mut live = Live::new(row, workflow)?;
-        let delivery = match (live.status, self.unhandled) {
-            (Status::Running, _) if live.step(&self.cause, Input::Event)? => Delivery::Handled,
-            (Status::Running, Unhandled::Error) => return Err(self.refusal(&live)?),
-            (status, Unhandled::Error) => {
-                return Err(wrong_status(self.object, &live, status.word(), "take events"));
+        let delivery = match (live.may_step(), self.unhandled) {
+            (true, _) if live.step(&self.cause, Input::Event)? => Delivery::Handled,
+            (true, Unhandled::Error) => return Err(self.refusal(&live)?),
+            (false, Unhandled::Error) => {
+                return Err(wrong_status(self.object, &live, live.status_in_force(), "take events"));
             }
-            (Status::Completed, _) | (_, Unhandled::Ignore) => {
+            (_, Unhandled::Ignore) => {
                 live.ignore(&self.cause);
+                Delivery::Ignored
+            }
+            (false, Unhandled::Hold)
+                if live.status == Status::Completed || live.halt() == Some(Halt::Stop) =>
+            {
+                live.ignore(&self.cause);
+                SetAside::file_if_owed(&live, &to_hold(&live));
                 Delivery::Ignored
             }
             (_, Unhandled::Hold) => {
@@ -136,14 +152,16 @@ impl Message<'_> {
 
     /// Takes no lock on the instance. Returns the entry's id.
     pub fn enqueue(&self, at: Option<Timestamp>, idempotency_key: Option<String>) -> Result<Option<i64>> {
-        let needs_instance = idempotency_key.is_some() || self.object.is_built_in();
-        let newest = needs_instance.then(|| Instance::newest(self.object.id, self.key)).flatten();
+        let newest = Instance::newest(self.object.id, self.key);
         let entry = self.entry(newest.as_deref());
         if let Some(first) = self.repeats(idempotency_key, newest.as_deref(), Some(entry.id))? {
             return Ok(first.entry_id);
         }
-        let due = at.unwrap_or(entry.due_at);
-        Ok(Some(entry.due(due).add().id))
+        let entry = match at {
+            Some(time) => entry.due(time).armed(now()),
+            None => entry,
+        };
+        Ok(Some(entry.add().id))
     }
 }
 
@@ -153,6 +171,9 @@ pub fn cancel(entry_id: i64) -> Result<bool> {
     let Ok(scope) = Object::by_id(entry.scope_id) else { return Ok(false) };
     scope.require(Role::current(), Privilege::Send)?;
     let is_withdrawn = entry.withdraw();
+    if is_withdrawn {
+        Idempotency::free(entry_id);
+    }
     if is_withdrawn && entry.lane == lane::HELD {
         held::recount(entry.workflow_id, &entry.key);
     }

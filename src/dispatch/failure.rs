@@ -1,7 +1,7 @@
 //! The one failure path: classify, log the attempt, and then retry, take `on_error`, or open a problem.
 
 use super::settle::followed_through;
-use super::{children, lock_instance_of, members, problems};
+use super::{creations, lock_instance_of, members, problems};
 use crate::catalog::{Object, Workflow};
 use crate::definition::FailureKind;
 use crate::pg::{Code, Error, Interval, Jsonb, Result, Stored, Table, Wait, now, object, subtransaction};
@@ -55,6 +55,12 @@ impl From<&Error> for Failure {
 impl Failure {
     pub fn new(kind: FailureKind, message: String) -> Self {
         Self { kind, sqlstate: None, message, detail: None }
+    }
+
+    /// A cancel or a crash, as against an error in the work itself.
+    pub fn is_interruption(&self) -> bool {
+        self.kind == FailureKind::ActionFailed
+            && self.sqlstate.as_ref().is_none_or(|it| it == Code::CANCELED.as_str())
     }
 
     /// What `on_error` gets as `wf.payload`.
@@ -135,32 +141,24 @@ pub fn record(seen: &Stored<Entry>, failure: &Failure, may_recover: bool) -> Res
     entry.attempts += 1;
     let state = origin.map(|id| workflow.chart[id].name.to_string()).filter(|name| !name.is_empty());
     log_attempt(&entry, live.as_deref(), state, &failure);
-    match (entry.kind, &live) {
-        (EntryKind::Spawn, Some(parent)) if entry.delete() => {
-            children::next_has_failed(parent, &entry, &failure)
-        }
-        (EntryKind::Create, _) if entry.delete() => children::creation_has_failed(&entry, &failure),
-        (EntryKind::Member, _) if entry.delete() => members::start_has_failed(&entry, &failure),
-        (EntryKind::Flow, _) if entry.delete() => problems::fall_back_on_built_in_flow(&entry)?,
-        (EntryKind::Resolved, _) if entry.delete() => problems::abandon_flow(&object, &entry)?,
-        _ => {
-            if let Some(live) = live.as_mut().filter(|live| live.status != Status::Completed) {
-                live.held -= i32::from(entry.lane == lane::HELD);
-                live.blocker = matches!(entry.kind, EntryKind::Event | EntryKind::Send)
-                    .then_some(entry.id)
-                    .or(live.blocker);
-                live.row.save();
-            }
-            let job = origin.filter(|_| entry.kind == EntryKind::Job);
-            let delay = Policies::new(&workflow, live.as_deref())
-                .for_work(job, entry.terms.as_ref())
-                .delay(failure.kind, entry.attempts)?;
-            match (delay.filter(|_| may_recover), live) {
-                (Some(delay), _) => entry.move_to(entry.kind.lane(), now() + delay),
-                (None, Some(live)) => give_up(live, entry, origin, &failure, may_recover)?,
-                (None, None) => problems::open(&workflow, None, entry, None, &failure)?,
-            }
-        }
+    if creations::is_creation(entry.kind) {
+        return creations::has_failed((&workflow, live), entry, &failure, may_recover);
+    }
+    if let Some(live) = live.as_mut().filter(|live| live.status != Status::Completed) {
+        live.held -= i32::from(entry.lane == lane::HELD);
+        live.blocker =
+            matches!(entry.kind, EntryKind::Event | EntryKind::Send).then_some(entry.id).or(live.blocker);
+        live.row.save();
+    }
+    let policies = Policies::new(&workflow, live.as_deref());
+    let job = origin.filter(|_| entry.kind == EntryKind::Job);
+    let delay = policies.for_work(job, entry.terms.as_ref()).delay(failure.kind, entry.attempts)?;
+    // `on_error` would be a step, so a job that is about to halt has its last attempt afterwards.
+    let after_halt = || job.and(live.as_ref()?.halt()).map(|_| Interval(0));
+    match (delay.or_else(after_halt).filter(|_| may_recover), live) {
+        (Some(delay), _) => entry.move_to(entry.kind.lane(), now() + delay),
+        (None, Some(live)) => give_up(live, entry, origin, &failure, may_recover)?,
+        (None, None) => problems::open(&workflow, None, entry, None, &failure)?,
     }
     Ok(())
 }
@@ -171,7 +169,9 @@ fn record_for_object(mut entry: Stored<Entry>, failure: &Failure) -> Result<()> 
         EntryKind::Refresh => {
             lookups::conclude(lookups::lock(entry.workflow_id)?, Some(failure.message.clone()))?
         }
-        EntryKind::Member if entry.delete() => members::start_has_failed(&entry, failure),
+        EntryKind::Member if !failure.is_interruption() && entry.delete() => {
+            members::start_has_failed(&entry, &failure.message)
+        }
         _ => {
             let group = Object::by_id(entry.workflow_id)?;
             crate::pg::warn(
@@ -213,7 +213,7 @@ fn give_up(
     let event = error_event(failure.kind.into());
     let handles =
         |state: StateId| workflow.chart[state].transitions.iter().any(|it| it.matches(Some(&event)));
-    let applies = may_recover && live.status == Status::Running && entry.kind.lane() != lane::REQUEST;
+    let applies = may_recover && live.may_step() && entry.kind.lane() != lane::REQUEST;
     drop(live);
     let lock = || Live::open(Instance::wait_for_id(instance_id).expect("its lock is held"));
     let mut failure = failure.clone();

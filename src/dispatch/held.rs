@@ -49,8 +49,7 @@ pub fn recount(workflow_id: i32, key: &str) {
 /// Offers them in order of arrival, from the first again after each that is taken.
 pub fn offer(instance_id: i64) -> Result<()> {
     let (mut waiting, mut expected) = (Vec::new(), None);
-    while let Some(mut row) =
-        Instance::wait_for_id(instance_id).filter(|row| row.status == Status::Running && row.held > 0)
+    while let Some(mut row) = Instance::wait_for_id(instance_id).filter(|row| row.held > 0 && row.may_step())
     {
         if expected != Some(row.held) {
             waiting = held_for(&row);

@@ -1,27 +1,41 @@
 //! Rounds of jobs. A round leaves its entry and its instance unlocked until it has done its work.
 
+use std::cell::Cell;
 use std::rc::Rc;
 
 use super::entries::{Turn, park_if_hindered};
 use super::{busy, lock_instance_of};
 use crate::catalog::{Object, Workflow};
-use crate::definition::Work;
-use crate::pg::{Claim, Code, Error, Interval, LockSpace, Result, Stored, Wait, clock, now, with_timeout};
+use crate::definition::{Unhandled, Work};
+use crate::pg::{
+    Claim, Code, Error, Interval, LockSpace, Result, Stored, Wait, Word, clock, now, with_timeout,
+};
+use crate::statechart::StateId;
 use crate::step::terms::{Key, Terms};
-use crate::step::{Cause, Input, Live, Round, is_stepping, lock_for_round};
-use crate::store::{Entry, Instance, Status};
+use crate::step::{Cause, Input, Live, Round, is_stepping, lock_for_round, results};
+use crate::store::{Entry, EntryKind, Instance, Status};
 
 const USUAL_TIMEOUT: Interval = Interval::seconds(3600);
+/// After that many, a round takes the instance's lock first, so that a busy instance cannot starve it.
+const MOST_OVERTAKEN: u8 = 2;
+
+thread_local! {
+    /// An entry's id, and how many of its rounds in a row have been overtaken.
+    static OVERTAKEN: Cell<(i64, u8)> = const { Cell::new((0, 0)) };
+}
 
 pub fn run(object: &Rc<Object>, entry: &Stored<Entry>) -> Result<Turn> {
     let instance_id = entry.instance_id.expect("a job has an instance");
     let _under_way = Claim::try_shared(LockSpace::Round, instance_id)
         .filter(|_| !is_stepping(instance_id))
         .ok_or_else(busy)?;
-    let Some(copy) = Instance::by_id(instance_id).filter(|_| entry.is_current()) else {
+    let overtaken = Some(OVERTAKEN.get()).filter(|it| it.0 == entry.id).map_or(0, |it| it.1);
+    let copy =
+        if overtaken < MOST_OVERTAKEN { Instance::by_id(instance_id) } else { lock_for_round(instance_id)? };
+    let Some(copy) = copy.filter(|_| entry.is_current()) else {
         return Ok(Turn::Gone);
     };
-    if copy.status == Status::Paused || object.suspended_until(copy.row_name.as_deref(), now())?.is_some() {
+    if !copy.may_step() || object.suspended_until(copy.row_name.as_deref(), now())?.is_some() {
         return park_if_hindered(object, entry, lock_instance_of(entry)?.as_mut())?.ok_or_else(busy);
     }
     let workflow = Workflow::of_known(object, &copy)?;
@@ -39,24 +53,54 @@ pub fn run(object: &Rc<Object>, entry: &Stored<Entry>) -> Result<Turn> {
     let Some(row) = row.filter(|row| row.status == Status::Running && is_still_wanted()) else {
         return Err(Error::new(Code::SUPERSEDED, "the job's state was left during its round"));
     };
+    if round.is_overtaken_by(&row) {
+        OVERTAKEN.set((entry.id, overtaken + 1));
+        return Err(Error::new(
+            Code::SERIALIZATION,
+            "the data that the job's round has set was changed during it",
+        ));
+    }
     let mut live = Live::new(row, workflow.clone())?;
     // A long round's step, and the timers that it arms, count from its end.
     let end = if crate::pg::fake_now().is_some() { now() } else { clock() };
-    crate::pg::at_time(end, || {
-        round.apply(&mut live)?;
-        for (event, payload) in &round.raised {
-            if live.status == Status::Running {
-                live.step_or_ignore(&cause.clone().with_event(event, payload.clone()), Input::Event)?;
-            }
+    let repeats = job.repeat_while.is_some() && round.has_run;
+    crate::pg::at_time(end, || conclude(&mut live, entry, (state, repeats), &round)).map(|()| Turn::Ran)
+}
+
+/// If a pause or a stop has come during the round, the steps that follow from it are left on the agenda.
+fn conclude(
+    live: &mut Live,
+    entry: &Stored<Entry>,
+    (state, repeats): (StateId, bool),
+    round: &Round,
+) -> Result<()> {
+    let cause = Cause::entry("event", entry);
+    round.apply(live)?;
+    for (event, payload) in &round.raised {
+        let raised = cause.clone().with_event(event, payload.clone());
+        if live.may_step() {
+            live.step_or_ignore(&raised, Input::Event)?;
+        } else if live.status == Status::Running {
+            let entry = raised.onto(Entry::for_instance(EntryKind::Send, live));
+            Entry { unhandled: Some(Unhandled::Ignore.word().to_owned()), ..entry }.add();
         }
-        // One of those may have left the state.
-        if !(round.raised.is_empty() || entry.is_current()) || !entry.delete() {
-            return Ok(Turn::Ran);
-        }
-        if job.repeat_while.is_some() && round.has_run {
-            entry.again(end).add();
-            return Ok(Turn::Ran);
-        }
-        live.work_done(state, &cause, round.result(), Input::Event).map(|()| Turn::Ran)
-    })
+    }
+    // One of those may have left the state.
+    if !(round.raised.is_empty() || entry.is_current()) || !entry.delete() {
+        return Ok(());
+    }
+    let (may_step, seq) = (live.may_step(), live.seq);
+    let name = entry.state.as_deref().unwrap_or_default();
+    if repeats {
+        entry.again(now()).add();
+    } else if may_step {
+        live.work_done(state, &cause, round.result(), Input::Event)?;
+    } else {
+        results::keep(live, name, &cause.done(name, round.result()));
+    }
+    match live.seq == seq && round.has_run {
+        true if may_step => live.try_always(&cause),
+        true => live.try_always_later(),
+        false => Ok(()),
+    }
 }

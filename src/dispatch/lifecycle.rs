@@ -28,6 +28,7 @@ fn request(kind: EntryKind, instance: &Instance, cause: &Cause) -> Stored<Entry>
 /// it did, and the instance.
 pub fn start(new: NewInstance, cause: &Cause, in_background: bool) -> Result<(bool, Instance)> {
     let (object, data) = (new.workflow.object.clone(), new.data.clone());
+    let (row_name, version) = (new.row_name, new.needs_its_version.then_some(new.workflow.version));
     let mut live = match create(new)? {
         Created::New(live) => live,
         Created::Existing(row)
@@ -36,6 +37,15 @@ pub fn start(new: NewInstance, cause: &Cause, in_background: bool) -> Result<(bo
                 && Entry::pending_request(&row).is_none() =>
         {
             let mut live = Live::open(row)?;
+            if let Some(version) = version.filter(|&version| version != live.version) {
+                let name = describe(&object, &live.key);
+                let message = format!("{name} was registered with version {}, not {version}", live.version);
+                return Err(Error::new(Code::WRONG_STATUS, message)
+                    .with_hint("Leave version out, or move it there first with wf_migrate.".to_owned()));
+            }
+            if let Some(name) = row_name.filter(|&name| live.row_name.as_deref() != Some(name)) {
+                (live.params, live.row_name) = (live.workflow.row_values(Some(name))?, Some(name.to_owned()));
+            }
             live.add_data(&data)?;
             live
         }
@@ -130,8 +140,8 @@ pub(super) fn run_request(entry: &Entry, live: Live) -> Result<()> {
 fn apply(kind: EntryKind, mut live: Live, cause: &Cause) -> Result<()> {
     match (kind, live.status) {
         (EntryKind::Start, Status::Registered) => live.start(cause),
-        (EntryKind::Pause, Status::Running) => live.pause(cause),
-        (EntryKind::Resume, Status::Paused) => live.resume(cause),
+        (EntryKind::Pause, Status::Running | Status::Paused) => live.pause(cause),
+        (EntryKind::Resume, Status::Running | Status::Paused) => live.resume(cause),
         (EntryKind::Stop, Status::Registered | Status::Running | Status::Paused) => live.stop(cause),
         (EntryKind::Delete, _) => {
             live.remove(Removal::Delete);
@@ -148,4 +158,12 @@ pub fn lock_for(object: &Object, seen: &Instance, allowed: &[Status], verb: &str
         return Err(wrong_status(object, &row, row.status.word(), verb));
     }
     Live::open(row)
+}
+
+pub fn require_may_step(live: &Live, verb: &str) -> Result<()> {
+    if live.may_step() {
+        Ok(())
+    } else {
+        Err(wrong_status(&live.workflow.object, live, live.status_in_force(), verb))
+    }
 }

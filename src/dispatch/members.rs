@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use super::failure::Failure;
 use super::{lifecycle, unless_busy};
-use crate::catalog::{Object, Workflow};
-use crate::pg::{Result, Stored, Table, Wait, object};
+use crate::catalog::{GroupPlan, Object, Workflow};
+use crate::pg::{Result, Stored, Wait, object};
 use crate::step::{Cause, Live, NewInstance};
 use crate::store::{
-    Entry, EntryKind, Instance, MemberStatus, ObjectKind, Problem, Run, RunStatus, Status, Watched, Watcher,
+    Entry, EntryKind, Instance, Member, MemberStatus, ObjectKind, Problem, Run, RunStatus, Status, Watched,
+    Watcher,
 };
 use crate::work::groups::{Group, may_operate};
 
@@ -18,6 +18,7 @@ fn watcher_of(entry: &Entry) -> Option<(Watcher, Stored<Run>)> {
     // An old snapshot still shows the runs of a dropped group.
     Object::peek(run.group_id)?;
     let member_no = entry.payload().get_integer("member_no")?;
+    Member::find(run.id, member_no).filter(|member| member.status == MemberStatus::Running)?;
     Some((
         Watcher {
             subject_id: 0,
@@ -33,8 +34,9 @@ fn watcher_of(entry: &Entry) -> Option<(Watcher, Stored<Run>)> {
 
 pub fn start(object: &Rc<Object>, entry: &Entry, as_group: impl FnOnce() -> Result<Group>) -> Result<()> {
     let Some((mut watcher, run)) = watcher_of(entry) else { return Ok(()) };
+    let plan = GroupPlan::of(&*Object::by_id(run.group_id)?, run.version)?;
     if object.kind == ObjectKind::Group {
-        return as_group()?.run_for(watcher, run.run_at);
+        return as_group()?.run_for(watcher, run.run_at, plan.realtime.is_some());
     }
     let newest = unless_busy(Instance::lock_newest(object.id, &entry.key, Wait::No))?;
     let mut running = newest.filter(|row| row.is_live());
@@ -50,11 +52,12 @@ pub fn start(object: &Rc<Object>, entry: &Entry, as_group: impl FnOnce() -> Resu
         }
         None => {
             let row_name = entry.payload().get_text("row_name");
-            let new = NewInstance::new(
-                Workflow::newest(object)?,
-                &entry.key,
-                object! {"run_at" => run.run_at}.build(),
-            );
+            let workflow = Workflow::newest(object)?;
+            // As text it also gives a date, which should be the one on the schedule's calendar.
+            let zone =
+                if plan.schedule.is_some() { plan.zone } else { workflow.identity.environment.zone()? };
+            let data = object! {"run_at" => run.run_at.to_json_text_in(zone)}.build();
+            let new = NewInstance::new(workflow, &entry.key, data);
             let cause = Cause { caller: entry.caller.clone(), ..Cause::call("start") };
             lifecycle::start(NewInstance { row_name: row_name.as_deref(), ..new }, &cause, false)?.1.id
         }
@@ -68,7 +71,7 @@ pub fn start(object: &Rc<Object>, entry: &Entry, as_group: impl FnOnce() -> Resu
     } else if let Some(problem) = Problem::BY_KEY.find(&[&object.id, &entry.key]).find_map(is_open) {
         watcher.tell(MemberStatus::Failed, Some(&problem.describe()));
     } else {
-        watcher.insert().tell(MemberStatus::Running, None);
+        watcher.watch(Watched::Instance, row.id, plan.realtime.is_some());
         row.watched = true;
         row.save();
     }
@@ -76,6 +79,6 @@ pub fn start(object: &Rc<Object>, entry: &Entry, as_group: impl FnOnce() -> Resu
 }
 
 /// The failure path of `start`.
-pub fn start_has_failed(entry: &Entry, failure: &Failure) {
-    watcher_of(entry).inspect(|(watcher, _)| watcher.tell(MemberStatus::Failed, Some(&failure.message)));
+pub fn start_has_failed(entry: &Entry, error: &str) {
+    watcher_of(entry).inspect(|(watcher, _)| watcher.tell(MemberStatus::Failed, Some(error)));
 }

@@ -2,6 +2,7 @@
 //! `wf_run_due` share it, and all that fails in the background takes its one failure path.
 
 mod children;
+mod creations;
 pub mod dropping;
 mod entries;
 pub mod events;
@@ -14,6 +15,7 @@ mod order;
 mod picker;
 mod problems;
 pub mod resolve;
+mod results;
 mod runner;
 mod settle;
 pub mod tasks;

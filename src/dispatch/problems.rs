@@ -10,8 +10,7 @@ use crate::definition::FailureKind;
 use crate::pg::{Json, Jsonb, Privilege, Result, Stored, Table, Wait, Word, is_impatient, now, object};
 use crate::step::{Cause, Input, Live, NewInstance, is_stepping};
 use crate::store::{
-    Entry, EntryKind, Instance, MemberStatus, ObjectKind, Problem, Status, Task, Watched, Watcher, lane,
-    prompts,
+    Entry, EntryKind, Instance, ObjectKind, Problem, Status, Task, Watched, Watcher, lane, prompts,
 };
 
 /// The entry waits until the problem is resolved.
@@ -55,8 +54,8 @@ pub fn open(
     };
     let mut problem = problem.insert();
     if let Some(live) = live {
-        if std::mem::take(&mut live.watched) {
-            Watcher::release(Watched::Instance, live.id, MemberStatus::Failed, Some(&problem.describe()));
+        if live.watched {
+            Watcher::report_problem(Watched::Instance, live.id, &problem.describe());
             live.row.save();
         }
         if live.in_flow {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::failure::{Failure, is_passing};
-use super::{children, problems, tasks, wrong_status};
+use super::{children, creations, lifecycle, problems, tasks};
 use crate::catalog::Workflow;
 use crate::definition::{FailureKind, Work};
 use crate::pg::{Code, Error, Interval, Jsonb, Result, Stored, Table, Word, object, subtransaction, warn};
@@ -72,11 +72,12 @@ pub fn resolve(seen: &Stored<Problem>, resolution: &Resolution) -> Result<()> {
         return retry(live, entry, resolution.payload.clone());
     }
     entry.withdraw();
+    creations::give_up(live.as_ref(), &entry, &problem.message);
     let Some(mut live) = live else { return Ok(()) };
     let needs_step = matches!(action, Action::Restart | Action::Move)
         || (action == Action::Skip && matches!(entry.kind, EntryKind::Job | EntryKind::Failure));
-    if needs_step && live.status != Status::Running {
-        return Err(wrong_status(&live.workflow.object, &live, live.status.word(), "take a step"));
+    if needs_step {
+        lifecycle::require_may_step(&live, "take a step")?;
     }
     let cause = |kind| Cause { payload: object! {"problem_id" => seen.id}.build(), ..Cause::call(kind) };
     let stop = || Cause {
@@ -177,6 +178,10 @@ fn skip(live: &mut Live, entry: &Entry, result: Jsonb) -> Result<()> {
         (_, Some(FailedWork::Join(round))) => return live.complete_join(round, &cause),
         (_, Some(FailedWork::Task(mut task))) => task.save_as(TaskStatus::Cancelled),
         (EntryKind::Job, _) => {}
+        (EntryKind::Pause, _) if live.status == Status::Running => {
+            live.carry_on();
+            return Ok(());
+        }
         _ => return Ok(()),
     }
     live.work_done(

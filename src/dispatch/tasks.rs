@@ -1,15 +1,16 @@
 //! The ends of a task's attempts: completion, failure, an expired lease and a timeout.
 
-use super::busy;
 use super::events::Delivery;
 use super::failure::{self, Failure};
-use crate::catalog::Object;
+use super::{busy, results};
+use crate::catalog::{Object, Workflow};
 use crate::definition::FailureKind;
 use crate::pg::{Code, Error, Interval, Jsonb, Result, Span, Stored, Wait, notify, now};
+use crate::statechart::error_event;
 use crate::step::terms::Policies;
 use crate::step::{Cause, Input, Live, arm_timeout, is_stepping};
 use crate::store::prompts::{self, Prompt};
-use crate::store::{Entry, EntryKind, Instance, Status, Task, TaskStatus, lane};
+use crate::store::{Entry, EntryKind, Halt, Instance, Status, Task, TaskStatus, lane};
 use crate::work::tasks::{check_token, lock};
 
 /// The instance comes first.
@@ -30,33 +31,52 @@ fn refuse_if_failed(task: &Task) -> Result<()> {
     Ok(())
 }
 
+/// A task's state has been left, so what became of the work is only recorded.
+fn too_late(row: Stored<Instance>, outcome: &Cause) -> Result<Delivery> {
+    if is_stepping(row.id) {
+        let entry_id = outcome.onto(Entry::for_instance(EntryKind::Result, &row)).add().id;
+        prompts::add(Prompt::Nested { instance_id: row.id, entry_id });
+    } else {
+        Live::open(row)?.ignore(outcome);
+    }
+    Ok(Delivery::Ignored)
+}
+
 pub fn complete(seen: &Task, result: Jsonb, token: Option<&str>) -> Result<Delivery> {
     let (row, mut task) = lock_both(seen)?;
+    let done = Cause::call("event").done(&task.state, result);
     match task.status {
         TaskStatus::Completed => return Ok(Delivery::Duplicate),
-        TaskStatus::Cancelled => return Ok(Delivery::Ignored),
+        TaskStatus::Cancelled => return too_late(row, &done),
         _ => check_token(&task, token).and_then(|()| refuse_if_failed(&task))?,
     }
     task.save_as(TaskStatus::Completed);
     let has_timers = task.delete_entries(|_| true);
-    let cause = Cause { payload: result, ..Cause::call("event") };
-    let for_later = || cause.onto(task.entry(EntryKind::Result));
-    if row.status == Status::Paused {
-        Entry { lane: lane::PARKED, ..for_later() }.add();
-        return Ok(Delivery::Held);
-    }
-    if Object::by_id(row.workflow_id)?.suspended_until(row.row_name.as_deref(), now())?.is_some() {
-        prompts::soon(&for_later().add());
-        return Ok(Delivery::Held);
-    }
+    let for_later = || done.onto(task.entry(EntryKind::Result));
+    let (halt, is_paused) = (row.halt(), row.status == Status::Paused);
+    let is_suspended =
+        Object::by_id(row.workflow_id)?.suspended_until(row.row_name.as_deref(), now())?.is_some();
+    let must_wait = is_paused || is_suspended || halt.is_some();
     if is_stepping(row.id) {
         prompts::add(Prompt::Nested { instance_id: row.id, entry_id: for_later().add().id });
-        return Ok(Delivery::Queued);
+        return Ok(if must_wait { Delivery::Held } else { Delivery::Queued });
     }
     let mut live = Live::open(row)?;
     let state = live.workflow.state(&task.state)?;
-    let input = if has_timers { Input::Event } else { Input::LastOf(state) };
-    live.work_done(state, &cause, cause.payload.clone(), input).map(|()| Delivery::Handled)
+    // With a token, work has been done that must not be done again.
+    let is_refused = (token.is_none() || !must_wait) && live.refuses_result(state, &done)?;
+    if is_refused && token.is_none() {
+        return Err(results::refusal(&live, state));
+    }
+    if is_paused {
+        Entry { lane: lane::PARKED, ..for_later() }.add();
+    } else if must_wait || is_refused {
+        prompts::soon(&for_later().add());
+    } else {
+        let input = if has_timers { Input::Event } else { Input::LastOf(state) };
+        return live.step_or_ignore(&done, input).map(|()| Delivery::Handled);
+    }
+    Ok(if halt == Some(Halt::Stop) { Delivery::Ignored } else { Delivery::Held })
 }
 
 pub struct FailedAttempt {
@@ -69,7 +89,9 @@ pub struct FailedAttempt {
 pub fn fail(seen: &Task, attempt: &FailedAttempt, token: Option<&str>) -> Result<Option<Delivery>> {
     let (row, task) = lock_both(seen)?;
     if task.status == TaskStatus::Cancelled {
-        return Ok(Some(Delivery::Ignored));
+        let failure = attempt.failure.masked(&Workflow::of(&row)?, Some(&row))?;
+        let failed = Cause::call("event").with_event(&error_event(failure.kind.into()), failure.payload());
+        return too_late(row, &failed).map(Some);
     }
     check_token(&task, token).and_then(|()| refuse_if_failed(&task))?;
     if task.status == TaskStatus::Completed {
@@ -109,10 +131,6 @@ pub(super) fn offer_again(live: &Live, task: &mut Stored<Task>, delay: Interval)
 
 /// Runs one of a task's entries.
 pub(super) fn run(live: &mut Live, entry: &Entry) -> Result<()> {
-    if entry.kind == EntryKind::Result {
-        let state = live.workflow.state(entry.state.as_deref().unwrap_or_default())?;
-        return live.work_done(state, &Cause::entry("event", entry), entry.payload(), Input::Event);
-    }
     let locked = Task::BY_ID.find(&[&entry.subject.unwrap_or_default()]).lock_first(Wait::No);
     let Some(task) = locked.continue_value().ok_or_else(busy)? else { return Ok(()) };
     let (kind, message) = match (entry.kind, task.status, task.lease_until) {

@@ -8,7 +8,7 @@ use pgrx::pg_sys::{self, Datum, Oid};
 
 use super::value::{parse_as, printed};
 use super::{Result, Span, Value, settings};
-use crate::calendar::{DAY, SECOND};
+use crate::calendar::{DAY, SECOND, Zone};
 
 /// Microseconds since 2000, as in `timestamptz`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +49,10 @@ impl Timestamp {
     /// ISO 8601, as `to_jsonb` writes it.
     pub fn to_json_text(self) -> String {
         self.json_text_at(None)
+    }
+
+    pub fn to_json_text_in(self, zone: impl Zone) -> String {
+        self.json_text_at(Some(&-zone.offset_at(self.instant())))
     }
 
     /// The offset is in seconds west of UTC. None is the present zone's.

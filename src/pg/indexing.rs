@@ -2,8 +2,9 @@
 
 use std::ptr::null_mut;
 
-use pgrx::pg_sys::{self, Datum, IndexUniqueCheck, Oid};
+use pgrx::pg_sys::{self, Datum, IndexUniqueCheck, NodeTag, Oid};
 
+use super::Value;
 use super::record::Values;
 use super::spi::{cells_of, items_of};
 use super::table::OpenTable;
@@ -21,10 +22,16 @@ pub(super) struct Target {
     plain: Option<Plain>,
 }
 
-/// A btree on columns whose only conditions are IS NOT NULL, as the engine's own are.
+/// A btree on columns whose only conditions are IS NOT NULL or a list of words, as the engine's own are.
 struct Plain {
     columns: Vec<usize>,
-    not_null: Vec<usize>,
+    conditions: Vec<Condition>,
+}
+
+/// The column is not null, and has one of the words if any are given.
+struct Condition {
+    column: usize,
+    words: Option<Vec<String>>,
 }
 
 type Key = ([Datum; pg_sys::INDEX_MAX_KEYS as usize], [bool; pg_sys::INDEX_MAX_KEYS as usize]);
@@ -42,8 +49,7 @@ pub(super) unsafe fn add_index_entries(
     let mut is_unique = true;
     unsafe {
         for target in table.layout.targets.get_or_init(|| targets_of(table.relation)) {
-            if target.plain.as_ref().is_some_and(|it| it.not_null.iter().any(|&column| values.nulls[column]))
-            {
+            if target.plain.as_ref().is_some_and(|it| !it.conditions.iter().all(|it| it.holds(values))) {
                 continue;
             }
             let check = match conflicts {
@@ -82,22 +88,49 @@ unsafe fn targets_of(table: pg_sys::Relation) -> Vec<Target> {
     }
 }
 
+/// An expression has the number 0.
+fn column(number: pg_sys::AttrNumber) -> Option<usize> {
+    usize::try_from(number - 1).ok()
+}
+
+unsafe fn node<'a, T>(node: *mut pg_sys::Node, tag: NodeTag) -> Option<&'a T> {
+    unsafe { pgrx::is_a(node, tag).then(|| &*node.cast::<T>()) }
+}
+
+impl Condition {
+    unsafe fn of(condition: *mut pg_sys::Node) -> Option<Self> {
+        unsafe {
+            let column_in = |operand| column(node::<pg_sys::Var>(operand, NodeTag::T_Var)?.varattno);
+            if let Some(test) = node::<pg_sys::NullTest>(condition, NodeTag::T_NullTest) {
+                let is_plain = test.nulltesttype == pg_sys::NullTestType::IS_NOT_NULL;
+                return is_plain.then_some(Self { column: column_in(test.arg.cast())?, words: None });
+            }
+            let test = node::<pg_sys::ScalarArrayOpExpr>(condition, NodeTag::T_ScalarArrayOpExpr)?;
+            let operands: Vec<_> = items_of(test.args).collect();
+            let list = node::<pg_sys::Const>(operands[1], NodeTag::T_Const)?;
+            let is_plain = test.useOr
+                && test.opno == Oid::from(pg_sys::TextEqualOperator)
+                && test.inputcollid == pg_sys::C_COLLATION_OID
+                && !list.constisnull;
+            let words = is_plain.then(|| Vec::from_datum(list.constvalue))?;
+            Some(Self { column: column_in(operands[0])?, words: Some(words) })
+        }
+    }
+
+    unsafe fn holds(&self, values: &Values) -> bool {
+        let word = || unsafe { String::from_datum(values.datums[self.column]) };
+        !values.nulls[self.column] && self.words.as_ref().is_none_or(|words| words.contains(&word()))
+    }
+}
+
 impl Plain {
     unsafe fn of(info: &pg_sys::IndexInfo) -> Option<Self> {
-        // An expression has the number 0.
-        let column = |number: pg_sys::AttrNumber| usize::try_from(number - 1).ok();
-        let tested_column = |condition: *mut pg_sys::Node| unsafe {
-            let test = pgrx::is_a(condition, pg_sys::NodeTag::T_NullTest)
-                .then(|| &*condition.cast::<pg_sys::NullTest>())
-                .filter(|test| test.nulltesttype == pg_sys::NullTestType::IS_NOT_NULL)?;
-            let operand = pgrx::is_a(test.arg.cast(), pg_sys::NodeTag::T_Var)
-                .then(|| &*test.arg.cast::<pg_sys::Var>())?;
-            column(operand.varattno)
-        };
         let numbers = &info.ii_IndexAttrNumbers[..info.ii_NumIndexAttrs as usize];
         let plain = Self {
             columns: numbers.iter().copied().map(column).collect::<Option<_>>()?,
-            not_null: unsafe { items_of(info.ii_Predicate) }.map(tested_column).collect::<Option<_>>()?,
+            conditions: unsafe {
+                items_of(info.ii_Predicate).map(|it| Condition::of(it)).collect::<Option<_>>()?
+            },
         };
         (info.ii_Am == pg_sys::BTREE_AM_OID).then_some(plain)
     }

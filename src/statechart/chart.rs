@@ -45,6 +45,8 @@ pub struct Transition {
     pub targets: Vec<StateId>,
     pub actions: Option<BlockId>,
     pub internal: bool,
+    /// For people, who are shown it when its guard refuses them.
+    pub description: Option<Rc<str>>,
 }
 
 impl Transition {

@@ -13,6 +13,11 @@ pub fn done_event(state: &str) -> String {
     format!("done.state.{state}")
 }
 
+/// The state that a done event is about.
+pub fn done_state(event: &str) -> Option<&str> {
+    event.strip_prefix("done.state.")
+}
+
 pub fn error_event(kind: &str) -> String {
     format!("error.{kind}")
 }
@@ -43,6 +48,11 @@ impl EventPattern {
             }
             Self::Any => !is_reserved(event),
         }
+    }
+
+    /// Whether it matches only the end or the failure of work.
+    pub fn is_about_work(&self) -> bool {
+        matches!(self, Self::Exact(name) | Self::Family(name) if matches!(name.split('.').next(), Some("done" | "error")))
     }
 
     /// Of two patterns that match one event, the narrower has the greater value.

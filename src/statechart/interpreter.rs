@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::entry_set::{Entries, EntrySet};
 use super::selection::{Selected, select_transitions};
-use super::{BlockId, Chart, Configuration, GuardId, Kind, StateId, Transition};
+use super::{BlockId, Chart, Configuration, GuardId, Kind, StateId, Transition, done_event, done_state};
 
 pub const MAX_MICROSTEPS: usize = 10_000;
 
@@ -50,6 +50,8 @@ pub trait Host {
     ) -> Result<(), Self::Error>;
     /// Takes the next internal event off the queue, and makes it the current one.
     fn next_internal_event(&mut self) -> Result<Option<Rc<str>>, Self::Error>;
+    /// No transition that waits for `state` to be done holds, now that the current event says it is.
+    fn done_is_refused(&mut self, _state: StateId) {}
     fn fault(&self, fault: Fault) -> Self::Error;
 }
 
@@ -94,6 +96,25 @@ impl<'a, H: Host> Interpreter<'a, H> {
         Ok(!self.select(Some(event))?.is_empty())
     }
 
+    /// Whether transitions wait for `state` to be done, and its done event would take none. Only guards run.
+    pub fn refuses_done(&mut self, state: StateId) -> Result<bool, H::Error> {
+        let event = done_event(&self.chart[state].name);
+        let selected = self.select(Some(&event))?;
+        Ok(self.is_refused(state, &event, &selected))
+    }
+
+    /// Another region may take the event, and leave the state as it is.
+    fn is_refused(&self, state: StateId, event: &str, selected: &[Selected]) -> bool {
+        let chart = self.chart;
+        let concerns_it = |taken: &Selected| {
+            chart.subtree(taken.source).contains(&state)
+                || taken.domain.is_some_and(|it| chart.is_descendant(state, it))
+        };
+        !selected.iter().any(concerns_it)
+            && self.configuration.contains(state)
+            && chart.lineage(state).flat_map(|id| &chart[id].transitions).any(|it| it.matches(Some(event)))
+    }
+
     /// The transitions that `send` would take first. Only guards run.
     pub fn transitions_for(&mut self, event: &str) -> Result<Vec<&'a Transition>, H::Error> {
         Ok(self.select(Some(event))?.iter().map(|selected| selected.transition).collect())
@@ -125,6 +146,9 @@ impl<'a, H: Host> Interpreter<'a, H> {
                     return Ok(self.microsteps > 0);
                 };
                 selected = self.select(Some(&event))?;
+                let done = done_state(&event).and_then(|name| self.chart.find(name));
+                done.filter(|&it| self.is_refused(it, &event, &selected))
+                    .inspect(|&it| self.host.done_is_refused(it));
             }
             if !selected.is_empty() {
                 self.microstep(&selected)?;

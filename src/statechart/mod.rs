@@ -11,7 +11,7 @@ mod selection;
 
 pub use chart::{BlockId, Chart, GuardId, Kind, State, StateId, Transition};
 pub use configuration::Configuration;
-pub use event::{EventPattern, done_event, error_event, is_reserved};
+pub use event::{EventPattern, done_event, done_state, error_event, is_reserved};
 pub use interpreter::{Fault, Host, Interpreter, MAX_MICROSTEPS, Moment, Site};
 
 #[cfg(test)]

@@ -111,7 +111,7 @@ impl Run<'_> {
                     .text(Some(key))?
                     .ok_or_else(|| Error::new(Code::NULL_ARGUMENT, "key must not be null"))?;
                 check_key("key", &key)?;
-                Entry::new(EntryKind::Send, target.id, target.id, &key)
+                Entry::for_key(EntryKind::Send, target.id, &key, Instance::newest(target.id, &key).as_deref())
             }
         };
         let payload = scope.optional(send.payload.as_ref())?;
@@ -136,18 +136,8 @@ impl Run<'_> {
         let attributes = scope.optional(keys.attributes.as_ref())?.unwrap_or_else(Jsonb::empty_object);
         check_size("input", &input)?;
         check_size("attributes", &attributes)?;
-        let row = store::SetAside {
-            id: store::SetAside::next_id(),
-            instance_id: self.instance.id,
-            created_at: now(),
-            workflow_id: self.instance.workflow_id,
-            scope_id: self.instance.scope_id,
-            is_reprocessed: false,
-            key: self.instance.key.clone(),
-            reprocess_with: keys.reprocess_with.clone(),
-            attributes,
-            input,
-        };
+        let row = store::SetAside::new(self.instance, input, attributes);
+        let row = store::SetAside { reprocess_with: keys.reprocess_with.clone(), ..row };
         row.insert();
         Ok(())
     }

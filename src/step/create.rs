@@ -15,11 +15,13 @@ pub struct NewInstance<'a> {
     pub row_name: Option<&'a str>,
     pub parent: Option<(&'a Instance, &'a Item)>,
     pub in_flow: bool,
+    /// A registered instance of another version will not do instead.
+    pub needs_its_version: bool,
 }
 
 impl<'a> NewInstance<'a> {
     pub fn new(workflow: Workflow, key: &'a str, data: Jsonb) -> Self {
-        Self { workflow, key, data, row_name: None, parent: None, in_flow: false }
+        Self { workflow, key, data, row_name: None, parent: None, in_flow: false, needs_its_version: false }
     }
 
     /// Fills in a row that has only its id and address.

@@ -3,8 +3,8 @@
 use super::{Cause, Live, loops};
 use crate::pg::{Interval, Result, Timestamp, fake_now, notify, now, object};
 use crate::store::{
-    Completion, Entry, EntryKind, Instance, ItemStatus, Loop, LoopStatus, MemberStatus, Registration, Status,
-    Watched, Watcher, lane,
+    Completion, Entry, EntryKind, Instance, ItemStatus, Loop, LoopStatus, MemberStatus, Registration,
+    SetAside, Status, Watched, Watcher, lane,
 };
 
 /// Instances that end close together expire together, so that a worker wakes once and deletes them in batches.
@@ -30,27 +30,42 @@ impl Live {
         if self.workflow.notify { notify("wf_completed", &self.id.to_string()) } else { Ok(()) }
     }
 
-    /// What stays is the creation of children and their results, and events for whoever has the key then.
+    /// What stays is the creation of children and their results, the events that are about to find it
+    /// completed, and those for whoever has the key then.
     fn clear_agenda(&mut self) {
         let mut has_parked = false;
         for entry in Entry::at_address(self.workflow_id, &self.key) {
-            let is_for_children =
-                matches!(entry.kind, EntryKind::Spawn | EntryKind::Report | EntryKind::Cascade);
-            let is_own =
-                entry.instance_id == Some(self.id) && !is_for_children && entry.kind != EntryKind::Delete;
-            let is_stuck = [lane::HELD, lane::FAILED].contains(&entry.lane) && entry.kind.is_event();
-            if is_own || is_stuck {
-                if entry.withdraw() && entry.kind == EntryKind::Held {
-                    self.record_unheard("undelivered", &Cause::entry("event", &entry));
-                }
-            } else {
+            if !self.takes_along(&entry) {
                 has_parked |= entry.lane == lane::PARKED;
+            } else if entry.withdraw() && entry.kind.is_event() && !self.is_own_reminder(&entry) {
+                self.record_unheard("undelivered", &Cause::entry("event", &entry));
+                SetAside::file_if_owed(self, &entry);
             }
         }
         (self.held, self.blocker) = (0, None);
         if has_parked {
             Entry::unpark(self.workflow_id, &self.key);
         }
+    }
+
+    fn takes_along(&self, entry: &Entry) -> bool {
+        use EntryKind::{Cascade, Delete, Report, Spawn};
+        if !entry.kind.is_event() {
+            return entry.instance_id == Some(self.id)
+                && !matches!(entry.kind, Spawn | Report | Cascade | Delete);
+        }
+        // Its sender may not have seen the instance yet, or have been release 0.1.
+        let is_own = entry.instance_id.map_or(entry.queued_at > self.created_at, |id| id == self.id);
+        let is_for_later =
+            entry.due_at > now().max(entry.queued_at) && entry.unhandled.as_deref() != Some("error");
+        [lane::HELD, lane::FAILED].contains(&entry.lane)
+            || entry.sender_id == Some(self.id) && entry.instance_id == Some(self.id)
+            || is_own && is_for_later
+    }
+
+    /// What it has sent itself ends with it, as its timers do.
+    fn is_own_reminder(&self, event: &Entry) -> bool {
+        event.kind == EntryKind::Send && event.sender_id == Some(self.id)
     }
 
     fn end_loops(&mut self, stops_children: bool) {

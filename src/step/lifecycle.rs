@@ -8,18 +8,41 @@ use crate::statechart::StateId;
 use crate::store::{Entry, EntryKind, Loop, LoopStatus, Status, Task, lane, prompts};
 
 impl Live {
+    /// A cause without a caller comes from the parent.
     pub fn pause(&mut self, cause: &Cause) -> Result<()> {
-        self.set_paused(true, cause)
+        self.has_own_pause |= cause.caller.is_some();
+        if self.status == Status::Running {
+            return self.set_paused(true, cause);
+        }
+        self.row.save();
+        // A resume that this pause has overtaken may have been on its way down.
+        self.pass_on(EntryKind::Pause);
+        Ok(())
     }
 
     pub fn resume(&mut self, cause: &Cause) -> Result<()> {
+        if self.has_own_pause && cause.caller.is_none() {
+            return Ok(());
+        }
+        self.has_own_pause = false;
+        if self.status == Status::Running {
+            self.carry_on();
+            return Ok(());
+        }
         self.set_paused(false, cause)?;
         self.wake();
         Ok(())
     }
 
+    /// After a pause that was in force, and was called off before it was carried out.
+    pub fn carry_on(&mut self) {
+        self.pass_on(EntryKind::Resume);
+        self.save_step();
+        self.wake();
+    }
+
     /// Lets what has been parked go on. Completions of tasks take effect at once.
-    pub fn wake(&self) {
+    fn wake(&self) {
         let entries = Entry::unpark(self.workflow_id, &self.key).into_iter();
         entries.filter(|entry| entry.kind == EntryKind::Result).for_each(|entry| prompts::soon(&entry));
     }
@@ -35,9 +58,7 @@ impl Live {
                 task.announce()?;
             }
         }
-        if self.has_loops {
-            self.pass_on(if is_paused { EntryKind::Pause } else { EntryKind::Resume });
-        }
+        self.pass_on(if is_paused { EntryKind::Pause } else { EntryKind::Resume });
         self.record_step(cause, self.states.clone());
         self.save_step();
         Ok(())
@@ -45,10 +66,12 @@ impl Live {
 
     /// An earlier pause or resume that is still on its way down must not overtake this one.
     fn pass_on(&self, request: EntryKind) {
+        if !self.has_loops {
+            return;
+        }
         for entry in Entry::in_lane(self.workflow_id, &self.key, lane::REQUEST) {
-            let earlier = entry.payload().get_text("request").and_then(|word| word.parse().ok());
             if entry.instance_id == Some(self.id)
-                && matches!(earlier, Some(EntryKind::Pause | EntryKind::Resume))
+                && matches!(entry.cascaded(), Some(EntryKind::Pause | EntryKind::Resume))
             {
                 entry.delete();
             }
@@ -69,7 +92,7 @@ impl Live {
     pub fn abandon(&mut self, cause: &Cause) -> Result<()> {
         self.reason = cause.payload.get_text("reason");
         for &state in &self.configuration()?.active {
-            super::owned::cancel(&self.workflow, self, state);
+            super::owned::cancel(&self.workflow, &mut self.row, state);
         }
         self.record_step(cause, self.states.clone());
         self.finish(crate::store::Completion::Stopped)
@@ -82,7 +105,7 @@ impl Live {
 
     pub fn set_data(&mut self, cause: &Cause, patch: &Jsonb) -> Result<()> {
         self.add_data(patch)?;
-        if self.status == Status::Running {
+        if self.may_step() {
             return self.step(cause, Input::Settle).map(drop);
         }
         self.record_step(cause, self.states.clone());

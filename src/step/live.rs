@@ -5,13 +5,14 @@ use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 
 use super::configuration::{self, leaf_names, recorded_names};
+use super::history;
 use super::run::Run;
 use crate::catalog::{Object, Workflow};
 use crate::definition::Due;
-use crate::pg::{Code, Error, Json, Jsonb, Result, Role, Stored, Table, actor, now, object};
+use crate::pg::{Code, Error, Json, Jsonb, Result, Role, Stored, actor, now, object};
 use crate::statechart::{Configuration, Interpreter, StateId};
 use crate::store::prompts::{self, Prompt};
-use crate::store::{Completion, Entry, EntryKind, History, Instance, Status};
+use crate::store::{Completion, Entry, EntryKind, Instance, Status};
 
 /// Why a step is taken, as its history row and its SQL see it.
 #[derive(Clone)]
@@ -239,6 +240,14 @@ impl Live {
         Ok(true)
     }
 
+    /// After a change to the data that was no step.
+    pub fn try_always(&mut self, cause: &Cause) -> Result<()> {
+        if self.has_always()? {
+            self.step(&Cause { kind: "always", ..cause.clone() }, Input::Always)?;
+        }
+        Ok(())
+    }
+
     /// After a change that was no step: leaves it to the background to try the eventless transitions.
     pub fn try_always_later(&self) -> Result<()> {
         if self.has_always()? {
@@ -247,7 +256,7 @@ impl Live {
         Ok(())
     }
 
-    pub fn has_always(&self) -> Result<bool> {
+    fn has_always(&self) -> Result<bool> {
         let (chart, at) = (&self.workflow.chart, self.configuration()?);
         Ok(at.active.iter().flat_map(|&id| &chart[id].transitions).any(|it| it.matches(None)))
     }
@@ -264,35 +273,11 @@ impl Live {
         self.seq += i64::from(self.status != Status::Registered);
         self.updated_at = now();
         let from_states = std::mem::replace(&mut self.states, states);
-        self.append_history(cause, from_states);
+        history::append(&self.workflow, &mut self.row, cause, from_states);
     }
 
-    /// Records an event that was not delivered. The instance is still to be saved.
+    /// The instance is still to be saved.
     pub fn record_unheard(&mut self, kind: &'static str, cause: &Cause) {
-        self.append_history(&Cause { kind, ..cause.clone() }, self.states.clone());
-    }
-
-    fn append_history(&mut self, cause: &Cause, from_states: Vec<String>) {
-        self.history_length += 1;
-        let kept = self.workflow.keep_history.map(i64::from);
-        if kept != Some(0) {
-            let row = History {
-                instance_id: self.id,
-                entry_no: self.history_length,
-                seq: self.seq,
-                at: now(),
-                kind: cause.kind.to_owned(),
-                event: cause.event.as_deref().map(str::to_owned),
-                caller: cause.caller.clone(),
-                actor: cause.actor.clone(),
-                from_states,
-                to_states: self.states.clone(),
-                payload: Some(cause.payload.clone()).filter(|payload| !payload.is_empty_object()),
-            };
-            row.insert();
-        }
-        if let Some(kept) = kept.filter(|&kept| kept > 0 && self.history_length > kept) {
-            History::delete_one(self.id, self.history_length - kept);
-        }
+        history::record_unheard(&self.workflow, &mut self.row, kind, cause);
     }
 }

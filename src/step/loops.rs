@@ -10,7 +10,7 @@ use crate::pg::{
 };
 use crate::statechart::{Configuration, StateId, done_event};
 use crate::store::{
-    Entry, EntryKind, Instance, Item, ItemStatus, Loop, LoopStatus, ObjectKind, Status, prompts,
+    Entry, EntryKind, Instance, Item, ItemStatus, Loop, LoopStatus, ObjectKind, Status, lane, prompts,
 };
 
 enum Verdict {
@@ -55,7 +55,7 @@ impl Run<'_> {
             for item_no in first + 1..=round.last_item_no {
                 let mut item = Item::find(round.id, item_no).expect("it has just been added");
                 in_scratch_memory(|| {
-                    let child_id = create_child(&child, self.instance, &item)?;
+                    let child_id = create_child(&child, self.instance, &mut item)?;
                     round.note_created(&mut item, child_id);
                     Ok(())
                 })?;
@@ -123,8 +123,22 @@ fn add_item(
     Ok(())
 }
 
+/// A default key may still be held by the child of an earlier instance that had the parent's key.
+fn avoid_earlier_child(object: &Object, parent: &Instance, item: &mut Item) {
+    let is_default = item.code.contains(&format!("/{}/", parent.key))
+        && item.code.ends_with(&format!("/{}", item.item_no));
+    let is_earlier = |holder: Stored<Instance>| {
+        holder.status != Status::Completed && holder.parent_id.is_some_and(|id| id != parent.id)
+    };
+    if is_default && Instance::newest(object.id, &item.code).is_some_and(is_earlier) {
+        item.code = format!("{}/{}", item.code, parent.id);
+    }
+}
+
 /// Creates and starts an item's child, and returns its id.
-pub fn create_child(object: &std::rc::Rc<Object>, parent: &Instance, item: &Item) -> Result<i64> {
+pub fn create_child(object: &std::rc::Rc<Object>, parent: &Instance, item: &mut Item) -> Result<i64> {
+    avoid_earlier_child(object, parent, item);
+    let item = &*item;
     let data = item.input.clone().unwrap_or_else(|| item.item.clone());
     check_key("code", &item.code)?;
     check_object("a child's input", &data)?;
@@ -184,6 +198,10 @@ pub fn end_join(parent: &Instance, round: &mut Stored<Loop>, unfinished: Unfinis
     round.save();
     if unfinished == Unfinished::Stop {
         cascade(parent, round, EntryKind::Stop);
+        let failed = round.is_creating.then(|| Entry::in_lane(parent.workflow_id, &parent.key, lane::FAILED));
+        let is_creation =
+            |entry: &Stored<Entry>| entry.kind == EntryKind::Spawn && entry.subject == Some(round.id);
+        failed.into_iter().flatten().filter(is_creation).for_each(|entry| _ = entry.withdraw());
     }
 }
 
@@ -258,13 +276,5 @@ impl Live {
         let Some((state, join)) = self.join_of(&round) else { return Ok(()) };
         end_join(self, &mut round, join.unfinished);
         self.work_done(state, cause, round.counts(), Input::Event)
-    }
-
-    /// The work of `state` has ended with this result.
-    pub fn work_done(&mut self, state: StateId, cause: &Cause, result: Jsonb, input: Input) -> Result<()> {
-        debug_assert!(self.status != Status::Completed);
-        let cause = Cause { kind: "event", ..cause.clone() }
-            .with_event(&done_event(&self.workflow.chart[state].name), result);
-        self.step_or_ignore(&cause, input)
     }
 }

@@ -1,11 +1,12 @@
 //! The timers and the work that a state owns. They begin on entry, and leaving cancels them.
 
+use super::results::may_be_stranded;
 use super::run::Run;
 use super::terms::{self, Arming, Key, Terms};
-use super::{Live, loops};
+use super::{Cause, Live, history, loops};
 use crate::catalog::{Workflow, check_name, check_size};
 use crate::definition::{self, Due, Queue, Work};
-use crate::pg::{Code, Error, Jsonb, Result, Span, Table, now};
+use crate::pg::{Code, Error, Jsonb, Result, Span, Stored, Table, now};
 use crate::statechart::{Configuration, StateId};
 use crate::store::{Entry, EntryKind, Instance, Status, Task, TaskStatus};
 
@@ -128,14 +129,25 @@ pub fn repeat_timer(live: &Live, entry: &Entry) -> Result<()> {
     Ok(())
 }
 
-pub fn cancel(workflow: &Workflow, instance: &Instance, state: StateId) {
+pub fn cancel(workflow: &Workflow, instance: &mut Instance, state: StateId) {
     let duties = workflow.duties(state);
-    if duties.timers.is_empty() && duties.work.is_none() {
+    if duties.timers.is_empty() && duties.work.is_none() && !may_be_stranded(workflow, state) {
         return;
     }
     // A claim locks the task and then adds its lease, so the task comes first.
     cancel_work(workflow, instance, state);
-    Entry::of_state(instance.id, &workflow.chart[state].name).iter().for_each(|entry| _ = entry.withdraw());
+    Entry::of_state(instance.id, &workflow.chart[state].name)
+        .iter()
+        .for_each(|it| withdraw(workflow, instance, it));
+}
+
+/// One of a state's entries. A result that was waiting goes into history, so the instance is still to be saved.
+pub fn withdraw(workflow: &Workflow, instance: &mut Instance, entry: &Stored<Entry>) {
+    if entry.withdraw() && entry.kind == EntryKind::Result {
+        let done =
+            Cause::entry("event", entry).done(entry.state.as_deref().unwrap_or_default(), entry.payload());
+        history::record_unheard(workflow, instance, "ignored", &done);
+    }
 }
 
 /// All but its agenda entries.

@@ -11,7 +11,7 @@ use crate::store::{
 pub enum Removal {
     /// Its children, the events that wait for it and the inputs that it set aside go too.
     Delete,
-    /// Its retention is over. Those others have lives of their own.
+    /// Its retention is over. Those others have lives of their own, but not its undelivered events.
     Expire,
 }
 
@@ -57,9 +57,9 @@ impl Live {
         }
         Problem::BY_KEY.find(&address).for_each(|it| _ = is_own(it.instance_id) && it.delete());
         Attempt::BY_KEY.find(&address).for_each(|it| _ = is_own(it.instance_id) && it.delete());
-        SetAside::BY_INSTANCE
-            .find(&[&id])
-            .for_each(|it| _ = (removal == Removal::Delete || it.is_reprocessed) && it.delete());
+        SetAside::BY_INSTANCE.find(&[&id]).for_each(|it| {
+            _ = (removal == Removal::Delete || it.is_reprocessed || it.event.is_some()) && it.delete()
+        });
         for round in self.has_loops.then(|| Loop::of(id)).into_iter().flatten() {
             round.delete();
             match removal {

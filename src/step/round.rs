@@ -21,6 +21,11 @@ pub fn lock_for_round(instance_id: i64) -> Result<Option<Stored<Instance>>> {
     }
 }
 
+/// By `Field`.
+fn fields_of(instance: &Instance) -> [Jsonb; 2] {
+    [instance.data.clone(), instance.private.clone().unwrap_or_else(Jsonb::empty_object)]
+}
+
 /// What a round has done, for the instance to take over.
 pub struct Round {
     /// False if `while` did not hold.
@@ -28,6 +33,9 @@ pub struct Round {
     /// A round is no step, so each of these gets one after it.
     pub raised: VecDeque<(Rc<str>, Jsonb)>,
     patches: [Jsonb; 2],
+    /// The instance as the round found it.
+    found: [Jsonb; 2],
+    seq: i64,
     has_loops: bool,
 }
 
@@ -40,6 +48,7 @@ impl Round {
     ) -> Result<Self> {
         let _stepping = Stepping::begin(&workflow.object, &copy)?;
         let at = configuration::load(workflow, &copy)?;
+        let found = fields_of(&copy);
         let mut run = Run::new(workflow, &mut copy, cause);
         run.patches = Some([Jsonb::empty_object(), Jsonb::empty_object()]);
         let holds = |guard| {
@@ -50,12 +59,24 @@ impl Round {
             run.run_in(state, "job", actions, &at)?;
         }
         let (raised, patches) = (std::mem::take(&mut run.internal), run.patches.take().expect("set above"));
-        Ok(Self { has_run, raised, patches, has_loops: copy.has_loops })
+        Ok(Self { has_run, raised, patches, found, seq: copy.seq, has_loops: copy.has_loops })
     }
 
     /// The fields of `data` that it has set.
     pub fn result(&self) -> Jsonb {
         self.patches[Field::Data as usize].clone()
+    }
+
+    /// Whether it would undo a change that was made during it, or end the job on data that is out of date.
+    pub fn is_overtaken_by(&self, newest: &Instance) -> bool {
+        let present = fields_of(newest);
+        let has_changed = |field: usize| {
+            self.patches[field]
+                .entries()
+                .iter()
+                .any(|(key, _)| self.found[field].get(key) != present[field].get(key))
+        };
+        if self.has_run { (0..present.len()).any(has_changed) } else { newest.seq != self.seq }
     }
 
     pub fn apply(&self, live: &mut Live) -> Result<()> {

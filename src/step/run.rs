@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use super::Cause;
 use super::scope::Scope;
+use super::{Cause, results};
 use crate::catalog::{Workflow, check_size};
 use crate::definition::excerpt;
 use crate::pg::{Code, Error, Json, Jsonb, Result, check_for_interrupts};
@@ -26,6 +26,8 @@ pub struct Run<'a> {
     pub patches: Option<[Jsonb; 2]>,
     /// A state that is known to have nothing left to cancel.
     pub spent: Option<StateId>,
+    /// The states that are done and have no way on, each with its done event.
+    refused: Vec<(StateId, Cause)>,
     /// The action that has failed.
     pub culprit: Option<String>,
 }
@@ -54,6 +56,7 @@ impl<'a> Run<'a> {
             internal: VecDeque::new(),
             patches: None,
             spent: None,
+            refused: Vec::new(),
             culprit: None,
         }
     }
@@ -117,6 +120,9 @@ impl<'a> Run<'a> {
 
     /// `on_step` sees the event that began the step.
     pub fn end_step(mut self, cause: &Cause, at: &Configuration) -> Result<()> {
+        for (state, done) in &self.refused {
+            results::keep(self.instance, &self.workflow.chart[*state].name, done);
+        }
         let Some(actions) = self.workflow.on_step else { return Ok(()) };
         self.cause = cause.clone();
         self.run_in(StateId::ROOT, "on_step", actions, at)
@@ -152,6 +158,7 @@ impl Host for Run<'_> {
     }
 
     fn exited(&mut self, state: StateId) -> Result<()> {
+        self.refused.retain(|(refused, _)| *refused != state);
         if self.spent.take_if(|spent| *spent == state).is_none() {
             super::owned::cancel(self.workflow, self.instance, state);
         }
@@ -171,6 +178,12 @@ impl Host for Run<'_> {
         let Some((event, payload)) = self.internal.pop_front() else { return Ok(None) };
         (self.cause.event, self.cause.payload) = (Some(event.clone()), payload);
         Ok(Some(event))
+    }
+
+    fn done_is_refused(&mut self, state: StateId) {
+        if results::may_be_stranded(self.workflow, state) {
+            self.refused.push((state, self.cause.clone()));
+        }
     }
 
     fn fault(&self, fault: Fault) -> Error {

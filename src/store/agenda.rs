@@ -45,7 +45,7 @@ words! {
         Timeout,
         /// [task] A retry's delay is over, which listeners are told.
         Notify,
-        /// [task] A completion that its instance could not take at once.
+        /// The result of a state's work, which its instance could not take at once.
         Result,
         /// [task or loop] Work has failed for good.
         Failure,
@@ -128,7 +128,7 @@ record! {
         pub actor: Option<String>,
         pub send_id: Option<String>,
         pub payload: Option<Jsonb>,
-        /// The instant from which a timer or a timeout counts. None if release 0.1 armed it.
+        /// When a timer or a timeout began to count, or an event was given its `at`. Release 0.1 left it None.
         pub armed_at: Option<Timestamp>,
         /// A timer's `id`.
         pub timer: Option<String>,
@@ -245,6 +245,16 @@ impl Entry {
         }
     }
 
+    /// It belongs to the key's `newest` instance if that is unfinished, and otherwise to whichever has the key
+    /// when it runs.
+    pub fn for_key(kind: EntryKind, workflow_id: i32, key: &str, newest: Option<&Instance>) -> Self {
+        let instance_id = newest.filter(|it| it.is_live() || it.status == Status::Registered).map(|it| it.id);
+        Self {
+            instance_id,
+            ..Self::new(kind, workflow_id, newest.map_or(workflow_id, |it| it.scope_id), key)
+        }
+    }
+
     /// For a group or a lookup.
     pub fn for_object(kind: EntryKind, id: i32) -> Self {
         Self::new(kind, id, id, "")
@@ -301,6 +311,12 @@ impl Entry {
                 *earliest = place.min(*earliest);
             });
         }
+    }
+
+    /// An application's event that waits until it is taken, and so is missed if it never is.
+    pub fn is_owed(&self) -> bool {
+        let is_scheduled = self.armed_at.is_some() || self.due_at > self.queued_at;
+        self.sender_id.is_none() && self.unhandled.as_deref() == Some("hold") && !is_scheduled
     }
 
     pub fn payload(&self) -> Jsonb {
@@ -372,12 +388,6 @@ impl Entry {
         }
         let kinds = Self::requests(instance).into_iter().map(|entry| entry.kind);
         kinds.max_by_key(|&kind| kind == EntryKind::Stop)
-    }
-
-    /// Whether work for the instance should go on.
-    pub fn lets_continue(instance: &Instance) -> bool {
-        !matches!(instance.status, Status::Paused | Status::Completed)
-            && !matches!(Self::pending_request(instance), Some(EntryKind::Pause | EntryKind::Stop))
     }
 
     /// Puts an address's parked entries back in their lanes. Those that still cannot run are parked again

@@ -1,7 +1,7 @@
 //! The idempotency keys that have been used with a workflow and key.
 
 use super::Instance;
-use crate::pg::{Index, Result, Stored, Table, record};
+use crate::pg::{Code, Error, Index, Result, Stored, Table, record};
 
 record! {
     c"idempotency": pub struct Idempotency {
@@ -11,6 +11,8 @@ record! {
         pub workflow_id: i32,
         pub key: String,
         pub name: String,
+        /// What it was used for. Release 0.1 left it None.
+        pub event: Option<String>,
     }
 }
 
@@ -25,13 +27,31 @@ impl Idempotency {
     pub fn record(self) -> Result<Option<Stored<Self>>> {
         loop {
             if let Some(first) = Self::find(self.workflow_id, &self.key, &self.name) {
-                return Ok(Some(first));
+                return match first.event.as_ref().filter(|&event| Some(event) != self.event.as_ref()) {
+                    Some(other) => Err(self.taken_by(other)),
+                    None => Ok(Some(first)),
+                };
             }
             if self.clone().insert_unless_taken().is_some() {
                 return Ok(None);
             }
             Self::BY_NAME.find(&[&self.workflow_id, &self.key, &self.name]).wait_for_rival()?;
         }
+    }
+
+    fn taken_by(&self, event: &str) -> Error {
+        let other =
+            event.strip_prefix("wf.").map_or_else(|| format!("event \"{event}\""), |it| format!("wf_{it}"));
+        Error::new(
+            Code::EXISTS,
+            format!("idempotency key \"{}\" has already been used for {other}", self.name),
+        )
+        .with_hint("A key stands for one request. Give this one a key of its own.".to_owned())
+    }
+
+    /// After its event has been cancelled.
+    pub fn free(entry_id: i64) {
+        Index::<Self>::named(c"idempotency_by_entry").find(&[&entry_id]).delete_all();
     }
 
     /// Before another instance takes over its key: those used before it existed are its own.

@@ -25,6 +25,7 @@ mod object;
 mod problem;
 pub mod prompts;
 mod registration;
+mod requests;
 mod run;
 mod task;
 
@@ -38,5 +39,6 @@ pub use note::Note;
 pub use object::{ObjectKind, ObjectRow, SuspensionTarget, Version, WorkflowRow, purge_object};
 pub use problem::{Attempt, Problem, SetAside};
 pub use registration::Registration;
+pub use requests::Halt;
 pub use run::{GroupState, Member, MemberStatus, Run, RunStatus, Watched, Watcher};
 pub use task::{Claimed, QueueLimit, Task, TaskStatus};

@@ -1,7 +1,7 @@
 //! What has gone wrong in the background: failed attempts, problems, and inputs that were set aside.
 
-use super::{Entry, EntryKind, prompts};
-use crate::pg::{Index, Jsonb, Sequence, Stored, Timestamp, now, record};
+use super::{Entry, EntryKind, Instance, prompts};
+use crate::pg::{Index, Jsonb, Sequence, Stored, Table, Timestamp, now, object, record};
 
 record! {
     c"attempt": pub struct Attempt {
@@ -103,6 +103,8 @@ record! {
         pub reprocess_with: Option<String>,
         pub attributes: Jsonb,
         pub input: Jsonb,
+        /// Set for an event that was never delivered, whose payload is the input.
+        pub event: Option<String>,
     }
 }
 
@@ -110,7 +112,32 @@ impl SetAside {
     pub const BY_ID: Index<Self> = Index::named(c"set_aside_pkey");
     pub const BY_INSTANCE: Index<Self> = Index::named(c"set_aside_by_instance");
 
-    pub fn next_id() -> i64 {
+    fn next_id() -> i64 {
         Sequence(c"set_aside_id").next()
+    }
+
+    pub fn new(instance: &Instance, input: Jsonb, attributes: Jsonb) -> Self {
+        Self {
+            id: Self::next_id(),
+            instance_id: instance.id,
+            created_at: now(),
+            workflow_id: instance.workflow_id,
+            scope_id: instance.scope_id,
+            is_reprocessed: false,
+            key: instance.key.clone(),
+            reprocess_with: None,
+            attributes,
+            input,
+            event: None,
+        }
+    }
+
+    /// Files an event that its instance will never take, if it was meant to wait.
+    pub fn file_if_owed(instance: &Instance, event: &Entry) {
+        if event.is_owed() {
+            let attributes = object! {"caller" => event.caller.as_ref(), "actor" => event.actor.as_ref(), "sent_at" => event.due_at};
+            Self { event: event.event.clone(), ..Self::new(instance, event.payload(), attributes.build()) }
+                .insert();
+        }
     }
 }

@@ -36,6 +36,8 @@ record! {
         pub version: i32,
         pub running: i32,
         pub status: RunStatus,
+        /// How many scheduled times it stands for, from `run_at` on. Only a skipped one has several.
+        pub times: i64,
     }
 }
 
@@ -48,6 +50,11 @@ impl Run {
         Self::last_written()
             .filter(|it| it.id == id)
             .or_else(|| Index::named(c"run_pkey").find(&[&id]).first())
+    }
+
+    /// Earliest first.
+    pub fn all_with(group_id: i32, status: RunStatus) -> Vec<Stored<Self>> {
+        Index::named(c"run_by_status").find(&[&group_id, &status]).all()
     }
 
     pub fn first_with(group_id: i32, status: RunStatus) -> Option<Stored<Self>> {
@@ -98,14 +105,46 @@ record! {
 }
 
 impl Member {
-    pub const BY_NUMBER: Index<Self> = Index::named(c"member_pkey");
+    const BY_NUMBER: Index<Self> = Index::named(c"member_pkey");
     pub const BY_STATUS: Index<Self> = Index::named(c"member_by_status");
+    /// The `error` of those that a run has skipped for a suspension.
+    pub const SUSPENDED: &str = "it, or a member that it needs, was suspended";
+
+    pub fn find(run_id: i64, member_no: i32) -> Option<Stored<Self>> {
+        Self::BY_NUMBER.find(&[&run_id, &member_no]).first()
+    }
+
+    pub fn with(run: &Run, status: MemberStatus) -> Vec<Stored<Self>> {
+        Self::BY_STATUS.find(&[&run.id, &status]).all()
+    }
+
+    /// Its instance or its nested run, once it has been started.
+    pub fn subject(&self) -> Option<(Watched, i64)> {
+        self.instance_id.map(|id| (Watched::Instance, id)).or(self.child_run_id.map(|id| (Watched::Run, id)))
+    }
+}
+
+impl Stored<Member> {
+    pub fn save_as(&mut self, status: MemberStatus) {
+        self.status = status;
+        self.save();
+    }
 }
 
 words! {
     pub enum Watched {
         Instance,
         Run,
+        /// An earlier run has the instance, so the member starts its own afterwards.
+        InstanceBefore,
+        /// Likewise for a nested group's run.
+        RunBefore,
+    }
+}
+
+impl Watched {
+    pub fn before(self) -> Self {
+        if self == Self::Instance { Self::InstanceBefore } else { Self::RunBefore }
     }
 }
 
@@ -152,8 +191,36 @@ impl Watcher {
 
     /// Whether a run has been stopped, and its stop is still on the way to this subject.
     pub fn is_being_stopped(subject: Watched, id: i64) -> bool {
-        let is_stopped = |run_id| Run::by_id(run_id).is_some_and(|run| run.status == RunStatus::Stopped);
-        Self::of(subject, id).iter().any(|watcher| watcher.may_stop && is_stopped(watcher.run_id))
+        let is_stopped = |watcher: &Self| {
+            Member::find(watcher.run_id, watcher.member_no)
+                .is_some_and(|it| it.status == MemberStatus::Stopped)
+        };
+        Self::of(subject, id).iter().any(|watcher| watcher.may_stop && is_stopped(watcher))
+    }
+
+    /// Starts to wait for the subject: for its outcome, or only for its end if it is another run's.
+    pub fn watch(self, subject: Watched, subject_id: i64, is_realtime: bool) {
+        let mut watcher = Self { subject, subject_id, ..self };
+        for other in Self::of(subject, subject_id).iter().filter(|it| it.group_id == self.group_id) {
+            if (other.run_id, other.member_no) == (self.run_id, self.member_no) {
+                other.delete();
+            } else if other.run_id != self.run_id && !is_realtime {
+                watcher.subject = subject.before();
+            }
+        }
+        let watcher = watcher.insert();
+        if watcher.subject == subject {
+            watcher.tell(MemberStatus::Running, None);
+        }
+    }
+
+    /// The subject has a problem. Its own runs go on watching, since it may yet finish.
+    pub fn report_problem(subject: Watched, id: i64, error: &str) {
+        Self::of(subject, id).iter().for_each(|watcher| watcher.tell(MemberStatus::Failed, Some(error)));
+        for watcher in Self::of(subject.before(), id) {
+            watcher.delete();
+            watcher.tell(MemberStatus::Failed, Some(error));
+        }
     }
 
     /// Tells all who wait for the subject how it has ended.
@@ -161,6 +228,10 @@ impl Watcher {
         for watcher in Self::of(subject, id) {
             watcher.delete();
             watcher.tell(status, error);
+        }
+        for watcher in Self::of(subject.before(), id) {
+            watcher.delete();
+            Self { subject_id: 0, ..watcher.into_row() }.tell(MemberStatus::Waiting, None);
         }
     }
 }

@@ -9,7 +9,7 @@ use crate::catalog::Object;
 use crate::pg::{
     FRONT, Interval, Lead, Param, Place, Privilege, Result, Role, Stored, Table, Timestamp, Uuid, Wait, clock,
 };
-use crate::store::{Claimed, EntryKind, QueueLimit, Task, TaskStatus};
+use crate::store::{Claimed, EntryKind, Instance, QueueLimit, Task, TaskStatus};
 
 const MINUTE: Interval = Interval::seconds(60);
 
@@ -57,6 +57,7 @@ pub fn claim(
         if !claimer.is_open(&workflow)? {
             lines.swap_remove(place);
         } else if workflow.suspended_until(task.row_name.as_deref(), claimer.time)?.is_none()
+            && Instance::halt_by_id(task.instance_id).is_none()
             && let Some(mut locked) = task.lock(Wait::No)
             && locked.claimable_at.is_some_and(|time| time <= claimer.time)
             && [Task::ANYONE, worker].contains(&&*locked.assignee)

@@ -1,14 +1,16 @@
 //! When a group runs. An enabled group with a schedule has one entry on the agenda, for its next time.
 
 use super::groups::Group;
-use crate::catalog::{self, Object};
+use crate::catalog::{self, GroupPlan, Object};
 use crate::definition::fleet::{Missed, Restart};
-use crate::pg::{Interval, Result, Table, Timestamp, now};
+use crate::pg::{Interval, Result, Table, Timestamp, check_for_interrupts, now};
 use crate::store::{Entry, EntryKind, GroupState, RunStatus, lane};
 
 const JUST_AFTER: Interval = Interval(1);
 /// A run that is later than this has been missed.
 const GRACE: Interval = Interval::seconds(60);
+/// A longer series of missed times is recorded as one row.
+const MOST_MISSED_ROWS: usize = 100;
 
 pub fn define(text: &str) -> Result<()> {
     let object = catalog::define_group(text)?;
@@ -42,16 +44,40 @@ impl Group {
         Ok(())
     }
 
+    fn record_missed(&self, plan: &GroupPlan, from: Timestamp, before: Timestamp) {
+        let mut missed =
+            plan.runs_from(from).take_while(|&time| time < before).inspect(|_| check_for_interrupts());
+        let first: Vec<_> = missed.by_ref().take(MOST_MISSED_ROWS).collect();
+        match missed.count() {
+            0 => first.into_iter().for_each(|time| _ = self.add_run(time, RunStatus::Skipped)),
+            more => {
+                let mut series = self.add_run(from, RunStatus::Skipped);
+                series.times = (first.len() + more) as i64;
+                series.save();
+            }
+        }
+    }
+
     /// The scheduled time `due` has come, perhaps long ago.
     pub fn tick(&self, due: Timestamp) -> Result<()> {
         let plan = self.plan()?;
         let Some(schedule) = &plan.schedule else { return Ok(()) };
+        // The zone's rules, or the release that read the schedule, may have changed since it was set.
+        if plan.runs_from(due).next() != Some(due) {
+            return self.schedule_from(due);
+        }
         let run_at = match schedule.missed {
             Missed::Once if now() - due > GRACE => plan.last_run_in(due, now()).unwrap_or(due),
-            Missed::Skip if now() - due > GRACE => return self.schedule_from(now() + Interval(-GRACE.0)),
+            Missed::Skip if now() - due > GRACE => {
+                let in_time = now() + Interval(-GRACE.0);
+                self.record_missed(&plan, due, in_time);
+                return self.schedule_from(in_time);
+            }
             _ => due,
         };
+        self.record_missed(&plan, due, run_at);
         self.schedule_from(run_at + JUST_AFTER)?;
+        self.pass_over_suspended()?;
         if plan.realtime == Some(Restart::Manual) && self.active_run().is_some() {
             return Ok(());
         }

@@ -2,7 +2,7 @@
 
 use crate::catalog::Object;
 use crate::pg::{Code, Error, Interval, Privilege, Result, Role, Stored, clock};
-use crate::store::{Entry, EntryKind, Instance, Task, TaskStatus};
+use crate::store::{EntryKind, Instance, Task, TaskStatus};
 
 fn missing(id: i64) -> Error {
     Error::new(Code::NOT_FOUND, format!("task {id} does not exist"))
@@ -60,7 +60,7 @@ pub fn heartbeat(id: i64, token: &str, lease: Interval) -> Result<bool> {
         task.entry(EntryKind::Lease).due(until).add();
     }
     task.save();
-    Ok(Instance::by_id(task.instance_id).is_some_and(|instance| Entry::lets_continue(&instance)))
+    Ok(Instance::by_id(task.instance_id).is_some_and(|instance| instance.may_step()))
 }
 
 /// A claim that has been made stands.

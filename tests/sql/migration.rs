@@ -106,7 +106,7 @@ fn data_is_kept_and_a_new_super_state_becomes_active() {
 }
 
 #[test]
-fn unchanged_timers_keep_their_time_or_stay_spent_and_others_are_armed_from_now() {
+fn unchanged_timers_keep_their_time_or_stay_spent_and_new_ones_are_armed_from_now() {
     let db = TestDb::with_workflow(&with_timers(&[
         ("spent", "1 hour"),
         ("kept", "3 hours"),
@@ -124,7 +124,7 @@ fn unchanged_timers_keep_their_time_or_stay_spent_and_others_are_armed_from_now(
     migrate(&db, "timers", "1");
 
     db.advance_and_run_due("1 day");
-    assert_eq!(db.logged(), ["spent 01:00:00", "new 02:30:00", "kept 03:00:00", "changed 07:00:00"]);
+    assert_eq!(db.logged(), ["spent 01:00:00", "new 02:30:00", "kept 03:00:00", "changed 05:00:00"]);
 }
 
 #[test]
@@ -380,8 +380,8 @@ fn a_quorum_that_the_new_version_lowers_ends_the_join() {
 }
 
 #[test]
-fn a_tasks_timeout_follows_the_new_version_and_counts_from_now() {
-    for (keys, due) in [("timeout: 1h", &["01:00:00"][..]), ("timeout: 2h", &["02:30:00"]), ("", &[])] {
+fn a_tasks_timeout_follows_the_new_version_and_counts_from_when_it_was_armed() {
+    for (keys, due) in [("timeout: 1h", &["01:00:00"][..]), ("timeout: 2h", &["02:00:00"]), ("", &[])] {
         let db = with_task("timeout: 1h");
         db.advance("30 minutes");
         db.define(&format!("{}description: second", task(keys)));

@@ -4,7 +4,7 @@ use std::env;
 use std::path::PathBuf;
 
 use crate::harness::*;
-use crate::live_work::{self, WORKERS_OFF, WORKERS_ON};
+use crate::live_work::{self, ROLES, WORKERS_OFF, WORKERS_ON};
 
 const RELEASES: &str = include_str!("../upgrade/releases.txt");
 
@@ -13,11 +13,64 @@ fn schema(db: &TestDb) -> Vec<String> {
     db.rows(include_str!("../upgrade/schema.sql"))
 }
 
+fn releases() -> Vec<&'static str> {
+    let releases: Vec<_> = RELEASES.lines().filter(|line| !line.starts_with('#')).collect();
+    assert!(!releases.is_empty());
+    releases
+}
+
+/// A later release may add columns.
+fn assert_keeps(db: &TestDb, contents: &[String]) {
+    let (before, after) = (json!(contents).to_string(), json!(live_work::contents(db)).to_string());
+    let lost = db.rows(&format!(
+        "select old from jsonb_array_elements_text({}) old
+          where not exists (select from jsonb_array_elements_text({}) new where new::jsonb @> old::jsonb)",
+        quote(&before),
+        quote(&after)
+    ));
+    assert_eq!(lost, [""; 0]);
+}
+
+/// What tests/upgrade/0.1.0.sql has stored is reported, and runs as it did.
+fn assert_mistakes_load(db: &TestDb) {
+    let clerk = db.connect_as("clerk").on("mistaken");
+    let lines = clerk.rows("select line from wf_check('mistaken') where severity = 'error'");
+    assert_eq!(lines, ["4", "5", "10", "11", "17", "19"]);
+    clerk.fails("WF001", "select wf_define(source) from wf_definitions where name = 'mistaken'");
+    let repeat = "select wf_send_event('mistaken', 1, 'second', idempotency_key => 'nameless')";
+    assert_eq!(clerk.json(repeat)["result"], "duplicate");
+
+    clerk.complete(clerk.task_id("1"), json!({}));
+
+    clerk.wait_for_state("1", "done");
+    let data = clerk.data("1");
+    assert_eq!(
+        [&data["folded"], &data["zone"], &data["day"]],
+        [&json!(1), &json!("Asia/Tokyo"), &json!("2030-04-03")]
+    );
+}
+
+fn assert_restores(old: &TestDb, contents: &[String]) {
+    let dump = old.cluster.file("dump");
+    old.cluster.run_program("pg_dump", &["--file", &dump, &old.name]);
+    let db = TestDb::in_cluster(Cluster::new(WORKERS_ON));
+    db.run(&format!("{ROLES}; grant create on database {} to clerk", db.name));
+    db.run("alter role clerk set timezone = 'Asia/Tokyo'");
+
+    db.cluster.run_program("psql", &["-X", "-v", "ON_ERROR_STOP=1", "-f", &dump, &db.name]);
+
+    assert_keeps(&db, contents);
+    assert_mistakes_load(&db);
+    live_work::finish(&db);
+}
+
 fn assert_updates_from(release: &str) {
     let server = scratch_folder().join(format!("release-{release}")).display().to_string();
     let bindir = run_script("tests/upgrade/stage-release.sh", &[release, &server]);
     let mut db = live_work::create(Cluster::of_server(bindir.trim().into(), WORKERS_OFF));
+    db.run(include_str!("../upgrade/0.1.0.sql"));
     let (old_schema, contents) = (schema(&db), live_work::contents(&db));
+    assert_restores(&db, &contents);
 
     run_script("tests/upgrade/install-present.sh", &[&server]);
     db.cluster.stop("fast");
@@ -36,24 +89,36 @@ fn assert_updates_from(release: &str) {
 
     db.run("alter extension workflow_engine update");
 
-    assert_eq!(schema(&db), schema(&fresh));
-    // A later release may add columns.
-    let (before, after) = (json!(contents).to_string(), json!(live_work::contents(&db)).to_string());
-    assert!(db.holds(&format!(
-        "select bool_and(exists (select from jsonb_array_elements_text({}) new where new::jsonb @> old::jsonb))
-           from jsonb_array_elements_text({}) old",
-        quote(&after),
-        quote(&before)
-    )));
+    let (updated, installed) = (schema(&db), schema(&fresh));
+    let only_in = |one: &[String], other: &[String]| one.iter().find(|line| !other.contains(line)).cloned();
+    assert_eq!((only_in(&updated, &installed), only_in(&installed, &updated)), (None, None));
+    assert_keeps(&db, &contents);
+    assert_mistakes_load(&db);
     live_work::finish(&db);
 }
 
 #[test]
-fn every_release_updates_to_the_present_schema_and_finishes_its_work() {
-    let releases: Vec<_> = RELEASES.lines().filter(|line| !line.starts_with('#')).collect();
+fn every_releases_work_is_finished_after_an_update_and_after_a_restore() {
+    releases().into_iter().for_each(assert_updates_from);
+}
 
-    assert!(!releases.is_empty());
-    releases.into_iter().for_each(assert_updates_from);
+#[test]
+fn every_releases_examples_run_unchanged() {
+    for release in releases() {
+        let folder = scratch_folder().join(format!("examples-{release}"));
+        run_script("tests/upgrade/extract.sh", &[release, folder.to_str().unwrap(), "examples"]);
+        let examples = files_under(&folder, "sql");
+        assert!(!examples.is_empty());
+        for file in examples {
+            // The others drive the agenda themselves.
+            let db = if file.ends_with("demo.sql") { TestDb::with_workers("") } else { TestDb::blank("") };
+            db.cluster.run_program(
+                "psql",
+                &["-X", "-v", "ON_ERROR_STOP=1", "-f", file.to_str().unwrap(), &db.name],
+            );
+            assert!(db.count("wf_instances") > 0, "{} started nothing", file.display());
+        }
+    }
 }
 
 /// From the server that `OLD_PG_CONFIG` names, or else from another cluster of this version.

@@ -1,5 +1,6 @@
 name: everything
 description: Uses every key.
+time_zone: Europe/Oslo
 meta: {owner: [ops, 7]}
 data: {reminders: 0, price: 12345678901234567890.123456789}
 private: {token: null}
@@ -47,7 +48,7 @@ states:
   approval:
     initial: manager
     initial_actions: remind
-    after: {every: 2 days, actions: remind}
+    after: {id: reminder, every: {sql: wf.params->>'region'}, actions: remind}
     on:
       park: parked
       approve: paying

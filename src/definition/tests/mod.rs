@@ -2,6 +2,7 @@
 
 mod errors;
 mod limits;
+mod mistakes;
 pub mod robustness;
 mod schema;
 mod secrets;

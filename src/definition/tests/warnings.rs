@@ -100,3 +100,15 @@ fn a_misspelt_timer_event_gets_a_suggestion() {
     let found = diagnostics(&with_states("a: {after: {delay: 1s, event: remnid}, on: {remind: a}}"));
     assert_eq!(found[0].hint.as_deref(), Some("Did you mean \"remind\"?"));
 }
+
+#[test]
+fn a_transition_on_a_region_that_would_restart_the_others_is_warned_of() {
+    let chart = |go: &str, other: &str| {
+        format!(
+            "a:\n  type: parallel\n  states:\n    r: {{initial: x, on: {{go: {go}}}, states: {{x: {{}}, y: {{}}}}}}\n{other}"
+        )
+    };
+    assert_warns("\"internal\"", &chart("y", "    s: {}"), &[4]);
+    assert_warns("\"internal\"", &chart("{target: y, internal: true}", "    s: {}"), &[]);
+    assert_warns("\"internal\"", &chart("y", ""), &[]);
+}

@@ -97,6 +97,7 @@ fn connect(dice: &mut Dice, chart: &mut Chart, id: StateId) {
             targets: if dice.one_in(6) { Vec::new() } else { dice.targets(chart, &among) },
             actions: dice.block(),
             internal: dice.one_in(3),
+            description: None,
         });
     }
     *chart.state_mut(id) = state;

@@ -9,12 +9,12 @@ use super::timers::{self, amount, bare_sql};
 use crate::catalog::{Workflow, attempt, check_size};
 use crate::definition::{ConstantId, Due, SqlId, Term, Work};
 use crate::pg::{Interval, Json, Jsonb, Result, Stored, Timestamp, Word, at_time, check_for_interrupts, now};
-use crate::statechart::{Configuration, StateId};
+use crate::statechart::{Configuration, StateId, done_state};
 use crate::step::run::{Run, locate};
 use crate::step::scope::Scope;
 use crate::step::terms::{self, Arming, Key, Terms};
-use crate::step::{Cause, Live, configuration, loops, owned};
-use crate::store::{Entry, EntryKind, Instance, Loop, Task, TaskStatus, lane, prompts};
+use crate::step::{Cause, Live, configuration, loops, owned, results};
+use crate::store::{Entry, EntryKind, Instance, Loop, Task, TaskStatus, lane};
 
 enum Change {
     /// Of a state of the old version.
@@ -348,7 +348,7 @@ impl<'a> Handover<'a> {
             check_for_interrupts();
             match change {
                 Change::CancelWork(state) => owned::cancel_work(self.from, run.instance, state),
-                Change::Withdraw(entry) => _ = entry.withdraw(),
+                Change::Withdraw(entry) => owned::withdraw(self.to, run.instance, &entry),
                 Change::KeepEntry(entry, _) if entry.kind == EntryKind::Migrate => {}
                 // Saving it also undoes a round of the old version's job that is under way.
                 Change::KeepEntry(mut entry, None) => entry.save(),
@@ -368,9 +368,8 @@ impl<'a> Handover<'a> {
         }
         // A new join that is done at once ends in a step of its own.
         for (event, payload) in std::mem::take(&mut run.internal) {
-            let entry = Entry::for_instance(EntryKind::Send, run.instance);
-            let entry = self.cause.clone().with_event(&event, payload).onto(entry);
-            prompts::soon(&Entry { unhandled: Some("ignore".to_owned()), ..entry }.add());
+            let state = done_state(&event).expect("no action has run");
+            results::keep(run.instance, state, &self.cause.done(state, payload));
         }
         // Its `until` may have changed.
         joins.into_iter().filter_map(Loop::by_id).for_each(|round| live.watch_join(&round));

@@ -89,8 +89,42 @@ select wf_start('split', 'by zero', '{"by": 0}');
 select wf_run_group('new_year');
 select wf_run_due();
 
+-- One instance for each other way to wait.
+select wf_define($$
+name: errand
+retention: 1000 days
+initial: idle
+entry: {send: {event: later, delay: 1000 days, id: own}}
+states:
+  idle:
+    after: {every: 100 years, actions: []}
+    on: {count: counting, ask: asking, finish: done}
+  counting:
+    job:
+      while: coalesce((wf.data->>'n')::int, 0) < 3
+      actions: {set: {n: "coalesce((wf.data->>'n')::int, 0) + 1"}}
+    on_done: done
+  asking:
+    task: {queue: errands, timeout: 1000 days, retry: {retries: 1, delay: 0s}}
+    on_done: done
+  done: {type: final}
+$$);
+select wf_start('errand', key) from unnest('{job, result, retried, enqueued, timed, ended, outdated}'::text[]) key;
+select wf_send_event('errand', 'retried', 'ask'), wf_send_event('errand', 'result', 'ask');
+select wf_fail_task(id, 'not yet') from wf_tasks where key = 'retried';
+select wf_send_event('errand', 'job', 'count'), wf_send_event('errand', 'ended', 'finish');
+select wf_pause('errand', key) from unnest('{job, result, enqueued}'::text[]) key;
+select wf_complete_task(id) from wf_tasks where key = 'result';
+select wf_enqueue_event('errand', 'enqueued', 'finish');
+select wf_enqueue_event('errand', 'timed', 'count', at => now() + '1000 days');
+select wf_send_event('errand', 'awaited', 'finish', unhandled => 'hold');
+select wf_register('errand', 'registered', unique_data => true);
+select wf_define(replace(source, 'idle', 'waiting')) from wf_definitions where name = 'errand';
+select wf_migrate('errand', 'outdated');
+select wf_run_due();
+
 create table claimed as select task_id, token from wf_claim_tasks('picking', 'picker', 1, '1000 days');
 
 -- These are overdue wherever the database goes next.
-select count(wf_start('reminder', n)) from generate_series(1, 200) n;
+select count(wf_start('reminder', n, background => n > 190)) from generate_series(1, 200) n;
 reset role;

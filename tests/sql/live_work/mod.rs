@@ -74,7 +74,7 @@ pub fn finish(db: &TestDb) {
 
     clerk.run(
         r#"select wf_set_data('split', 'by zero', '{"by": 1}');
-           select wf_resolve_problem(id, 'retry') from wf_problems"#,
+           select wf_resolve_problem(id, 'retry') from wf_problems where workflow = 'split'"#,
     );
     clerk.on("split").wait_for_state("by zero", "divided");
     assert_eq!(clerk.json("select wf_lookup('rates', 'EUR')"), json!({"code": "EUR", "rate": 1.1}));
@@ -84,4 +84,21 @@ pub fn finish(db: &TestDb) {
     assert!(clerk.number("select wf_run_group('new_year')") > last_run);
     clerk.run("select wf_define_lookup('more', 'select 1')");
     assert_eq!(db.count("wf_lookups"), 2);
+    finish_errands(&clerk.on("errand"));
+}
+
+fn finish_errands(clerk: &Connection) {
+    clerk.run(
+        "select wf_resume('errand', key) from unnest('{job, result, enqueued}'::text[]) key;
+         select wf_complete_task(id) from wf_tasks where key = 'retried' and attempt = 2;
+         select wf_start('errand', 'awaited'), wf_start('errand', 'registered');
+         select wf_resolve_problem(id, 'move', target => 'counting') from wf_problems where key = 'outdated';
+         select wf_migrate('errand', 'timed', state_map => '{\"idle\": \"waiting\"}')",
+    );
+    assert_eq!(clerk.count("wf_agenda where key = 'timed' and kind in ('timer', 'send', 'event')"), 3);
+    clerk.run("select wf_send_event('errand', key, 'finish') from unnest('{timed, registered}'::text[]) key");
+    clerk.wait_for(
+        "select count(*) = 9 from wf_instances where workflow = 'errand' and completion = 'finished'",
+    );
+    assert_eq!(clerk.view("wf_agenda", "distinct kind"), ["expire"]);
 }

@@ -106,3 +106,47 @@ fn an_event_that_a_region_would_keep_from_its_ancestors_is_named() {
         assert_eq!(names(&machine(FIVE, a), "may also take an event"), is_named, "{outer} {inner}");
     }
 }
+
+#[test]
+fn a_final_state_loses_the_states_inside_it() {
+    let end = json!({"type": "final", "initial": "x", "states": {"x": {"id": "deep"}}});
+    for target in ["end", "end.x", "#deep"] {
+        let source = json!({"initial": "a", "states": {"a": {"on": {"GO": target}}, "end": end}}).to_string();
+        let mut instance = Instance::import(&source);
+        instance.send("GO");
+        assert_eq!(instance.states(), ["end"]);
+        assert!(names(&source, "the states inside \"end\" are left out"));
+    }
+}
+
+#[test]
+fn a_region_that_leaves_while_another_moves_is_named_unless_for_version_5() {
+    for (version, moving, is_named) in [
+        (FOUR, "GO", true),
+        (FOUR, "*", true),
+        ("meta", "GO", true),
+        (FOUR, "OTHER", false),
+        (FIVE, "GO", false),
+    ] {
+        let p = json!({"initial": "x", "states": {"x": {"on": {moving: "y"}}, "y": {}}});
+        let q = json!({"initial": "x", "states": {"x": {"on": {"GO": "#(machine).b"}}}});
+        let a = json!({"type": "parallel", "states": {"p": p, "q": q}});
+        assert_eq!(names(&machine(version, a), "while another moves"), is_named, "{version} {moving}");
+    }
+}
+
+#[test]
+fn a_target_in_one_region_from_around_it_is_named_unless_for_version_5() {
+    let region = json!({"initial": "x", "states": {"x": {"on": {"NEXT": "y"}}, "y": {}}});
+    let p = json!({"type": "parallel", "states": {"r1": region, "r2": region}});
+    for (version, target, is_named) in [
+        (FOUR, ".p.r2", true),
+        (FOUR, ".p.r2.y", true),
+        ("meta", ".p.r2", true),
+        (FOUR, ".p", false),
+        (FIVE, ".p.r2", false),
+    ] {
+        let source = json!({version: {}, "initial": "p", "on": {"GO": target}, "states": {"p": p}});
+        assert_eq!(names(&source.to_string(), "makes the others start over"), is_named, "{version} {target}");
+    }
+}

@@ -1,11 +1,11 @@
 //! Where XState means something that a definition cannot say, the ledger names it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::Converter;
 use super::tree::ROOT;
 use super::version::Version;
-use crate::definition::import::draft::{DraftState, Trigger};
+use crate::definition::import::draft::{Arrow, DraftState, Trigger};
 use crate::definition::import::ledger::brief;
 use crate::definition::reader::Read;
 use crate::statechart::{EventPattern, Kind};
@@ -52,6 +52,17 @@ impl Converter<'_> {
                 );
                 self.ledger.lose(line, what);
             }
+            let between = self.tree.lineage(target).skip(1).take_while(|&it| it != source);
+            let parallel = between.filter(|&it| self.tree.nodes[it].kind == Kind::Parallel).last();
+            if let Some(parallel) = parallel.filter(|_| self.tree.is_within(target, source))
+                && self.version != Some(Version::Five)
+            {
+                let what = format!(
+                    "a transition into one region of {} makes the others start over, which version 4 does not",
+                    self.describe(parallel)
+                );
+                self.ledger.lose(line, what);
+            }
             if self.version == Some(Version::Four)
                 && !reenter
                 && let Some(node) = self.entered_again(source, target)?
@@ -92,6 +103,38 @@ impl Converter<'_> {
         }
     }
 
+    /// Where one region leaves the parallel state and another moves, version 4 takes both transitions. SCXML
+    /// and version 5 take only the first.
+    pub(super) fn note_regions_in_conflict(&mut self) {
+        let tree = self.tree;
+        let by_name: HashMap<_, _> =
+            tree.nodes.iter().enumerate().map(|(node, it)| (&*it.name, node)).collect();
+        let mut moves: BTreeMap<usize, Moves> = BTreeMap::new();
+        for (node, state) in self.states.iter().enumerate().filter(|_| self.version != Some(Version::Five)) {
+            let regions = tree.lineage(node).zip(tree.lineage(node).skip(1));
+            for (region, parallel) in regions.filter(|&(_, it)| tree.nodes[it].kind == Kind::Parallel) {
+                for arrow in state.arrows.iter().filter(|arrow| !arrow.targets.is_empty()) {
+                    let is_inside =
+                        |name: &String| tree.lineage(by_name[&**name]).skip(1).any(|it| it == parallel);
+                    moves.entry(parallel).or_default().add(
+                        region,
+                        arrow,
+                        !arrow.targets.iter().all(is_inside),
+                    );
+                }
+            }
+        }
+        let conflicts: Vec<_> =
+            moves.iter().filter_map(|(&parallel, it)| Some((parallel, it.conflict()?))).collect();
+        for (parallel, line) in conflicts {
+            let what = format!(
+                "one region leaves {} while another moves: only the first transition is taken, where version 4 takes both",
+                self.describe(parallel)
+            );
+            self.ledger.lose(line, what);
+        }
+    }
+
     /// The history state that `target` is or begins in, if `source` is inside its parent.
     fn own_history(&self, source: usize, target: usize) -> Read<Option<usize>> {
         let tree = self.tree;
@@ -129,14 +172,52 @@ impl Converter<'_> {
     }
 }
 
+/// The transitions with targets in one parallel state's regions. An event is None for any wildcard, and empty
+/// for an eventless transition.
+#[derive(Default)]
+struct Moves<'a> {
+    regions: HashMap<Option<&'a str>, HashSet<usize>>,
+    on_any_event: HashSet<usize>,
+    /// Each with its region and line.
+    leaving: Vec<(Option<&'a str>, usize, usize)>,
+}
+
+impl<'a> Moves<'a> {
+    fn add(&mut self, region: usize, arrow: &'a Arrow, leaves: bool) {
+        let events = match &arrow.trigger {
+            Trigger::Events(patterns) => patterns.iter().map(exact_name).collect(),
+            Trigger::Always => vec![Some("")],
+            _ => Vec::new(),
+        };
+        for event in events {
+            self.regions.entry(event).or_default().insert(region);
+            self.on_any_event.extend((event != Some("")).then_some(region));
+            self.leaving.extend(leaves.then_some((event, region, arrow.line)));
+        }
+    }
+
+    /// The line of a transition that leaves while another region moves.
+    fn conflict(&self) -> Option<usize> {
+        let has_rival = |&&(event, region, _): &&(Option<&str>, usize, usize)| {
+            let wildcards = if event.is_none() { Some(&self.on_any_event) } else { self.regions.get(&None) };
+            let rivals = self.regions.get(&event).into_iter().chain(wildcards.filter(|_| event != Some("")));
+            rivals.flatten().any(|&other| other != region)
+        };
+        self.leaving.iter().find(has_rival).map(|&(.., line)| line)
+    }
+}
+
+fn exact_name(pattern: &EventPattern) -> Option<&str> {
+    if let EventPattern::Exact(name) = pattern { Some(name) } else { None }
+}
+
 /// By event, or None for any wildcard, whether one of its transitions has no target.
 fn events_heard(state: &DraftState) -> HashMap<Option<&str>, bool> {
     let mut heard = HashMap::new();
     for arrow in &state.arrows {
         let Trigger::Events(patterns) = &arrow.trigger else { continue };
         for pattern in patterns {
-            let event = if let EventPattern::Exact(name) = pattern { Some(&**name) } else { None };
-            *heard.entry(event).or_default() |= arrow.targets.is_empty();
+            *heard.entry(exact_name(pattern)).or_default() |= arrow.targets.is_empty();
         }
     }
     heard

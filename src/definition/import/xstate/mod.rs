@@ -52,8 +52,8 @@ pub fn convert(source: &str, ledger: &mut Ledger) -> Read<Draft> {
     // The YAML parser gives lines, but would let pass much that is not JSON.
     serde_json::from_str::<serde::de::IgnoredAny>(source)
         .map_err(|cause| error(cause.line().max(1), format!("invalid JSON: {cause}")))?;
-    let (root, duplicates) = yaml::parse(&as_yaml(source))?;
-    duplicates.into_iter().next().map_or(Ok(()), Err)?;
+    let (root, faults) = yaml::parse(&as_yaml(source))?;
+    faults.into_iter().next().map_or(Ok(()), Err)?;
     let stated = serialized::version(&root);
     let root = stated.map_or_else(|| root.clone(), |version| serialized::as_config(&root, version, ledger));
     let tree = Tree::new(&Field { node: &root, place: Place::top(root.line) }, ledger)?;
@@ -68,6 +68,7 @@ pub fn convert(source: &str, ledger: &mut Ledger) -> Read<Draft> {
         converter.states[node].arrows.push(arrow);
     }
     converter.note_events_heard_twice();
+    converter.note_regions_in_conflict();
     let top = converter.assemble(ROOT);
     Ok(Draft { name: tree.machine_id.map(str::to_owned), data: converter.data, top })
 }

@@ -75,6 +75,14 @@ impl<'a> Tree<'a> {
         let name = if parent.is_some() { ledger.state_name(line, path) } else { String::new() };
         let kind = kind(&keys, !children.is_empty())?;
         self.nodes.push(StateNode { name, line, kind, parent, children: Vec::new(), keys });
+        if parent.is_some() && matches!(kind, Kind::Final | Kind::History { .. }) && !children.is_empty() {
+            let name = &self.nodes[index].name;
+            ledger.lose(
+                line,
+                format!("the states inside \"{name}\" are left out, and a transition to one leads to it"),
+            );
+            return self.absorb(index, field);
+        }
         for child in children {
             let next = self.nodes.len();
             self.nodes[index].children.push(next);
@@ -87,6 +95,19 @@ impl<'a> Tree<'a> {
             self.add(&child.value, Some(index), &path, level + 1, ledger)?;
         }
         Ok(())
+    }
+
+    /// Gives a node the ids of the states inside it.
+    fn absorb(&mut self, node: usize, state: &Field<'a>) -> Read<()> {
+        let keys = Keys(state.entries("a state as a map")?);
+        if let Some(id) = keys.get("id") {
+            self.by_id.insert(id.text("an id")?, node);
+        }
+        let inner = keys.get("states").map(|it| it.entries("a map of names to states")).transpose()?;
+        inner.iter().flatten().try_for_each(|child| {
+            self.by_key.insert((node, child.key), node);
+            self.absorb(node, &child.value)
+        })
     }
 
     /// The node, then its ancestors.

@@ -1,7 +1,12 @@
 //! A group's runs. A run is a checklist of members, which are started and report back through the agenda.
 
+mod needs;
+mod recovery;
+mod suspended;
+
 use std::rc::Rc;
 
+use self::needs::{UNFINISHED, UNSUCCESSFUL, skip_dependants, skip_unstarted, unblock};
 use crate::catalog::{GroupPlan, Object};
 use crate::definition::fleet::{OnFailure, Overlap, Target};
 use crate::pg::{Code, Error, Jsonb, Privilege, Result, Stored, Table, Timestamp, Word, actor, now, object};
@@ -10,29 +15,10 @@ use crate::store::{
     Watcher, WorkflowRow,
 };
 
-const UNFINISHED: [MemberStatus; 3] = [MemberStatus::Blocked, MemberStatus::Waiting, MemberStatus::Running];
-const UNSUCCESSFUL: [MemberStatus; 4] =
-    [MemberStatus::Failed, MemberStatus::Skipped, MemberStatus::Stopped, MemberStatus::Aborted];
-
 /// A group whose lock is held.
 pub struct Group {
     pub object: Rc<Object>,
     pub state: Stored<GroupState>,
-}
-
-fn members_with(run: &Run, status: MemberStatus) -> Vec<Stored<Member>> {
-    Member::BY_STATUS.find(&[&run.id, &status]).all()
-}
-
-fn place_has(run: &Run, place: usize, statuses: &[MemberStatus]) -> bool {
-    statuses
-        .iter()
-        .any(|status| Member::BY_STATUS.find(&[&run.id, status, &(place as i32)]).first().is_some())
-}
-
-fn set_status(member: &mut Stored<Member>, status: MemberStatus) {
-    member.status = status;
-    member.save();
 }
 
 /// Whether a group may stop what its run has only waited for.
@@ -92,6 +78,7 @@ impl Group {
             version,
             running: 0,
             status,
+            times: 1,
         }
         .insert()
     }
@@ -150,9 +137,9 @@ impl Group {
     }
 
     fn restart_aborted(&self, run: Stored<Run>) -> Result<i64> {
-        for mut member in members_with(&run, MemberStatus::Aborted) {
+        for mut member in Member::with(&run, MemberStatus::Aborted) {
             (member.error, member.instance_id, member.child_run_id) = (None, None, None);
-            set_status(&mut member, MemberStatus::Waiting);
+            member.save_as(MemberStatus::Waiting);
         }
         let id = run.id;
         self.advance(run).map(|()| id)
@@ -161,38 +148,42 @@ impl Group {
     /// Fills the free slots, and ends the run if nothing is left of it.
     fn advance(&self, mut run: Stored<Run>) -> Result<()> {
         let plan = GroupPlan::of(&self.object, run.version)?;
-        let free = plan.concurrency.map_or(usize::MAX, |most| (most - run.running).max(0) as usize);
-        let waiting = if free == 0 {
-            Vec::new()
-        } else {
-            Member::BY_STATUS.find(&[&run.id, &MemberStatus::Waiting]).take(free)
+        // An earlier run that has opened again goes first.
+        let is_behind =
+            self.active_run().is_some_and(|first| (first.run_at, first.id) < (run.run_at, run.id));
+        let waiting = match plan.concurrency {
+            _ if is_behind => Vec::new(),
+            Some(most) => suspended::next_to_start(&run, (most - run.running).max(0) as usize)?,
+            None => Member::with(&run, MemberStatus::Waiting),
         };
         for mut member in waiting {
             run.running += 1;
-            set_status(&mut member, MemberStatus::Running);
+            member.save_as(MemberStatus::Running);
             let watcher = Watcher::for_member(self.object.id, &member);
             match self.member_entry(&run, &member) {
                 Ok(entry) => _ = entry.add(),
                 Err(error) => watcher.tell(MemberStatus::Failed, Some(&error.message())),
             }
         }
-        if run.running > 0 || plan.realtime.is_some() {
+        let has = |status: MemberStatus| Member::BY_STATUS.find(&[&run.id, &status]).first().is_some();
+        if run.running > 0 || plan.realtime.is_some() || has(MemberStatus::Waiting) {
             run.save();
             return Ok(());
         }
-        let has_failed =
-            UNSUCCESSFUL.iter().any(|it| Member::BY_STATUS.find(&[&run.id, it]).first().is_some());
+        let has_failed = [MemberStatus::Failed, MemberStatus::Stopped].into_iter().any(has)
+            || Member::with(&run, MemberStatus::Skipped)
+                .iter()
+                .any(|it| it.error.as_deref() != Some(Member::SUSPENDED));
         self.end(run, if has_failed { RunStatus::Failed } else { RunStatus::Finished })
+    }
+
+    fn key_of<'a>(&'a self, member: &'a Member) -> &'a str {
+        if member.workflow.is_some() { member.row_name.as_deref().unwrap_or(&self.object.name) } else { "" }
     }
 
     /// It runs at the member's own address, as the member's owner.
     fn member_entry(&self, run: &Run, member: &Member) -> Result<Entry> {
-        let (kind, name, key) = match (&member.workflow, &member.member_group) {
-            (Some(name), _) => {
-                (ObjectKind::Workflow, name.as_str(), member.row_name.as_deref().unwrap_or(&self.object.name))
-            }
-            (None, name) => (ObjectKind::Group, name.as_deref().unwrap_or_default(), ""),
-        };
+        let ((kind, name), key) = (target_of(member), self.key_of(member));
         let (target, owner) =
             (Object::named(kind, name)?, self.object.owner().expect("a group has an owner"));
         target.require(owner, Privilege::Start)?;
@@ -205,7 +196,7 @@ impl Group {
     /// Takes in what `Watcher::tell` has left.
     pub fn take_outcome(&self, run_id: i64, outcome: &Jsonb) -> Result<()> {
         let member_no: i32 = outcome.get_integer("member_no").unwrap_or_default();
-        let member = Member::BY_NUMBER.find(&[&run_id, &member_no]).first();
+        let member = Member::find(run_id, member_no);
         let (Some(mut run), Some(mut member)) = (Run::by_id(run_id), member) else { return Ok(()) };
         let status =
             outcome.get_text("status").and_then(|word| word.parse().ok()).unwrap_or(MemberStatus::Failed);
@@ -217,6 +208,8 @@ impl Group {
         if member.status != MemberStatus::Running || status == MemberStatus::Running {
             member.save();
             match (member.status, status) {
+                (MemberStatus::Failed, MemberStatus::Finished) => return self.recover(run, member),
+                (MemberStatus::Failed, _) if run.status == RunStatus::Failed => self.report_failure(&run),
                 (MemberStatus::Stopped, MemberStatus::Running) => stop_member(&self.object, &member),
                 // A realtime member never finishes, so what needs it follows once it runs.
                 (MemberStatus::Running, _) if plan.realtime.is_some() => {
@@ -234,22 +227,25 @@ impl Group {
         }
         run.running -= 1;
         member.error = outcome.get_text("error");
-        set_status(&mut member, if plan.realtime.is_some() { MemberStatus::Aborted } else { status });
+        member.save_as(if plan.realtime.is_some() { MemberStatus::Aborted } else { status });
         match member.status {
-            MemberStatus::Aborted => {}
+            MemberStatus::Aborted | MemberStatus::Waiting => {}
             MemberStatus::Finished => {
                 unblock(&plan, &run, member.place as usize, &[&UNFINISHED[..], &UNSUCCESSFUL].concat())
             }
+            MemberStatus::Skipped => {
+                skip_dependants(&plan, &run, member.place as usize, Some(Member::SUSPENDED))
+            }
             _ if plan.on_failure == OnFailure::Stop => skip_unstarted(&run),
-            _ => skip_dependants(&plan, &run, member.place as usize),
+            _ => skip_dependants(&plan, &run, member.place as usize, None),
         }
         self.advance(run)
     }
 
     /// Stops the active run and those that are queued behind it.
     pub fn stop_all(&self) -> Result<()> {
-        while let Some(run) = Run::first_with(self.object.id, RunStatus::Queued).or_else(|| self.active_run())
-        {
+        let latest_active = || Run::all_with(self.object.id, RunStatus::Running).pop();
+        while let Some(run) = Run::first_with(self.object.id, RunStatus::Queued).or_else(latest_active) {
             self.stop(run)?;
         }
         Ok(())
@@ -257,8 +253,8 @@ impl Group {
 
     pub fn stop(&self, mut run: Stored<Run>) -> Result<()> {
         skip_unstarted(&run);
-        for mut member in members_with(&run, MemberStatus::Running) {
-            set_status(&mut member, MemberStatus::Stopped);
+        for mut member in Member::with(&run, MemberStatus::Running) {
+            member.save_as(MemberStatus::Stopped);
             stop_member(&self.object, &member);
         }
         run.running = 0;
@@ -268,12 +264,17 @@ impl Group {
     fn end(&self, mut run: Stored<Run>, status: RunStatus) -> Result<()> {
         (run.status, run.completed_at) = (status, Some(now()));
         run.save();
-        let error = (status != RunStatus::Finished)
-            .then(|| format!("run {} of {} has {}", run.id, self.object, status.word()));
-        let outcome = status.word().parse().unwrap_or(MemberStatus::Failed);
-        Watcher::release(Watched::Run, run.id, outcome, error.as_deref());
-        if self.active_run().is_some() {
-            return Ok(());
+        let release = |outcome, error| Watcher::release(Watched::Run, run.id, outcome, error);
+        match status {
+            RunStatus::Failed => self.report_failure(&run),
+            RunStatus::Stopped => release(MemberStatus::Stopped, Some(&self.describe_end(&run))),
+            _ if Member::with(&run, MemberStatus::Skipped).is_empty() => {
+                release(MemberStatus::Finished, None)
+            }
+            _ => release(MemberStatus::Skipped, Some(Member::SUSPENDED)),
+        }
+        if let Some(behind) = self.active_run() {
+            return self.advance(behind);
         }
         while let Some(mut next) = Run::first_with(self.object.id, RunStatus::Queued) {
             if self.object.suspended_until(None, now())?.is_none() {
@@ -285,15 +286,24 @@ impl Group {
         Ok(())
     }
 
+    fn describe_end(&self, run: &Run) -> String {
+        format!("run {} of {} has {}", run.id, self.object, run.status.word())
+    }
+
     /// Before it is dropped: tells the groups that wait for its run.
     pub fn release_watchers(&self) {
         let error = format!("{} was dropped", self.object);
-        self.active_run()
-            .inspect(|run| Watcher::release(Watched::Run, run.id, MemberStatus::Stopped, Some(&error)));
+        for run in [RunStatus::Running, RunStatus::Failed]
+            .into_iter()
+            .flat_map(|it| Run::all_with(self.object.id, it))
+        {
+            Watcher::release(Watched::Run, run.id, MemberStatus::Stopped, Some(&error));
+        }
     }
 
     /// Runs this group as another's member. A run that is under way is waited for.
-    pub fn run_for(&self, mut watcher: Watcher, run_at: Timestamp) -> Result<()> {
+    pub fn run_for(&self, mut watcher: Watcher, run_at: Timestamp, is_realtime: bool) -> Result<()> {
+        self.pass_over_suspended()?;
         if let Some(run) = self.active_run().filter(|run| Watcher::is_being_stopped(Watched::Run, run.id)) {
             self.stop(run)?;
         }
@@ -301,9 +311,15 @@ impl Group {
         let is_new = active.is_none();
         watcher.may_stop = is_new || may_operate(watcher.group_id, &self.object);
         let run = active.unwrap_or_else(|| self.add_run(run_at, RunStatus::Queued));
-        (watcher.subject, watcher.subject_id) = (Watched::Run, run.id);
-        watcher.insert().tell(MemberStatus::Running, None);
+        watcher.watch(Watched::Run, run.id, is_realtime);
         if is_new { self.begin(run).map(drop) } else { Ok(()) }
+    }
+}
+
+fn target_of(member: &Member) -> (ObjectKind, &str) {
+    match &member.workflow {
+        Some(name) => (ObjectKind::Workflow, name),
+        None => (ObjectKind::Group, member.member_group.as_deref().unwrap_or_default()),
     }
 }
 
@@ -313,40 +329,4 @@ fn rows_of(workflow: &str) -> Vec<Option<String>> {
         Object::find(ObjectKind::Workflow, workflow).map(|it| WorkflowRow::BY_NAME.find(&[&it.id]).all());
     let names: Vec<_> = rows.into_iter().flatten().map(|row| Some(row.into_row().name)).collect();
     if names.is_empty() { vec![None] } else { names }
-}
-
-fn dependants(plan: &GroupPlan, place: usize) -> impl Iterator<Item = usize> {
-    (0..plan.members.len()).filter(move |&it| plan.members[it].needs.binary_search(&place).is_ok())
-}
-
-/// Returns whether any member was blocked there.
-fn change_blocked(run: &Run, place: usize, status: MemberStatus) -> bool {
-    let mut blocked = Member::BY_STATUS.find(&[&run.id, &MemberStatus::Blocked, &(place as i32)]).all();
-    blocked.iter_mut().for_each(|member| set_status(member, status));
-    !blocked.is_empty()
-}
-
-/// Frees those that need `place`, if none of what they need has a member with a status in `unmet`.
-fn unblock(plan: &GroupPlan, run: &Run, place: usize, unmet: &[MemberStatus]) {
-    if place_has(run, place, unmet) {
-        return;
-    }
-    for dependant in dependants(plan, place) {
-        if plan.members[dependant].needs.iter().rev().all(|&need| !place_has(run, need, unmet)) {
-            change_blocked(run, dependant, MemberStatus::Waiting);
-        }
-    }
-}
-
-fn skip_dependants(plan: &GroupPlan, run: &Run, place: usize) {
-    let mut failed = vec![place];
-    while let Some(place) = failed.pop() {
-        failed.extend(dependants(plan, place).filter(|&it| change_blocked(run, it, MemberStatus::Skipped)));
-    }
-}
-
-fn skip_unstarted(run: &Run) {
-    for status in [MemberStatus::Blocked, MemberStatus::Waiting] {
-        members_with(run, status).iter_mut().for_each(|member| set_status(member, MemberStatus::Skipped));
-    }
 }

@@ -1,0 +1,46 @@
+//! Results that could not be taken when they came.
+
+use super::failure::{Failure, log_attempt};
+use super::problems;
+use crate::definition::FailureKind;
+use crate::pg::{Code, Error, Result, Table};
+use crate::statechart::StateId;
+use crate::step::results::routes;
+use crate::step::{Cause, Input, Live};
+use crate::store::{Entry, Status};
+
+fn refused(live: &Live, state: StateId) -> (String, Option<String>) {
+    let message =
+        format!("no \"on_done\" of state \"{}\" accepts this result", live.workflow.chart[state].name);
+    let reasons: Vec<_> = routes(&live.workflow, state).filter_map(|it| it.description.as_deref()).collect();
+    (message, Some(reasons.join("\n")).filter(|_| !reasons.is_empty()))
+}
+
+/// For a caller whose result has cost no work, and who can give another.
+pub fn refusal(live: &Live, state: StateId) -> Error {
+    let (message, reasons) = refused(live, state);
+    Error::new(Code::NOT_ACCEPTED, message)
+        .with_detail("No guard holds. The task is still open.")
+        .with_hint(reasons)
+}
+
+/// Runs a `Result` entry, which has been taken off the agenda. One without a state has come too late.
+pub fn run(live: &mut Live, entry: &Entry) -> Result<()> {
+    let Some(name) = entry.state.as_deref().filter(|_| live.status == Status::Running) else {
+        live.ignore(&Cause::entry("event", entry));
+        return Ok(());
+    };
+    let (state, done) =
+        (live.workflow.state(name)?, Cause::entry("event", entry).done(name, entry.payload()));
+    if !live.refuses_result(state, &done)? {
+        return live.step_or_ignore(&done, Input::Event);
+    }
+    let (message, detail) = refused(live, state);
+    let sqlstate = Some(Code::NO_ROUTE.as_str().to_owned());
+    let failure = Failure { kind: FailureKind::NoRoute, sqlstate, message, detail };
+    let entry = done.onto(Entry { attempts: entry.attempts + 1, ..entry.clone() }).insert();
+    log_attempt(&entry, Some(live), entry.state.clone(), &failure);
+    // Whoever would leave the state with an older snapshot, and so miss the problem, now fails instead.
+    live.row.save();
+    problems::open(&live.workflow.clone(), Some(live), entry, Some(name.to_owned()), &failure)
+}

@@ -1,0 +1,70 @@
+//! Which of a run's members may start, by what they need.
+
+use crate::catalog::GroupPlan;
+use crate::store::{Member, MemberStatus, Run};
+
+pub const UNFINISHED: [MemberStatus; 3] =
+    [MemberStatus::Blocked, MemberStatus::Waiting, MemberStatus::Running];
+pub const UNSUCCESSFUL: [MemberStatus; 4] =
+    [MemberStatus::Failed, MemberStatus::Skipped, MemberStatus::Stopped, MemberStatus::Aborted];
+
+fn place_has(run: &Run, place: usize, statuses: &[MemberStatus]) -> bool {
+    statuses
+        .iter()
+        .any(|status| Member::BY_STATUS.find(&[&run.id, status, &(place as i32)]).first().is_some())
+}
+
+fn dependants(plan: &GroupPlan, place: usize) -> impl Iterator<Item = usize> {
+    (0..plan.members.len()).filter(move |&it| plan.members[it].needs.binary_search(&place).is_ok())
+}
+
+/// Returns whether any member was blocked there.
+fn change_blocked(run: &Run, place: usize, status: MemberStatus, error: Option<&str>) -> bool {
+    let mut blocked = Member::BY_STATUS.find(&[&run.id, &MemberStatus::Blocked, &(place as i32)]).all();
+    for member in &mut blocked {
+        member.error = error.map(str::to_owned);
+        member.save_as(status);
+    }
+    !blocked.is_empty()
+}
+
+/// Frees those that need `place`, if none of what they need has a member with a status in `unmet`.
+pub fn unblock(plan: &GroupPlan, run: &Run, place: usize, unmet: &[MemberStatus]) {
+    if place_has(run, place, unmet) {
+        return;
+    }
+    for dependant in dependants(plan, place) {
+        if plan.members[dependant].needs.iter().rev().all(|&need| !place_has(run, need, unmet)) {
+            change_blocked(run, dependant, MemberStatus::Waiting, None);
+        }
+    }
+}
+
+pub fn skip_dependants(plan: &GroupPlan, run: &Run, place: usize, error: Option<&str>) {
+    let mut failed = vec![place];
+    while let Some(place) = failed.pop() {
+        failed.extend(
+            dependants(plan, place).filter(|&it| change_blocked(run, it, MemberStatus::Skipped, error)),
+        );
+    }
+}
+
+pub fn skip_unstarted(run: &Run) {
+    for status in [MemberStatus::Blocked, MemberStatus::Waiting] {
+        Member::with(run, status).iter_mut().for_each(|member| member.save_as(MemberStatus::Skipped));
+    }
+}
+
+/// Decides afresh for every member that is blocked.
+pub fn reconsider(plan: &GroupPlan, run: &Run) {
+    let places = 0..plan.members.len();
+    places
+        .clone()
+        .filter(|&it| place_has(run, it, &UNSUCCESSFUL))
+        .for_each(|it| skip_dependants(plan, run, it, None));
+    let unmet = [&UNFINISHED[..], &UNSUCCESSFUL].concat();
+    for place in places.filter(|&it| plan.members[it].needs.iter().all(|&need| !place_has(run, need, &unmet)))
+    {
+        change_blocked(run, place, MemberStatus::Waiting, None);
+    }
+}

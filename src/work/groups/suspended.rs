@@ -1,0 +1,67 @@
+//! Suspended members must not hold up the others, in their own run or in later ones.
+
+use super::needs::skip_dependants;
+use super::{Group, target_of};
+use crate::catalog::{GroupPlan, Object};
+use crate::pg::{Result, Stored, check_stack_depth, now};
+use crate::store::{Entry, EntryKind, Member, MemberStatus, Run, RunStatus, lane};
+
+fn is_suspended(member: &Member) -> Result<bool> {
+    if let Some(nested) = member.child_run_id.and_then(Run::by_id) {
+        check_stack_depth();
+        return Ok(nested.status == RunStatus::Running && held_up_by(&nested)?.is_some());
+    }
+    let (kind, name) = target_of(member);
+    let until = Object::find(kind, name).map(|it| it.suspended_until(member.row_name.as_deref(), now()));
+    Ok(until.transpose()?.flatten().is_some())
+}
+
+/// The members that could run, if all of them are suspended.
+fn held_up_by(run: &Run) -> Result<Option<Vec<Stored<Member>>>> {
+    let members =
+        [MemberStatus::Running, MemberStatus::Waiting].into_iter().flat_map(|it| Member::with(run, it));
+    let suspended = members.map(|member| Ok(is_suspended(&member)?.then_some(member)));
+    Ok(suspended.collect::<Result<Option<Vec<_>>>>()?.filter(|members| !members.is_empty()))
+}
+
+/// A suspended member would only block its slot, so it gets one when nothing else is left to run.
+pub fn next_to_start(run: &Run, free: usize) -> Result<Vec<Stored<Member>>> {
+    let (mut ready, mut suspended) = (Vec::new(), Vec::new());
+    let failure = Member::BY_STATUS.find(&[&run.id, &MemberStatus::Waiting]).find_map(|member| {
+        match is_suspended(&member) {
+            _ if ready.len() == free => return Some(Ok(())),
+            Ok(true) => suspended.extend((suspended.len() < free).then_some(member)),
+            Ok(false) => ready.push(member),
+            Err(error) => return Some(Err(error)),
+        }
+        None
+    });
+    failure.transpose().map(|_| if ready.is_empty() && run.running == 0 { suspended } else { ready })
+}
+
+impl Group {
+    /// The time of the next run has come. One that waits only for suspended members ends without them.
+    pub fn pass_over_suspended(&self) -> Result<()> {
+        let Some(mut run) = self.active_run() else { return Ok(()) };
+        let plan = GroupPlan::of(&self.object, run.version)?;
+        let Some(members) = held_up_by(&run)?.filter(|_| plan.realtime.is_none()) else { return Ok(()) };
+        for mut member in members {
+            self.withdraw_start(&member);
+            member.error = Some(Member::SUSPENDED.to_owned());
+            member.save_as(MemberStatus::Skipped);
+            skip_dependants(&plan, &run, member.place as usize, Some(Member::SUSPENDED));
+        }
+        run.running = 0;
+        self.advance(run)
+    }
+
+    /// One that is missed here does nothing when it runs.
+    fn withdraw_start(&self, member: &Member) {
+        let (kind, name) = target_of(member);
+        let parked =
+            Object::find(kind, name).map(|it| Entry::in_lane(it.id, self.key_of(member), lane::PARKED));
+        let is_its_start =
+            |it: &Stored<Entry>| it.kind == EntryKind::Member && it.subject == Some(member.run_id);
+        parked.into_iter().flatten().filter(is_its_start).for_each(|entry| _ = entry.try_delete());
+    }
+}

@@ -1,0 +1,133 @@
+//! What a migration makes of an instance's data, timers and work.
+
+use crate::charts::task;
+use crate::harness::*;
+
+/// `timers` are the items of `after`.
+fn timed(timers: &str) -> String {
+    format!(
+        "name: timed\ninitial: a\nstates:\n  b: {{}}\n  a: {{after: [{timers}], on: {{'*': {{actions: note}}}}}}\n"
+    ) + "actions:\n  note: {sql: insert into log values (wf.event || ' ' || wf.now)}\n"
+}
+
+/// The timers that wait, after a migration on day 29, each with the day on which it is due.
+fn migrated(old: &str, new: &str) -> Vec<String> {
+    let db = TestDb::with_workflow(&timed(old));
+    db.start_with("1", json!({"day": 20}));
+    db.advance_and_run_due("29 days");
+    db.define(&timed(new));
+    db.run("select wf_migrate('timed', 1)");
+    db.view("wf_agenda", "coalesce(timer, event) || ' ' || extract(day from due_at - '2030-01-01')")
+}
+
+#[test]
+fn a_changed_timer_counts_from_when_it_was_armed() {
+    for (old, new, due) in [
+        ("{delay: 30 days, event: e}", "{delay: 31 days, event: e}", "e 31"),
+        ("{delay: 30 days, event: e}", "{delay: 20 days, event: e}", "e 20"),
+        ("{delay: 30 days, target: b}", "{delay: 31 days, target: b, actions: note}", "wf.after.1.a 31"),
+        ("{delay: 30 days, event: e}", "{at: wf.now + interval '40 days', event: e}", "e 40"),
+        (
+            "{delay: 30 days, event: e}",
+            "{delay: {sql: 2 * (wf.data->>'day')::int || ' days'}, event: e}",
+            "e 40",
+        ),
+        ("{every: 7 days, event: e}", "{every: 8 days, event: e}", "e 32"),
+        ("{id: x, delay: 30 days, event: e}", "{id: x, delay: 31 days, target: b}", "x 31"),
+        ("{delay: 30 days, event: e}", "{id: x, delay: 31 days, event: e}", "x 31"),
+    ] {
+        assert_eq!(migrated(old, new), [due], "{old} to {new}");
+    }
+}
+
+#[test]
+fn only_a_new_timer_counts_from_the_migration() {
+    for (old, new, due) in [
+        ("{id: x, delay: 30 days, event: e}", "{id: y, delay: 30 days, event: e}", &["y 59"][..]),
+        (
+            "{delay: 30 days, event: e}",
+            "{delay: 1 day, event: e}, {delay: 30 days, event: e}",
+            &["e 30", "e 30"],
+        ),
+        (
+            "{delay: 1 day, actions: note}",
+            "{delay: 2 days, actions: []}, {delay: 3 days, actions: note}",
+            &["wf.after.1.a 31"],
+        ),
+        ("{at: null, event: e}", "{delay: 1 day, event: e}", &["e 30"]),
+        ("{delay: {sql: wf.data->>'none'}, event: e}", "{delay: 1 day, event: e}", &["e 30"]),
+    ] {
+        assert_eq!(migrated(old, new), due, "{old} to {new}");
+    }
+}
+
+#[test]
+fn a_timer_that_has_fired_stays_fired() {
+    let old = "{at: wf.now+interval '1 day', event: e}";
+    for new in ["{at: wf.now + INTERVAL '1 day', event: e}", "{delay: 40 days, event: e}"] {
+        assert_eq!(migrated(old, new), [""; 0], "{new}");
+    }
+}
+
+#[test]
+fn defaults_are_added_where_the_field_is_absent() {
+    let first = "name: w\ninitial: a\nstates: {a: {on: {go: {actions: {set: {seen: wf.private}}}}}}\n";
+    let db = TestDb::with_workflow(first);
+    db.start_with("1", json!({"own": 1, "empty": null}));
+    db.define(&format!("{first}data: {{cap: 1000, own: 2, empty: 3}}\nprivate: {{rate: 4}}"));
+
+    db.run("select wf_migrate('w', 1)");
+
+    db.send("1", "go");
+    assert_eq!(db.data("1"), json!({"cap": 1000, "own": 1, "empty": null, "seen": {"rate": 4}}));
+}
+
+#[test]
+fn an_always_that_holds_is_taken_in_the_background() {
+    let with = |keys: &str| format!("name: w\ninitial: a\nstates: {{b: {{}}, a: {{{keys}}}}}");
+    let db = TestDb::with_workflow(&with(""));
+    for key in ["ready", "paused", "unready"] {
+        db.start_with(key, json!({"ready": key == "ready"}));
+    }
+    db.define(&with("always: {guard: (wf.data->'ready')::boolean, target: b}"));
+
+    db.run("select wf_migrate('w', all_instances => true)");
+    assert_eq!(db.states("ready"), ["a"]);
+    db.run_due();
+    db.run(r#"select wf_pause('w', 'paused'); select wf_set_data('w', 'paused', '{"ready": true}')"#);
+    db.run("select wf_run_due(); select wf_resume('w', 'paused'); select wf_run_due()");
+
+    assert_eq!(db.view("wf_instances", "key, states"), ["paused|{b}", "ready|{b}", "unready|{a}"]);
+    assert_eq!(db.history("ready", "kind"), ["start", "migrate", "always"]);
+    assert_eq!(db.history("unready", "kind"), ["start", "migrate"]);
+}
+
+#[test]
+fn a_dry_run_names_what_would_change_and_changes_nothing() {
+    let timers = |list: &str| format!("    after: [{list}]\n");
+    let db = TestDb::with_workflow(
+        &(task("timeout: 1h") + &timers("{id: chase, delay: 1h, event: touch}, {delay: 2h, event: leave}")),
+    );
+    db.start("1");
+    let second =
+        task("timeout: 3h") + &timers("{id: chase, delay: 4h, event: touch}, {delay: 5h, target: done}");
+    db.define(&second);
+    db.define(&second.replace("task:\n          queue: chores", "job:\n          actions: []"));
+    let agenda = db.view("wf_agenda", "id, due_at");
+    let detail = |arguments| db.row(&format!("select detail from wf_migrate('task', 1, {arguments})"));
+
+    db.run("set default_transaction_read_only = on");
+    let (to_second, to_third) = (detail("2, dry_run => true"), detail("3, dry_run => true"));
+    db.run("reset default_transaction_read_only");
+
+    let expected = [
+        "move timer \"chase\" of state \"working\", due 2030-01-01 04:00:00+00",
+        "cancel timer 2 of state \"working\"",
+        "add timer 2 of state \"working\", due 2030-01-01 05:00:00+00",
+        "move timeout of state \"working\", due 2030-01-01 03:00:00+00",
+    ];
+    assert_eq!(to_second, expected.join("; "));
+    assert_contains(&to_third, "cancel task of state \"working\"; add job of state \"working\"");
+    assert_eq!(db.view("wf_agenda", "id, due_at"), agenda);
+    assert_eq!(detail("2"), to_second);
+}

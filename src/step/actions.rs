@@ -124,7 +124,7 @@ impl Run<'_> {
             actor: self.cause.actor.clone(),
             sender_id: Some(self.instance.id),
             send_id: send.id.clone(),
-            ..entry.due(due)
+            ..entry.due(due).armed(now())
         };
         entry.add_unless_dropped();
         Ok(())

@@ -54,8 +54,10 @@ impl Live {
             return entry.instance_id == Some(self.id)
                 && !matches!(entry.kind, Spawn | Report | Cascade | Delete);
         }
-        // Its sender may not have seen the instance yet, or have been release 0.1.
-        let is_own = entry.instance_id.map_or(entry.queued_at > self.created_at, |id| id == self.id);
+        // Its sender may not have seen the instance yet, or have been release 0.1, which bound no event.
+        let was_made_since =
+            entry.armed_at.map_or(entry.queued_at >= self.created_at, |it| it > self.created_at);
+        let is_own = entry.instance_id.map_or(was_made_since, |id| id == self.id);
         let is_for_later =
             entry.due_at > now().max(entry.queued_at) && entry.unhandled.as_deref() != Some("error");
         [lane::HELD, lane::FAILED].contains(&entry.lane)

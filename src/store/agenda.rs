@@ -128,7 +128,7 @@ record! {
         pub actor: Option<String>,
         pub send_id: Option<String>,
         pub payload: Option<Jsonb>,
-        /// When a timer or a timeout began to count, or an event was given its `at`. Release 0.1 left it None.
+        /// When a timer or a timeout began to count, or an event was given its time. Release 0.1 left it None.
         pub armed_at: Option<Timestamp>,
         /// A timer's `id`.
         pub timer: Option<String>,

@@ -7,7 +7,7 @@ private: {token: null}
 params:
   region: {mode: default, value: north, type: text, description: Where it runs.}
   password: {mode: final, value: hunter2, secret: true}
-retry: {retries: 3, delay: 5 seconds, backoff: 1.5, max_delay: 1 hour}
+retry: {retries: 3, delay: 5 seconds, backoff: 1.5, max_delay: {sql: wf.data->>'patience'}}
 problems: {flows: {timeout: slow, default: other}, queue: ops, operator: ann}
 capabilities: [pause, stop]
 priority: 2
@@ -48,7 +48,7 @@ states:
   approval:
     initial: manager
     initial_actions: remind
-    after: {id: reminder, every: {sql: wf.params->>'region'}, actions: remind}
+    after: {id: reminder, every: 2 days, actions: remind}
     on:
       park: parked
       approve: paying

@@ -67,7 +67,7 @@ fn wf_in_state(workflow: String, Key(key): Key, state: String) -> Result<bool> {
 fn wf_available_events(workflow: String, Key(key): Key) -> Result<Vec<String>> {
     let address = Address::open(&workflow, key, Privilege::Read)?;
     let row = address.instance()?;
-    if row.status != Status::Running {
+    if !row.may_step() {
         return Ok(Vec::new());
     }
     Inspection::new(&Workflow::of_known(&address.object, &row)?, &row)?.available_events()
@@ -95,7 +95,7 @@ fn wf_explain_event(
             &target,
             &guard,
             &candidate.passed,
-            &(candidate.taken && row.status == Status::Running),
+            &(candidate.taken && row.may_step()),
         ]);
     }
     Ok(())

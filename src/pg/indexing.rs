@@ -110,7 +110,7 @@ impl Condition {
             let list = node::<pg_sys::Const>(operands[1], NodeTag::T_Const)?;
             let is_plain = test.useOr
                 && test.opno == Oid::from(pg_sys::TextEqualOperator)
-                && test.inputcollid == pg_sys::C_COLLATION_OID
+                && [pg_sys::DEFAULT_COLLATION_OID, pg_sys::C_COLLATION_OID].contains(&test.inputcollid)
                 && !list.constisnull;
             let words = is_plain.then(|| Vec::from_datum(list.constvalue))?;
             Some(Self { column: column_in(operands[0])?, words: Some(words) })

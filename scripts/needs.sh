@@ -20,10 +20,20 @@ needs_test() {
     need npm "Node.js with npm" has npm
     need pgbouncer PgBouncer has_pgbouncer
     need graphviz Graphviz has dot
-    # Other builds of the server seldom have PL/Proxy, and skip the tests of shards.
+    need locales "the sources of locales" test -f /usr/share/i18n/locales/de_DE
+    # Other builds of the server seldom have PL/Proxy and pg_repack, and skip their tests.
     if [[ $(pg_setting --bindir 2>/dev/null || echo /usr/lib/postgresql/) == /usr/lib/postgresql/* ]]; then
         need "postgresql-${major?}-plproxy" PL/Proxy has_plproxy
+        need "postgresql-${major?}-repack" pg_repack has_repack
     fi
+}
+
+needs_postgres_source() {
+    needs_build
+    need bison Bison has bison
+    need flex Flex has flex
+    need bzip2 bzip2 has bzip2
+    need zlib1g-dev "zlib's headers" cc -E -include zlib.h -xc /dev/null
 }
 
 needs_lint() {
@@ -59,6 +69,10 @@ has_server() {
 
 has_plproxy() {
     [[ -f $(pg_setting --sharedir)/extension/plproxy.control ]]
+}
+
+has_repack() {
+    [[ -f $(pg_setting --sharedir)/extension/pg_repack.control ]]
 }
 
 has_pgbouncer() {

@@ -6,7 +6,8 @@ set local search_path = pg_catalog, pg_temp;
 -- Tables
 
 alter table workflow_engine.version add settings jsonb;
-alter table workflow_engine.instance add has_own_pause boolean not null default false, add terms jsonb;
+alter table workflow_engine.instance add has_own_pause boolean not null default false, add terms jsonb,
+    add unarmed text[];
 alter table workflow_engine.idempotency add event text;
 create index idempotency_by_entry on workflow_engine.idempotency (entry_id) where entry_id is not null;
 alter table workflow_engine.agenda add armed_at timestamptz, add timer text, add terms jsonb;
@@ -15,6 +16,25 @@ create index agenda_requests on workflow_engine.agenda (instance_id, id)
 alter table workflow_engine.task add terms jsonb;
 alter table workflow_engine.set_aside add event text;
 alter table workflow_engine.run add times bigint not null default 1;
+alter table workflow_engine.object add owner_name text, add was_passed_to_superuser boolean not null default false;
+alter table workflow_engine.attempt add owner_message text;
+alter table workflow_engine.problem add owner_message text, add owner_detail text;
+
+-- The databases in which an object has been seen. One that turns up beside the last may be a copy.
+create table workflow_engine.residence (
+    system_id bigint not null,
+    database_id bigint not null,
+    seen_at timestamptz not null,
+    object_id integer not null,
+    is_copy boolean not null
+);
+create index residence_by_object on workflow_engine.residence (object_id, seen_at);
+alter table workflow_engine.residence replica identity full;
+select pg_extension_config_dump('workflow_engine.residence', '');
+
+-- Even for a schema alone, pg_dump reads the sequences.
+grant usage on schema workflow_engine to pg_database_owner;
+grant select on all sequences in schema workflow_engine to pg_database_owner;
 
 -- Functions
 
@@ -24,9 +44,19 @@ language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_check is
     'Lists the errors and warnings that the newest version, and each with unfinished instances, would get now.';
 
+create function @extschema@.wf_set_owner(name text, role text, kind text default 'workflow')
+returns void language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_set_owner is
+    'Gives a workflow, group, lookup or suspension to another role, under the rules of ALTER ... OWNER.';
+
+create function @extschema@.wf_adopt(name text default null, kind text default 'workflow')
+returns integer language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_adopt is
+    'Lets a restored or copied object run here, or all that the caller owns. Returns how many were waiting.';
+
 comment on function @extschema@.wf_health is
-    'Reports ok, warning or error for workers, agenda lag, open problems, unclaimed tasks, undelivered events'
-    ' and versions.';
+    'Reports ok, warning or error for workers, adoption, agenda lag, open problems, unclaimed tasks,'
+    ' undelivered events and versions.';
 comment on function @extschema@.wf_reprocess is
     'Starts the workflow that reprocesses an entry of the error store, or enqueues its event again, with a'
     ' corrected input if given.';
@@ -35,19 +65,83 @@ create function workflow_engine.configured_settings(object_id integer)
 returns jsonb language c as 'MODULE_PATHNAME', 'wf_configured_settings';
 create function workflow_engine.param_defaults(source text, settings jsonb)
 returns jsonb language c as 'MODULE_PATHNAME', 'wf_param_defaults';
+create function workflow_engine.masked_source(source text, secret_params text[])
+returns text language c as 'MODULE_PATHNAME', 'wf_masked_source';
 
--- A dump of 0.1 has no settings. Only a restore fires this, since the engine's own writes fire no trigger.
-create function workflow_engine.complete_version() returns trigger language plpgsql
+-- Only a restore or a subscription fires triggers, since the engine's own writes fire none.
+
+-- A dump of 0.1 has no settings, and its masks leave out private data and parameters that became secret later.
+create function workflow_engine.complete_versions() returns trigger language plpgsql
 set search_path = pg_catalog, pg_temp as $$
 begin
-    new.settings := workflow_engine.configured_settings(new.object_id);
-    if new.param_defaults <> '{}' then
-        new.param_defaults := workflow_engine.param_defaults(new.source, new.settings);
+    perform workflow_engine.complete_version(object_id, number) from added where settings is null;
+    return null;
+end $$;
+create function workflow_engine.complete_version(id integer, version integer) returns void language plpgsql
+set search_path = pg_catalog, pg_temp as $$
+begin
+    update workflow_engine.version v
+       set settings = configured,
+           param_defaults = case when v.param_defaults = '{}' then '{}'
+                                 else workflow_engine.param_defaults(source, configured) end,
+           masked_source = workflow_engine.masked_source(source, array(
+               select unnest(s.secret_params) from workflow_engine.version s where s.object_id = id))
+      from workflow_engine.configured_settings(id) configured
+     where (object_id, number) = (id, version);
+end $$;
+create trigger complete_versions after insert on workflow_engine.version referencing new table as added
+    for each statement execute function workflow_engine.complete_versions();
+
+-- A restore creates an object's anchor, with its owner, before it loads the object's row.
+create function workflow_engine.compare_owner() returns trigger language plpgsql
+set search_path = pg_catalog, pg_temp as $$
+declare
+    owner record;
+begin
+    select rolname, rolsuper into owner from pg_class join pg_roles r on r.oid = relowner
+     where relname = ('object_' || new.id)::name and relnamespace = 'workflow_engine'::regnamespace;
+    if not found then
+        return new;
+    elsif not owner.rolsuper then
+        new.owner_name := owner.rolname;
+        new.was_passed_to_superuser := false;
+    elsif new.owner_name <> owner.rolname then
+        new.was_passed_to_superuser := true;
+        raise warning '% "%" of role "%" has passed to a superuser, and takes no steps', new.kind, new.name, new.owner_name
+            using hint = 'Give it back with wf_set_owner. To run its SQL as a superuser, call wf_adopt.';
     end if;
     return new;
 end $$;
-create trigger complete_version before insert or update on workflow_engine.version
-    for each row when (new.settings is null) execute function workflow_engine.complete_version();
+create trigger compare_owner before insert on workflow_engine.object
+    for each row execute function workflow_engine.compare_owner();
+alter table workflow_engine.object enable always trigger compare_owner;
+
+-- A subscriber has the built-in flows already.
+create function workflow_engine.skip_row() returns trigger language plpgsql
+set search_path = pg_catalog, pg_temp as $$ begin return null; end $$;
+create trigger skip_built_in before insert on workflow_engine.object
+    for each row when (new.id < 0) execute function workflow_engine.skip_row();
+create trigger skip_built_in before insert on workflow_engine.version
+    for each row when (new.object_id < 0) execute function workflow_engine.skip_row();
+alter table workflow_engine.object enable always trigger skip_built_in;
+alter table workflow_engine.version enable always trigger skip_built_in;
+
+create function workflow_engine.before_drop_owned()
+returns event_trigger language c as 'MODULE_PATHNAME', 'wf_before_drop_owned';
+create event trigger workflow_engine_drop_owned on ddl_command_start when tag in ('DROP OWNED')
+    execute function workflow_engine.before_drop_owned();
+alter event trigger workflow_engine_drop_owned enable always;
+
+create function workflow_engine.after_alteration()
+returns event_trigger language c as 'MODULE_PATHNAME', 'wf_after_alteration';
+create event trigger workflow_engine_alteration on ddl_command_end
+    when tag in ('ALTER TABLE', 'CREATE TABLE', 'CREATE TRIGGER', 'CREATE RULE')
+    execute function workflow_engine.after_alteration();
+alter event trigger workflow_engine_alteration enable always;
+
+-- The views and the triggers need these, whatever the default privileges are.
+grant execute on all functions in schema workflow_engine to public;
+revoke execute on function workflow_engine.configured_settings from public;
 
 -- Views
 
@@ -92,10 +186,70 @@ select r.id, o.name as group_name, r.run_at, r.status, r.started_at, r.completed
 comment on column @extschema@.wf_group_runs.times is
     'How many scheduled times it stands for: 1, except for a long series of missed ones from run_at on.';
 
+create or replace view @extschema@.wf_attempts with (security_barrier) as
+select o.name as workflow, a.key, a.state, a.attempt, a.at, a.kind, a.sqlstate,
+       case when a.owner_message is not null and workflow_engine.is_owner(a.scope_id) then a.owner_message
+            else a.message end as message,
+       a.instance_id
+  from workflow_engine.attempt a
+  join workflow_engine.object o on o.id = a.workflow_id and o.kind = 'workflow'
+ where workflow_engine.may_read(a.scope_id);
+
+create or replace view @extschema@.wf_problems with (security_barrier) as
+select p.id, o.name as workflow, p.key, p.state, p.kind, p.sqlstate,
+       case when p.owner_message is not null and workflow_engine.is_owner(p.scope_id) then p.owner_message
+            else p.message end as message,
+       case when p.owner_message is not null and workflow_engine.is_owner(p.scope_id) then p.owner_detail
+            else p.detail end as detail,
+       p.event, p.payload,
+       case when p.entry_id is null then 'resolved' else 'open' end as status,
+       p.resolution, p.flow, p.opened_at, p.resolved_at, p.instance_id
+  from workflow_engine.problem p
+  join workflow_engine.object o on o.id = p.workflow_id and o.kind = 'workflow'
+ where workflow_engine.may_read(p.scope_id);
+
+create or replace view @extschema@.wf_stats with (security_barrier) as
+select o.name as workflow,
+       count(*) filter (where i.status = 'registered') as registered,
+       count(*) filter (where i.status = 'running') as running,
+       count(*) filter (where i.status = 'paused') as paused,
+       count(*) filter (where i.status = 'completed') as completed,
+       count(*) filter (where i.completion = 'finished') as finished,
+       count(*) filter (where i.completion = 'failed') as failed,
+       count(*) filter (where i.completion = 'stopped') as stopped,
+       (select count(*) from workflow_engine.problem p
+         where p.workflow_id = o.id and p.entry_id is not null and workflow_engine.may_read(p.scope_id)) as open_problems,
+       coalesce(sum((select count(*) from workflow_engine.history h
+                      where h.instance_id = i.id and h.kind not in ('ignored', 'undelivered', 'assign')
+                        and h.at > workflow_engine.now() - interval '1 minute'))
+                    filter (where i.updated_at > workflow_engine.now() - interval '1 minute'), 0)::bigint as steps_per_minute,
+       avg(i.completed_at - i.created_at) as avg_duration,
+       max(i.completed_at - i.created_at) as max_duration
+  from workflow_engine.object o
+  left join workflow_engine.instance i on i.workflow_id = o.id and (o.id > 0 or workflow_engine.may_read(i.scope_id))
+ where o.kind = 'workflow' and workflow_engine.may_read(o.id) and (o.id > 0 or i.id is not null)
+ group by o.id, o.name;
+
 -- Stored rows
 
--- The trigger completes them.
-update workflow_engine.version set settings = null where object_id > 0;
+select workflow_engine.complete_version(object_id, number) from workflow_engine.version where object_id > 0;
+
+update workflow_engine.object o set owner_name = r.rolname
+  from pg_class c join pg_roles r on r.oid = c.relowner
+ where c.relname = ('object_' || o.id)::name and c.relnamespace = 'workflow_engine'::regnamespace and not r.rolsuper;
+
+insert into workflow_engine.residence (system_id, database_id, seen_at, object_id, is_copy)
+select system_identifier, d.oid::bigint, clock_timestamp(), o.id, false
+  from workflow_engine.object o, pg_control_system(), pg_database d
+ where o.id > 0 and d.datname = current_database();
+
+-- A problem's flow goes with the problem.
+insert into workflow_engine.agenda
+       (id, run_at, due_at, queued_at, workflow_id, scope_id, attempts, crashes, lane, instance_id, key, kind)
+select nextval('workflow_engine.entry_id'), now(), now(), now(), workflow_id, scope_id, 0, 0, 0, id, key, 'delete'
+  from workflow_engine.instance i
+ where workflow_id < 0 and in_flow
+   and not exists (select from workflow_engine.problem p where p.id::text = i.key);
 
 -- A parent's pause has no caller.
 update workflow_engine.instance i set has_own_pause = true

@@ -5,6 +5,7 @@ mod calendar;
 mod catalog;
 mod definition;
 mod dispatch;
+mod interrupts;
 mod pg;
 mod statechart;
 mod step;

@@ -24,6 +24,9 @@ create table workflow_engine.object (
     name text collate "C" not null,
     version integer not null,
     priority integer not null,
+    -- Its owner, unless that is a superuser, for a restore to compare.
+    owner_name text,
+    was_passed_to_superuser boolean not null default false,
     constraint object_by_name unique (kind, name)
 );
 
@@ -42,6 +45,17 @@ create table workflow_engine.version (
     settings jsonb,
     primary key (object_id, number)
 );
+
+-- The databases in which an object has been seen. One that turns up beside the last may be a copy.
+create table workflow_engine.residence (
+    system_id bigint not null,
+    database_id bigint not null,
+    seen_at timestamptz not null,
+    object_id integer not null,
+    is_copy boolean not null
+);
+create index residence_by_object on workflow_engine.residence (object_id, seen_at);
+alter table workflow_engine.residence replica identity full;
 
 create table workflow_engine.workflow_row (
     workflow_id integer not null,
@@ -90,6 +104,8 @@ create table workflow_engine.instance (
     has_own_pause boolean not null default false,
     -- The computed values of the top level's retry policy.
     terms jsonb,
+    -- The timers of active states that had no time, each as its place, a colon and its state.
+    unarmed text[],
     constraint instance_by_key unique (workflow_id, key, retired)
 ) with (fillfactor = 80);
 create index instance_by_item on workflow_engine.instance (loop_id, item_no) where loop_id is not null;
@@ -278,7 +294,9 @@ create table workflow_engine.attempt (
     state text,
     kind text not null,
     sqlstate text,
-    message text not null
+    message text not null,
+    -- Set if message leaves out what only the owner may see.
+    owner_message text
 );
 create index attempt_by_key on workflow_engine.attempt (workflow_id, key);
 
@@ -301,7 +319,10 @@ create table workflow_engine.problem (
     event text,
     payload jsonb,
     resolution text,
-    flow text
+    flow text,
+    -- Set if message and detail leave out what only the owner may see.
+    owner_message text,
+    owner_detail text
 );
 create index problem_by_key on workflow_engine.problem (workflow_id, key);
 create unique index problem_by_entry on workflow_engine.problem (entry_id) where entry_id is not null;
@@ -413,3 +434,7 @@ begin
     end loop;
 end
 $$;
+
+-- Even for a schema alone, pg_dump reads the sequences.
+grant usage on schema workflow_engine to pg_database_owner;
+grant select on all sequences in schema workflow_engine to pg_database_owner;

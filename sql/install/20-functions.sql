@@ -50,6 +50,16 @@ returns void language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_revoke is
     'Takes back what wf_grant has given.';
 
+create function @extschema@.wf_set_owner(name text, role text, kind text default 'workflow')
+returns void language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_set_owner is
+    'Gives a workflow, group, lookup or suspension to another role, under the rules of ALTER ... OWNER.';
+
+create function @extschema@.wf_adopt(name text default null, kind text default 'workflow')
+returns integer language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_adopt is
+    'Lets a restored or copied object run here, or all that the caller owns. Returns how many were waiting.';
+
 -- Instances and events
 
 create function @extschema@.wf_start(
@@ -230,8 +240,8 @@ create function @extschema@.wf_health()
 returns table (item text, status text, detail text)
 language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_health is
-    'Reports ok, warning or error for workers, agenda lag, open problems, unclaimed tasks, undelivered events'
-    ' and versions.';
+    'Reports ok, warning or error for workers, adoption, agenda lag, open problems, unclaimed tasks,'
+    ' undelivered events and versions.';
 
 -- Tasks
 

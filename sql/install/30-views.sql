@@ -1,5 +1,5 @@
 
--- Only the views reach these, since nobody else has USAGE on the schema.
+-- These serve the views. Only the database's owner has USAGE on the schema, and so can call them by name.
 create function workflow_engine.now() returns timestamptz language c stable as 'MODULE_PATHNAME', 'wf_now';
 create function workflow_engine.may_read(object_id integer)
 returns boolean language c stable as 'MODULE_PATHNAME', 'wf_may_read';
@@ -20,19 +20,83 @@ create function workflow_engine.configured_settings(object_id integer)
 returns jsonb language c as 'MODULE_PATHNAME', 'wf_configured_settings';
 create function workflow_engine.param_defaults(source text, settings jsonb)
 returns jsonb language c as 'MODULE_PATHNAME', 'wf_param_defaults';
+create function workflow_engine.masked_source(source text, secret_params text[])
+returns text language c as 'MODULE_PATHNAME', 'wf_masked_source';
 
--- A dump of 0.1 has no settings. Only a restore fires this, since the engine's own writes fire no trigger.
-create function workflow_engine.complete_version() returns trigger language plpgsql
+-- Only a restore or a subscription fires triggers, since the engine's own writes fire none.
+
+-- A dump of 0.1 has no settings, and its masks leave out private data and parameters that became secret later.
+create function workflow_engine.complete_versions() returns trigger language plpgsql
 set search_path = pg_catalog, pg_temp as $$
 begin
-    new.settings := workflow_engine.configured_settings(new.object_id);
-    if new.param_defaults <> '{}' then
-        new.param_defaults := workflow_engine.param_defaults(new.source, new.settings);
+    perform workflow_engine.complete_version(object_id, number) from added where settings is null;
+    return null;
+end $$;
+create function workflow_engine.complete_version(id integer, version integer) returns void language plpgsql
+set search_path = pg_catalog, pg_temp as $$
+begin
+    update workflow_engine.version v
+       set settings = configured,
+           param_defaults = case when v.param_defaults = '{}' then '{}'
+                                 else workflow_engine.param_defaults(source, configured) end,
+           masked_source = workflow_engine.masked_source(source, array(
+               select unnest(s.secret_params) from workflow_engine.version s where s.object_id = id))
+      from workflow_engine.configured_settings(id) configured
+     where (object_id, number) = (id, version);
+end $$;
+create trigger complete_versions after insert on workflow_engine.version referencing new table as added
+    for each statement execute function workflow_engine.complete_versions();
+
+-- A restore creates an object's anchor, with its owner, before it loads the object's row.
+create function workflow_engine.compare_owner() returns trigger language plpgsql
+set search_path = pg_catalog, pg_temp as $$
+declare
+    owner record;
+begin
+    select rolname, rolsuper into owner from pg_class join pg_roles r on r.oid = relowner
+     where relname = ('object_' || new.id)::name and relnamespace = 'workflow_engine'::regnamespace;
+    if not found then
+        return new;
+    elsif not owner.rolsuper then
+        new.owner_name := owner.rolname;
+        new.was_passed_to_superuser := false;
+    elsif new.owner_name <> owner.rolname then
+        new.was_passed_to_superuser := true;
+        raise warning '% "%" of role "%" has passed to a superuser, and takes no steps', new.kind, new.name, new.owner_name
+            using hint = 'Give it back with wf_set_owner. To run its SQL as a superuser, call wf_adopt.';
     end if;
     return new;
 end $$;
-create trigger complete_version before insert or update on workflow_engine.version
-    for each row when (new.settings is null) execute function workflow_engine.complete_version();
+create trigger compare_owner before insert on workflow_engine.object
+    for each row execute function workflow_engine.compare_owner();
+alter table workflow_engine.object enable always trigger compare_owner;
+
+-- A subscriber has the built-in flows already.
+create function workflow_engine.skip_row() returns trigger language plpgsql
+set search_path = pg_catalog, pg_temp as $$ begin return null; end $$;
+create trigger skip_built_in before insert on workflow_engine.object
+    for each row when (new.id < 0) execute function workflow_engine.skip_row();
+create trigger skip_built_in before insert on workflow_engine.version
+    for each row when (new.object_id < 0) execute function workflow_engine.skip_row();
+alter table workflow_engine.object enable always trigger skip_built_in;
+alter table workflow_engine.version enable always trigger skip_built_in;
+
+create function workflow_engine.before_drop_owned()
+returns event_trigger language c as 'MODULE_PATHNAME', 'wf_before_drop_owned';
+create event trigger workflow_engine_drop_owned on ddl_command_start when tag in ('DROP OWNED')
+    execute function workflow_engine.before_drop_owned();
+alter event trigger workflow_engine_drop_owned enable always;
+
+create function workflow_engine.after_alteration()
+returns event_trigger language c as 'MODULE_PATHNAME', 'wf_after_alteration';
+create event trigger workflow_engine_alteration on ddl_command_end
+    when tag in ('ALTER TABLE', 'CREATE TABLE', 'CREATE TRIGGER', 'CREATE RULE')
+    execute function workflow_engine.after_alteration();
+alter event trigger workflow_engine_alteration enable always;
+
+-- The views and the triggers need these, whatever the default privileges are.
+grant execute on all functions in schema workflow_engine to public;
+revoke execute on function workflow_engine.configured_settings from public;
 
 create view @extschema@.wf_definitions with (security_barrier) as
 select o.name, v.number as version, workflow_engine.owner(o.id) as owner,
@@ -106,13 +170,21 @@ select l.instance_id as parent_id, o.name as workflow, i.key, l.name as loop_nam
  where workflow_engine.may_read(i.scope_id);
 
 create view @extschema@.wf_attempts with (security_barrier) as
-select o.name as workflow, a.key, a.state, a.attempt, a.at, a.kind, a.sqlstate, a.message, a.instance_id
+select o.name as workflow, a.key, a.state, a.attempt, a.at, a.kind, a.sqlstate,
+       case when a.owner_message is not null and workflow_engine.is_owner(a.scope_id) then a.owner_message
+            else a.message end as message,
+       a.instance_id
   from workflow_engine.attempt a
   join workflow_engine.object o on o.id = a.workflow_id and o.kind = 'workflow'
  where workflow_engine.may_read(a.scope_id);
 
 create view @extschema@.wf_problems with (security_barrier) as
-select p.id, o.name as workflow, p.key, p.state, p.kind, p.sqlstate, p.message, p.detail, p.event, p.payload,
+select p.id, o.name as workflow, p.key, p.state, p.kind, p.sqlstate,
+       case when p.owner_message is not null and workflow_engine.is_owner(p.scope_id) then p.owner_message
+            else p.message end as message,
+       case when p.owner_message is not null and workflow_engine.is_owner(p.scope_id) then p.owner_detail
+            else p.detail end as detail,
+       p.event, p.payload,
        case when p.entry_id is null then 'resolved' else 'open' end as status,
        p.resolution, p.flow, p.opened_at, p.resolved_at, p.instance_id
   from workflow_engine.problem p
@@ -193,7 +265,7 @@ select o.name as workflow,
        (select count(*) from workflow_engine.problem p
          where p.workflow_id = o.id and p.entry_id is not null and workflow_engine.may_read(p.scope_id)) as open_problems,
        coalesce(sum((select count(*) from workflow_engine.history h
-                      where h.instance_id = i.id and h.kind not in ('ignored', 'undelivered')
+                      where h.instance_id = i.id and h.kind not in ('ignored', 'undelivered', 'assign')
                         and h.at > workflow_engine.now() - interval '1 minute'))
                     filter (where i.updated_at > workflow_engine.now() - interval '1 minute'), 0)::bigint as steps_per_minute,
        avg(i.completed_at - i.created_at) as avg_duration,

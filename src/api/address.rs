@@ -27,8 +27,7 @@ impl Address {
         check_key("key", &key)?;
         let flow = object.is_built_in().then(|| Instance::newest(object.id, &key)).flatten();
         let scope = flow.map_or_else(|| Ok(object.clone()), |flow| Workflow::scope_of(&object, &flow))?;
-        let held = privileges[1..].iter().find(|&&it| scope.allows(Role::current(), it));
-        scope.require(Role::current(), *held.unwrap_or(&privileges[0]))?;
+        scope.require_any(privileges)?;
         Ok(Self { object, scope, key })
     }
 

@@ -1,13 +1,13 @@
 //! Defining, checking, importing and dropping workflows, and granting rights on any object.
 
 use super::arguments::{word, word_or};
-use crate::catalog::{self, Object, drop_object, refusal};
+use crate::catalog::{self, Object, refusal};
 use crate::definition::{Diagnostic, import};
-use crate::dispatch::dropping::release_dependants;
-use crate::pg::{Code, Error, Privilege, Result, Role, Rows, export, prevent_if_read_only, warn};
-use crate::store::{Instance, ObjectKind, Status};
+use crate::dispatch::dropping;
+use crate::pg::{Privilege, Result, Role, Rows, export, prevent_if_read_only, warn};
+use crate::store::ObjectKind;
 
-export!(wf_define, wf_validate, wf_check, wf_drop, wf_import, wf_grant, wf_revoke);
+export!(wf_define, wf_validate, wf_check, wf_drop, wf_import, wf_grant, wf_revoke, wf_set_owner, wf_adopt);
 
 fn wf_define(definition: String) -> Result<i32> {
     catalog::define_workflow(&definition)
@@ -38,17 +38,16 @@ fn wf_check(workflow: Option<String>, rows: Rows) -> Result<()> {
 }
 
 fn wf_drop(workflow: String, cascade: Option<bool>) -> Result<()> {
-    drop_object(ObjectKind::Workflow, &workflow, |object| {
-        let is_instance = |row: crate::pg::Stored<Instance>| (row.status != Status::Awaited).then_some(());
-        if cascade != Some(true) && Instance::BY_KEY.find(&[&object.id]).find_map(is_instance).is_some() {
-            return Err(Error::new(
-                Code::WRONG_STATUS,
-                format!("{object} cannot be dropped: it has instances"),
-            )
-            .with_hint("Use cascade => true to delete them too.".to_owned()));
-        }
-        release_dependants(object)
-    })
+    dropping::drop(ObjectKind::Workflow, &workflow, cascade == Some(true))
+}
+
+fn wf_set_owner(name: String, role: String, kind: Option<String>) -> Result<()> {
+    catalog::set_owner(word_or("kind", kind, ObjectKind::Workflow)?, &name, &role)
+}
+
+fn wf_adopt(name: Option<String>, kind: Option<String>) -> Result<i32> {
+    let kind = word_or("kind", kind, ObjectKind::Workflow)?;
+    catalog::adopt(name.as_deref().map(|name| (kind, name)))
 }
 
 fn wf_import(source: String, name: Option<String>) -> Result<String> {

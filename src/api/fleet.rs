@@ -2,8 +2,8 @@
 
 use super::arguments::{at_least, json_object, longer_than_zero};
 use crate::calendar::{draw_chart, start_of_day};
-use crate::catalog::{self, GroupPlan, Object, Workflow, drop_object};
-use crate::dispatch::dropping::release_dependants;
+use crate::catalog::{self, GroupPlan, Object, Workflow};
+use crate::dispatch::dropping;
 use crate::pg::{
     Code, Date, Error, Jsonb, Key, Privilege, Result, Rows, Span, Timestamp, check_for_interrupts, export,
     now,
@@ -41,7 +41,7 @@ fn wf_define_suspension(definition: String) -> Result<()> {
 }
 
 fn wf_drop_suspension(name: String) -> Result<()> {
-    catalog::drop_suspension(&name)
+    dropping::drop(ObjectKind::Suspension, &name, true)
 }
 
 fn wf_define_group(definition: String) -> Result<()> {
@@ -54,10 +54,7 @@ fn lock_group(name: &str, privilege: Privilege) -> Result<Group> {
 
 /// Members that are running go on by themselves.
 fn wf_drop_group(name: String) -> Result<()> {
-    drop_object(ObjectKind::Group, &name, |object| {
-        Group::lock(Object::by_id(object.id)?)?.release_watchers();
-        release_dependants(object)
-    })
+    dropping::drop(ObjectKind::Group, &name, true)
 }
 
 fn wf_enable_group(name: String, enabled: Option<bool>) -> Result<()> {
@@ -139,5 +136,5 @@ fn wf_refresh_lookup(name: String) -> Result<()> {
 }
 
 fn wf_drop_lookup(name: String) -> Result<()> {
-    drop_object(ObjectKind::Lookup, &name, |_| Ok(()))
+    dropping::drop(ObjectKind::Lookup, &name, true)
 }

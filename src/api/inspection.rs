@@ -90,13 +90,7 @@ fn wf_explain_event(
         let targets: Vec<_> = transition.targets.iter().map(|&id| &*chart[id].name).collect();
         let target = (!targets.is_empty()).then(|| targets.join(", "));
         let guard = transition.guard.map(|guard| describe_guard(&workflow, guard));
-        rows.push(&[
-            &state,
-            &target,
-            &guard,
-            &candidate.passed,
-            &(candidate.taken && row.may_step()),
-        ]);
+        rows.push(&[&state, &target, &guard, &candidate.passed, &(candidate.taken && row.may_step())]);
     }
     Ok(())
 }

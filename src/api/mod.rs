@@ -4,6 +4,7 @@
 mod address;
 mod agenda;
 mod arguments;
+mod ddl;
 mod definitions;
 mod events;
 mod fleet;

@@ -23,7 +23,8 @@ fn wf_resolve_problem(
         .filter(|payload| !payload.is_null())
         .map(|payload| json("payload", Some(payload)))
         .transpose()?;
-    let resolution = Resolution { action: word("action", &action)?, payload, target };
+    let resolution =
+        Resolution { action: word("action", &action)?, payload, target, by: Cause::call_or_flows("event") };
     let problem = Problem::BY_ID.find(&[&problem_id]).first();
     let problem =
         problem.ok_or_else(|| Error::new(Code::NOT_FOUND, format!("problem {problem_id} does not exist")))?;

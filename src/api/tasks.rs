@@ -5,7 +5,7 @@ use super::arguments::{at_least, json, longer_than_zero, word_or};
 use crate::catalog::{Object, check_name};
 use crate::definition::FailureKind;
 use crate::dispatch::Failure;
-use crate::dispatch::tasks::{FailedAttempt, complete, fail};
+use crate::dispatch::tasks::{FailedAttempt, assign, complete, fail};
 use crate::pg::{Error, Interval, Jsonb, Privilege, Result, Rows, Span, export, prevent_if_read_only};
 use crate::store::{ObjectKind, QueueLimit};
 use crate::work::{claims, tasks};
@@ -74,7 +74,7 @@ fn wf_heartbeat_task(task_id: i64, token: String, lease: Option<Interval>) -> Re
 
 fn wf_assign_task(task_id: i64, assignee: Option<String>) -> Result<()> {
     assignee.iter().try_for_each(|name| check_name("assignee", name))?;
-    tasks::assign(task_id, assignee)
+    assign(&*tasks::find_with_any(task_id, &[Privilege::Work, Privilege::Operate])?, assignee)
 }
 
 fn wf_limit_queue(

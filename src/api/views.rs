@@ -6,7 +6,14 @@ use crate::pg::{
 };
 
 export!(wf_install, wf_now, wf_may_read, wf_is_owner, wf_owner, wf_active_states);
-export!(wf_is_suspended, wf_window_end, wf_next_window, wf_configured_settings, wf_param_defaults);
+export!(
+    wf_is_suspended,
+    wf_window_end,
+    wf_next_window,
+    wf_configured_settings,
+    wf_param_defaults,
+    wf_masked_source
+);
 
 fn wf_install() -> Result<()> {
     catalog::install_built_in_flows();
@@ -23,6 +30,10 @@ fn wf_configured_settings(object_id: i32) -> Result<Option<Jsonb>> {
 
 fn wf_param_defaults(source: String, settings: Option<Jsonb>) -> Result<Jsonb> {
     catalog::shown_defaults_of(&source, &settings.as_ref().map(Environment::from_json).unwrap_or_default())
+}
+
+fn wf_masked_source(source: String, secrets: Vec<String>) -> Result<Option<String>> {
+    Ok(catalog::masked_source_of(&source, &secrets))
 }
 
 fn wf_now() -> Result<Timestamp> {

@@ -10,6 +10,7 @@ use super::cron::Cron;
 use super::times::Series;
 use super::zone::{Clock, LAST_DAY, day_of};
 use super::{ClockChanges, DAY, DayPlan, Times, Zone, midnight};
+use crate::interrupts::checkpoint;
 
 #[derive(Clone, Debug)]
 pub struct Schedule {
@@ -47,6 +48,7 @@ impl Schedule {
     /// The first plan that matches a day decides it.
     pub fn from_day_plans(plans: Vec<DayPlan>, changes: ClockChanges) -> Self {
         let recurs = every_kind_of_day().any(|day| {
+            checkpoint();
             plans
                 .iter()
                 .find(|plan| plan.days.matches_by_rule(day))
@@ -79,6 +81,7 @@ impl Schedule {
         let mut from = from_inclusive;
         std::iter::from_fn(move || {
             loop {
+                checkpoint();
                 let soonest = pending.peek().map_or(i64::MAX, |Reverse(series)| series.first);
                 if let Some(day) = days.next_if(|&day| midnight(day) - DAY <= soonest) {
                     let runs = self.runs_on(day, zone).into_iter();
@@ -125,10 +128,11 @@ impl Schedule {
         }
         let days = (first.num_days_from_ce()..=last.num_days_from_ce())
             .filter_map(NaiveDate::from_num_days_from_ce_opt);
-        Box::new(days.filter(|&day| !self.rule.times_on(day).is_empty()))
+        Box::new(days.inspect(|_| checkpoint()).filter(|&day| !self.rule.times_on(day).is_empty()))
     }
 
     fn runs_on(&self, day: NaiveDate, zone: &dyn Zone) -> Vec<Series> {
+        checkpoint();
         let midnight = midnight(day);
         let clock = Clock::for_day_from(midnight, zone);
         let mut runs = Vec::new();

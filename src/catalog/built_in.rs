@@ -17,7 +17,16 @@ const FLOWS: [(&str, &str); 3] = [
 pub fn install_built_in_flows() {
     for ((name, source), place) in FLOWS.into_iter().zip(1..) {
         let id: i32 = -place;
-        ObjectRow { id, kind: ObjectKind::Workflow, name: name.to_owned(), version: 1, priority: 0 }.insert();
+        ObjectRow {
+            id,
+            kind: ObjectKind::Workflow,
+            name: name.to_owned(),
+            version: 1,
+            priority: 0,
+            owner_name: None,
+            was_passed_to_superuser: false,
+        }
+        .insert();
         Source::plain(source).store(id, 1, None);
     }
 }

@@ -1,6 +1,7 @@
 //! The checks of a definition that only the server can make, and the errors that they lead to.
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use super::fleet::zone_fault;
 use super::program::shape_of;
@@ -28,13 +29,19 @@ pub fn validate(source: &str, owner: Role) -> Result<(Option<Program>, Vec<Diagn
 /// Reports on the newest version and each that has unfinished instances, of all that the caller may read.
 pub fn check_stored(name: Option<&str>, mut report: impl FnMut(&Object, i32, &Diagnostic)) -> Result<()> {
     let objects = match name {
-        Some(name) => vec![Object::open(ObjectKind::Workflow, name, Privilege::Read)?],
+        Some(name) => {
+            let object = Object::open(ObjectKind::Workflow, name, Privilege::Read)?;
+            object.require_released().map(|()| vec![object])?
+        }
         None => ObjectRow::all(ObjectKind::Workflow).iter().filter_map(|row| Object::peek(row.id)).collect(),
     };
     let query = "select distinct version from workflow_engine.instance
                   where workflow_id = $1 and status not in ('completed', 'awaited')
                  union select $2 order by 1";
-    for object in objects.iter().filter(|it| it.allows(Role::current(), Privilege::Read)) {
+    // Compiling can run the owner's code.
+    let may_check =
+        |it: &&Rc<Object>| it.allows(Role::current(), Privilege::Read) && it.require_released().is_ok();
+    for object in objects.iter().filter(may_check) {
         for version in rows(query, &[&object.id, &object.version], |row| row.next())? {
             let Some(identity) = object.handle(version)?.identity.clone() else { continue };
             let (_, findings) = examine(&object.source(version)?, |_| Ok(identity))?;
@@ -93,7 +100,7 @@ pub(super) fn without_mistakes<T>(outcome: Outcome<T>) -> Result<(T, Vec<Diagnos
 }
 
 /// An error that the text caused is returned as a value. A cancel, say, is not the text's fault.
-pub fn attempt<T>(body: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
+pub(super) fn attempt<T>(body: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
     match subtransaction(body) {
         Err(error) if ["57", "40", "53", "55P03"].iter().any(|it| error.code().as_str().starts_with(it)) => {
             Err(error)
@@ -125,10 +132,13 @@ fn check_code(code: &definition::Code, owner: &Identity, findings: &mut Vec<Diag
     let sql = code.sql.iter().enumerate().map(|(number, fragment)| {
         let compile = || {
             let sql = OwnerSql::compile(&fragment.text, shape_of(fragment.role), owner)?;
-            if matches!(fragment.role, SqlRole::Query | SqlRole::Rows) {
-                sql.check_column_names()
-            } else {
-                Ok(())
+            match fragment.role {
+                SqlRole::Query | SqlRole::Rows => sql.check_column_names(),
+                SqlRole::Length if sql.gives_number() => {
+                    Err(Error::invalid("a length of time cannot be a bare number")
+                        .with_hint("Give it a unit, as in n * interval '1 day'.".to_owned()))
+                }
+                _ => Ok(()),
             }
         };
         let Err(error) = attempt(compile)? else { return Ok(None) };

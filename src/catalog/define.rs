@@ -4,13 +4,13 @@ use std::iter::repeat_with;
 use std::rc::Rc;
 
 use super::check::warn_of;
-use super::{Object, grants, params, refusal, validate};
+use super::{Object, adoption, grants, params, refusal, validate};
 use crate::definition::{self, Reading, mask_secrets, same_text};
 use crate::pg::{
     Anchor, Claim, Code, Environment, Error, Identity, Jsonb, LockSpace, Result, Role, Table, Uuid, Wait,
     as_read_committed, execute_text, now, prevent_if_read_only, quote_identifier,
 };
-use crate::store::{ObjectKind, ObjectRow, Version, purge_object};
+use crate::store::{ObjectKind, ObjectRow, Residence, Version, purge_object};
 
 /// What a version is made from.
 pub struct Source<'a> {
@@ -59,11 +59,13 @@ pub(super) fn reserve(kind: ObjectKind, name: &str) -> Result<Role> {
     Claim::for_transaction(LockSpace::Name, (kind, name));
     let Some(existing) = Object::find(kind, name) else { return Ok(Role::current()) };
     existing.require_ownership()?;
+    existing.note_sight()?;
     Ok(existing.owner().expect("it is not built in"))
 }
 
 pub(super) fn require_create() -> Result<()> {
     prevent_if_read_only();
+    adoption::refuse_on_subscriber()?;
     if !Role::current().may_create_in_database() {
         return Err(Error::new(Code::NO_RIGHT, "permission denied to define workflows in this database")
             .with_hint("It takes the CREATE privilege on the database.".to_owned()));
@@ -89,12 +91,18 @@ pub fn define_workflow(text: &str) -> Result<i32> {
     let source = Source {
         text,
         priority: program.priority,
-        masked: mask_secrets(text, &program.params),
+        masked: mask_secrets(text, &program, |_| false),
         param_defaults: environment.around(|| params::shown_defaults(&program))?,
         secret_params: program.params.iter().filter(|it| it.secret).map(|it| it.name.clone()).collect(),
         environment: Some(environment),
     };
+    let earlier = Object::find(ObjectKind::Workflow, &program.name);
+    let has_new_secret =
+        earlier.is_some_and(|it| source.secret_params.iter().any(|name| !it.is_secret(name)));
     let object = define_object(ObjectKind::Workflow, &program.name, source)?;
+    if has_new_secret {
+        params::mask_earlier_versions(&object);
+    }
     params::warn_of_unfit_rows(&object, &program)?;
     Ok(object.version)
 }
@@ -104,14 +112,24 @@ pub fn define_object(kind: ObjectKind, name: &str, source: Source) -> Result<Rc<
     reserve(kind, name)?;
     let search_path = Identity::current_search_path();
     let Some(object) = Object::find(kind, name) else {
-        if let Some(leftover) = ObjectRow::named(kind, name) {
-            purge_object(leftover.id)?;
+        if let Some(row) = ObjectRow::named(kind, name) {
+            return Err(adoption::ownerless(&row));
         }
         // A dump of the schema alone brings anchors without their rows.
         let id = repeat_with(ObjectRow::next_id).find(|&id| Anchor::of(id).is_none()).expect("it has no end");
-        ObjectRow { id, kind, name: name.to_owned(), version: 1, priority: source.priority }.insert();
+        ObjectRow {
+            id,
+            kind,
+            name: name.to_owned(),
+            version: 1,
+            priority: source.priority,
+            owner_name: adoption::owner_name(Role::current()),
+            was_passed_to_superuser: false,
+        }
+        .insert();
         source.store(id, 1, Some(search_path));
-        create_anchor(id)?;
+        create_anchor(id, Role::current(), true)?;
+        Residence::add(id, false);
         return Object::by_id(id);
     };
     let newest = object.handle(object.version)?;
@@ -130,9 +148,12 @@ pub fn define_object(kind: ObjectKind, name: &str, source: Source) -> Result<Rc<
     Object::by_id(object.id)
 }
 
-fn create_anchor(id: i32) -> Result<()> {
-    let (name, owner) = (Anchor::name(id), quote_identifier(&Role::current().name()));
-    execute_text(&format!("create materialized view workflow_engine.{name} as select where false"))?;
+pub(super) fn create_anchor(id: i32, owner: Role, is_restored: bool) -> Result<()> {
+    let (name, owner) = (Anchor::name(id), quote_identifier(&owner.name()));
+    let data = if is_restored { "data" } else { "no data" };
+    execute_text(&format!(
+        "create materialized view workflow_engine.{name} as select where false with {data}"
+    ))?;
     grants::revoke_defaults(&name)?;
     execute_text(&format!(
         "alter materialized view workflow_engine.{name} depends on extension workflow_engine;
@@ -143,6 +164,7 @@ fn create_anchor(id: i32) -> Result<()> {
 /// Waits for all who are using the object. Then `check` may still refuse.
 pub fn drop_object(kind: ObjectKind, name: &str, check: impl FnOnce(&Object) -> Result<()>) -> Result<()> {
     prevent_if_read_only();
+    adoption::refuse_on_subscriber()?;
     Claim::for_transaction(LockSpace::Name, (kind, name));
     let object = Object::named(kind, name)?;
     object.require_ownership()?;

@@ -1,5 +1,6 @@
 //! What has been defined, whose it is and who may use it, with each connection's caches of it.
 
+mod adoption;
 mod built_in;
 mod check;
 mod define;
@@ -13,22 +14,22 @@ mod workflow;
 
 use define::{Source, define_object};
 
+pub use adoption::{Restraint, adopt, set_owner, survey_objects};
 pub use built_in::{built_in_flow, install_built_in_flows};
-pub use check::{attempt, check_stored, refusal, validate};
+pub use check::{check_stored, refusal, validate};
 pub use define::{define_lookup, define_workflow, drop_object};
 pub use fleet::{GroupPlan, define_group};
 pub use grants::{grant, revoke};
 pub use object::Object;
-pub use params::{delete_row, set_row, shown_defaults_of};
+pub use params::{delete_row, masked_source_of, set_row, shown_defaults_of};
 pub use program::Program;
 pub use suspension::{SuspensionPlan, define_suspension, drop_suspension};
 pub use workflow::Workflow;
 
 use crate::definition::{FailureKind, MAX_NAME_BYTES, Unhandled};
-use crate::pg::{Code, Error, Jsonb, Result, Word};
+use crate::pg::{Code, Error, Jsonb, MAX_VALUE_BYTES, Result, Word, too_large};
 
 const MAX_KEY_BYTES: usize = 1000;
-const MAX_JSON_BYTES: usize = 16 * 1024 * 1024;
 
 impl Word for FailureKind {}
 impl Word for Unhandled {}
@@ -52,8 +53,8 @@ pub fn check_key(what: &str, key: &str) -> Result<()> {
 }
 
 pub fn check_size(what: &str, json: &Jsonb) -> Result<()> {
-    if json.size() > MAX_JSON_BYTES {
-        return Err(Error::new(Code::LIMIT, format!("{what} is larger than 16 MB")));
+    if json.size() > MAX_VALUE_BYTES {
+        return Err(too_large(what));
     }
     Ok(())
 }

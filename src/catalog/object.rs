@@ -1,11 +1,11 @@
 //! An object as this connection knows it, and the rights on it.
 
-use std::cell::{OnceCell, RefCell};
-use std::collections::HashMap;
+use std::cell::{Cell, OnceCell, RefCell};
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::rc::Rc;
 
-use super::SuspensionPlan;
+use super::{SuspensionPlan, adoption};
 use crate::definition::{did_you_mean, excerpt};
 use crate::pg::{
     Anchor, Code, Environment, Error, Identity, Privilege, Result, Role, Uuid, Word, catalog_epoch,
@@ -24,6 +24,10 @@ pub struct Object {
     pub(super) anchor: Option<Anchor>,
     versions: RefCell<HashMap<i32, Rc<VersionHandle>>>,
     pub(super) suspensions: OnceCell<Vec<Suspension>>,
+    secret_params: OnceCell<BTreeSet<String>>,
+    pub(super) was_passed_to_superuser: bool,
+    /// Once it has been seen in this database.
+    pub(super) is_copy: Cell<Option<bool>>,
 }
 
 /// The one row that it suspends, if not all; its windows; and its owner.
@@ -65,11 +69,23 @@ impl Object {
 
     pub fn named(kind: ObjectKind, name: &str) -> Result<Rc<Self>> {
         Self::find(kind, name).ok_or_else(|| {
+            if let Some(row) = ObjectRow::named(kind, name) {
+                return adoption::ownerless(&row);
+            }
             let others: Vec<_> = ObjectRow::all(kind).iter().filter_map(|row| Self::peek(row.id)).collect();
             let visible = others.iter().filter(|it| it.allows(Role::current(), Privilege::Read));
             Error::new(Code::NOT_FOUND, format!("{} \"{}\" does not exist", kind.word(), excerpt(name)))
                 .with_hint(did_you_mean(name, visible.map(|it| it.name.as_str())))
         })
+    }
+
+    /// Of every kind. It takes no lock.
+    pub fn all() -> impl Iterator<Item = Rc<Self>> {
+        use ObjectKind::{Group, Lookup, Suspension, Workflow};
+        [Suspension, Group, Workflow, Lookup]
+            .into_iter()
+            .flat_map(ObjectRow::all)
+            .filter_map(|row| Self::peek(row.id))
     }
 
     /// As `named`, if the current role has the privilege.
@@ -101,13 +117,25 @@ impl Object {
         }
     }
 
-    /// A row whose anchor went with DROP OWNED counts as dropped.
+    /// A row without an anchor has no owner, and nobody sees it until it is adopted.
     fn load(read: impl Fn() -> Option<ObjectRow>) -> Option<Rc<Self>> {
         let epoch = catalog_epoch();
-        let ObjectRow { id, kind, name, version, priority } = read()?;
+        let ObjectRow { id, kind, name, version, priority, was_passed_to_superuser, .. } = read()?;
         let anchor = if id < 0 { None } else { Some(Anchor::of(id)?) };
-        let (versions, suspensions) = Default::default();
-        let object = Rc::new(Self { id, kind, name, version, priority, anchor, versions, suspensions });
+        let (versions, suspensions, secret_params, is_copy) = Default::default();
+        let object = Rc::new(Self {
+            id,
+            kind,
+            name,
+            version,
+            priority,
+            anchor,
+            versions,
+            suspensions,
+            secret_params,
+            was_passed_to_superuser,
+            is_copy,
+        });
         with_cache(|cache| {
             if cache.epoch == epoch {
                 cache.by_id.insert(id, object.clone());
@@ -124,7 +152,14 @@ impl Object {
         let missing = || Error::new(Code::NOT_FOUND, format!("{self} has no version {number}"));
         let head = Version::head(self.id, number).ok_or_else(missing)?.into_row();
         let search_path = head.search_path.map_or_else(super::built_in::search_path, Ok)?;
-        let environment = head.settings.as_ref().map(Environment::from_json).unwrap_or_default();
+        let environment = match (&head.settings, self.owner()) {
+            (Some(settings), _) => Environment::from_json(settings),
+            // A dump of 0.1 has been restored with triggers disabled.
+            (None, Some(owner)) if matches!(self.kind, ObjectKind::Workflow | ObjectKind::Lookup) => {
+                Environment::configured_for(owner, None)?
+            }
+            (None, _) => Environment::default(),
+        };
         let identity = self.owner().map(|owner| Identity::new(owner, &search_path, environment.clone()));
         let handle = Rc::new(VersionHandle { uuid: head.uuid, search_path, environment, identity });
         self.versions.borrow_mut().insert(number, handle.clone());
@@ -150,9 +185,9 @@ impl Object {
         self.anchor.map(|anchor| anchor.owner)
     }
 
-    /// False until a restore of it is complete.
-    pub fn is_restored(&self) -> bool {
-        self.anchor.is_some_and(|anchor| anchor.is_restored)
+    /// A parameter that is a secret in any version is one in all, since they share their rows.
+    pub fn is_secret(&self, param: &str) -> bool {
+        self.secret_params.get_or_init(|| Version::secret_params(self.id)).contains(param)
     }
 
     pub fn is_owned_by(&self, role: Role) -> bool {
@@ -165,8 +200,10 @@ impl Object {
     }
 
     pub fn require(&self, role: Role, privilege: Privilege) -> Result<()> {
-        if self.allows(role, privilege) {
-            return Ok(());
+        match self.allows(role, privilege) {
+            true if privilege == Privilege::Read => return Ok(()),
+            true => return adoption::refuse_on_subscriber().and_then(|()| self.note_sight()),
+            false => {}
         }
         let detail = match self.anchor {
             Some(_) => {
@@ -176,6 +213,12 @@ impl Object {
             None => "It is built in, and only problems start it.".to_owned(),
         };
         Err(Error::new(Code::NO_RIGHT, format!("permission denied for {self}")).with_detail(detail))
+    }
+
+    /// Of the current role. The error names the first.
+    pub fn require_any(&self, privileges: &[Privilege]) -> Result<()> {
+        let held = privileges[1..].iter().find(|&&it| self.allows(Role::current(), it));
+        self.require(Role::current(), *held.unwrap_or(&privileges[0]))
     }
 
     pub fn require_ownership(&self) -> Result<()> {

@@ -2,11 +2,13 @@
 
 use super::check::attempt;
 use super::{Object, Program, Workflow, check_key, check_object};
-use crate::definition::{Diagnostic, MASK, Mode, Param, ParamType, did_you_mean, excerpt, misreading};
+use crate::definition::{
+    Diagnostic, MASK, Mode, Param, ParamType, did_you_mean, excerpt, mask_secrets, misreading,
+};
 use crate::pg::{
     Code, Environment, Error, Json, Jsonb, Result, Span, Stored, Table, check_input, iso_date, iso_timestamp,
 };
-use crate::store::{Instance, WorkflowRow};
+use crate::store::{Instance, Version, WorkflowRow};
 
 /// Null fits every type. CSV has only text, so text that spells a number or a boolean becomes one.
 fn fitted(param: &Param, value: &Jsonb) -> Result<Option<Jsonb>> {
@@ -134,6 +136,31 @@ pub fn shown_defaults_of(source: &str, environment: &Environment) -> Result<Json
     environment.around(|| shown_defaults(&Program::read(source)?))
 }
 
+/// For a stored text, with the parameters that later versions have made secret. None if it is no workflow's.
+pub fn masked_source_of(source: &str, secrets: &[String]) -> Option<String> {
+    mask_secrets(source, &*Program::read(source).ok()?, |name| secrets.iter().any(|it| it == name))
+}
+
+pub(super) fn mask_earlier_versions(object: &Object) {
+    let secrets: Vec<_> = Version::secret_params(object.id).into_iter().collect();
+    Version::BY_NUMBER.find(&[&object.id]).up_to(&(object.version - 1)).latest().for_each(|mut version| {
+        version.masked_source = masked_source_of(&version.source, &secrets);
+        version.save();
+    });
+}
+
+/// `wf_workflow_table` shows a mask for a secret, which stands for the value that the row has.
+fn unmasked(object: &Object, row_name: &str, values: &Jsonb) -> Jsonb {
+    let (old, given) = (WorkflowRow::BY_NAME.find(&[&object.id, &row_name]).lock(), values.entries());
+    let members = given.iter().map(|(name, value)| match value.as_text().as_deref() {
+        Some(MASK) if object.is_secret(name) => {
+            (&**name, old.as_ref().and_then(|old| old.params.get(name)).into())
+        }
+        _ => (&**name, value.into()),
+    });
+    Json::Object(members.collect()).build()
+}
+
 /// The row's values in their types, or what is wrong with them.
 fn checked_row(program: &Program, row_name: &str, values: &Jsonb) -> Result<Jsonb> {
     let refuse = |cause: String| Error::invalid(format!("invalid row \"{}\": {cause}", excerpt(row_name)));
@@ -178,7 +205,8 @@ pub(super) fn warn_of_unfit_rows(object: &Object, program: &Program) -> Result<(
 pub fn set_row(workflow: &Workflow, name: &str, values: &Jsonb) -> Result<()> {
     check_key("row_name", name)?;
     check_object("params", values)?;
-    let (workflow_id, params) = (workflow.object.id, checked_row(workflow, name, values)?);
+    let (workflow_id, params) =
+        (workflow.object.id, checked_row(workflow, name, &unmasked(&workflow.object, name, values))?);
     if let Some((message, hint)) = workflow.params.iter().find_map(|it| misread(it, &params.get(&it.name)?)) {
         return Err(Error::invalid(format!("invalid row \"{}\": {message}", excerpt(name)))
             .with_hint(hint.to_owned()));
@@ -233,7 +261,11 @@ impl Workflow {
     pub fn param_values(&self, row: Option<&Jsonb>, masked: bool) -> Result<Jsonb> {
         let mut members = Vec::new();
         for param in &self.params {
-            let value = if masked && param.secret { MASK.into() } else { self.value_of(param, row)?.into() };
+            let value = if masked && self.object.is_secret(&param.name) {
+                MASK.into()
+            } else {
+                self.value_of(param, row)?.into()
+            };
             members.push((param.name.as_str(), value));
         }
         Ok(Json::Object(members).build())
@@ -251,7 +283,7 @@ impl Workflow {
 
     pub fn secrets(&self, row: Option<&Jsonb>) -> Result<Secrets> {
         let mut secrets = Vec::new();
-        for param in self.params.iter().filter(|param| param.secret) {
+        for param in self.params.iter().filter(|param| self.object.is_secret(&param.name)) {
             for text in self.value_of(param, row)?.iter().flat_map(Jsonb::scalar_texts) {
                 // An error may quote all of `wf.params`.
                 let quoted = serde_json::Value::from(text.as_str()).to_string();

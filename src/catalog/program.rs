@@ -34,7 +34,7 @@ impl Deref for Program {
 pub(super) fn shape_of(role: SqlRole) -> Shape {
     match role {
         SqlRole::Condition => Shape::Condition,
-        SqlRole::Value | SqlRole::Term => Shape::Value,
+        SqlRole::Value | SqlRole::Number | SqlRole::Length => Shape::Value,
         SqlRole::Timestamp => Shape::Timestamp,
         SqlRole::Statement => Shape::Statement,
         SqlRole::Query => Shape::FirstRow,
@@ -94,7 +94,11 @@ impl Program {
 
     pub fn sql(&self, id: SqlId, owner: &Identity) -> Result<&OwnerSql> {
         let fragment = &self.code.sql[id.0];
-        get_or_try(&self.sql[id.0], || OwnerSql::compile(&fragment.text, shape_of(fragment.role), owner))
+        get_or_try(&self.sql[id.0], || {
+            let mut sql = OwnerSql::compile(&fragment.text, shape_of(fragment.role), owner)?;
+            sql.param_names = definition::params_read_by(&fragment.text);
+            Ok(sql)
+        })
     }
 
     pub fn span(&self, id: IntervalId) -> Result<Span> {

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::rc::Rc;
 
+use crate::interrupts::checkpoint;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
     /// An error because something is too large.
@@ -23,6 +25,7 @@ pub struct Diagnostic {
 
 impl Diagnostic {
     pub fn new(severity: Severity, place: &Place, message: impl Into<String>) -> Self {
+        checkpoint();
         Self { severity, place: place.clone(), message: message.into(), hint: None }
     }
 
@@ -86,6 +89,7 @@ impl Place {
     }
 
     fn descend(&self, step: Step, line: usize) -> Self {
+        checkpoint();
         Self { line, path: Some(Rc::new(Segment { parent: self.path.clone(), step })) }
     }
 }
@@ -108,6 +112,20 @@ pub fn excerpt(text: &str) -> String {
     if kept.len() < text.len() { format!("{kept}...") } else { text.to_owned() }
 }
 
+/// None if they differ over a long stretch, which no slip does and which would be slow to measure.
+fn distance(first: &str, second: &str) -> Option<usize> {
+    const LONGEST_STRETCH: usize = 32;
+    checkpoint();
+    let shared = |pairs: &mut dyn Iterator<Item = (char, char)>| -> usize {
+        pairs.take_while(|(one, other)| one == other).map(|(one, _)| one.len_utf8()).sum()
+    };
+    let start = shared(&mut first.chars().zip(second.chars()));
+    let (first, second) = (&first[start..], &second[start..]);
+    let end = shared(&mut first.chars().rev().zip(second.chars().rev()));
+    let (first, second) = (&first[..first.len() - end], &second[..second.len() - end]);
+    (first.chars().count() <= LONGEST_STRETCH).then(|| strsim::osa_distance(first, second))
+}
+
 /// A hint that names the candidate nearest to `wrong`, if one is near enough to be a slip.
 pub fn did_you_mean<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<String> {
     let wrong = excerpt(wrong).to_lowercase();
@@ -115,7 +133,7 @@ pub fn did_you_mean<'a>(wrong: &str, candidates: impl IntoIterator<Item = &'a st
     let allowed = length.div_ceil(3).min(4);
     let plausible = candidates.into_iter().filter(|it| it.chars().count().abs_diff(length) <= allowed);
     let (distance, nearest) =
-        plausible.map(|it| (strsim::osa_distance(&wrong, &it.to_lowercase()), it)).min()?;
+        plausible.filter_map(|it| Some((distance(&wrong, &it.to_lowercase())?, it))).min()?;
     // Nothing would be left of a name of one letter.
     (distance <= allowed && distance < length.max(nearest.chars().count()))
         .then(|| format!("Did you mean \"{nearest}\"?"))

@@ -28,7 +28,11 @@ pub fn misreading(text: &str) -> Option<Misreading> {
     match text.parse::<f64>() {
         Ok(number) => return (number != 0.0 && number.is_finite()).then_some(NO_UNIT),
         // ISO 8601 and the SQL standard give each field its place.
-        Err(_) if text.starts_with('P') => return None,
+        Err(_) if text.starts_with('P') => {
+            let is_bare =
+                |part: &str| part.ends_with(|it: char| it.is_ascii_digit()) && !part.contains(['-', ':']);
+            return text.split('T').any(is_bare).then_some(NO_UNIT);
+        }
         Err(_) if text.contains(':') && !text.contains(|it: char| it.is_alphabetic() || it == ',') => {
             return None;
         }
@@ -107,7 +111,7 @@ impl Reader {
         if field.is_map() {
             let keys = self.keys(field, "a computed value", &["sql"])?;
             let expression = keys.required("sql", field, "computed value")?;
-            return self.sql(expression, SqlRole::Term).map(Term::Computed);
+            return self.sql(expression, SqlRole::Number).map(Term::Computed);
         }
         fixed(self, field).map(Term::Fixed).map_err(|fault| match field.scalar() {
             Some(scalar) if is_like_sql(&scalar.text) => fault.hint(computed_hint(&scalar.text)),
@@ -116,11 +120,12 @@ impl Reader {
     }
 
     pub(super) fn length(&mut self, field: &Field, may_be_zero: bool) -> Read<Length> {
-        self.term(field, |reader, field| {
-            let id = reader.interval(field, may_be_zero)?;
-            reader.code.intervals[id.0].may_be_computed = true;
-            Ok(id)
-        })
+        let length = self.term(field, |reader, field| reader.interval(field, may_be_zero))?;
+        match length {
+            Term::Fixed(id) => self.code.intervals[id.0].may_be_computed = true,
+            Term::Computed(id) => self.code.sql[id.0].role = SqlRole::Length,
+        }
+        Ok(length)
     }
 
     pub(super) fn interval(&mut self, field: &Field, may_be_zero: bool) -> Read<IntervalId> {

@@ -37,7 +37,7 @@ pub use lengths::misreading;
 pub use loops::{Creation, Items, Join, OnItemError, Spawn, Unfinished, WaitFor};
 pub use model::*;
 pub use params::{MASK, Mode, Param, ParamType, mask_secrets};
-pub use sql_text::bare_sql;
+pub use sql_text::{bare_sql, params_read_by};
 pub use top_level::{Reading, read, same_text};
 pub use work::{Job, Queue, Task, Work};
 

@@ -16,6 +16,7 @@ pub struct Definition {
     pub duties: Vec<Duties>,
     pub data: Option<ConstantId>,
     pub private: Option<ConstantId>,
+    pub(super) written_private: super::params::Written,
     pub on_step: Option<BlockId>,
     pub retry: Option<Retry>,
     pub capabilities: Capabilities,
@@ -92,8 +93,9 @@ pub struct ConstantId(pub usize);
 pub enum SqlRole {
     Condition,
     Value,
-    /// A `Term`.
-    Term,
+    /// Of a `Term`.
+    Number,
+    Length,
     Timestamp,
     Statement,
     /// A statement whose first row is kept.

@@ -2,11 +2,11 @@
 
 use std::ops::Range;
 
-use super::ConstantId;
 use super::expressions::LeadingZero;
 use super::field::{Entry, Field, check_name};
 use super::reader::{Read, Reader};
 use super::yaml::{Node, Value};
+use super::{ConstantId, Definition};
 
 pub const MASK: &str = "********";
 
@@ -17,9 +17,11 @@ pub struct Param {
     pub value: Option<ConstantId>,
     pub value_type: ParamType,
     pub secret: bool,
-    /// The scalars of `value` in the source, and whether each is a block.
-    written: Vec<(Range<usize>, bool)>,
+    written: Written,
 }
+
+/// The scalars of a value in the source, and whether each is a block.
+pub type Written = Vec<(Range<usize>, bool)>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
 #[strum(serialize_all = "snake_case")]
@@ -84,8 +86,7 @@ impl Reader {
             (self.choice(&keys, "type").unwrap_or(ParamType::Json), self.flag(keys.get("secret")));
         // A PIN keeps its zeros, and an error would show it.
         let zeros = if secret { LeadingZero::IsText } else { LeadingZero::IsError };
-        let mut written = Vec::new();
-        value.iter().for_each(|value| collect_scalars(value.node, &mut written));
+        let written = written(value);
         let value = value.map(|value| match value.text("") {
             Ok(text) if value_type == ParamType::Text => Ok(self.add_constant(value, &text.into())),
             _ => self.constant(value, zeros),
@@ -95,7 +96,13 @@ impl Reader {
     }
 }
 
-fn collect_scalars(node: &Node, found: &mut Vec<(Range<usize>, bool)>) {
+pub(super) fn written(value: Option<&Field>) -> Written {
+    let mut found = Vec::new();
+    value.inspect(|value| collect_scalars(value.node, &mut found));
+    found
+}
+
+fn collect_scalars(node: &Node, found: &mut Written) {
     match &node.value {
         Value::Scalar(scalar) if scalar.text.is_empty() => {}
         Value::Scalar(scalar) => found.push((scalar.bytes.clone(), scalar.block)),
@@ -104,10 +111,15 @@ fn collect_scalars(node: &Node, found: &mut Vec<(Range<usize>, bool)>) {
     }
 }
 
-/// The source that `params` were read from, with the secret values replaced. None if it has none.
-pub fn mask_secrets(source: &str, params: &[Param]) -> Option<String> {
+/// The definition's source, with its secret and private values replaced. None if it has none.
+pub fn mask_secrets(
+    source: &str,
+    definition: &Definition,
+    is_secret_since: impl Fn(&str) -> bool,
+) -> Option<String> {
+    let params = definition.params.iter().filter(|param| param.secret || is_secret_since(&param.name));
     let mut secrets: Vec<_> =
-        params.iter().filter(|param| param.secret).flat_map(|param| &param.written).collect();
+        params.flat_map(|param| &param.written).chain(&definition.written_private).collect();
     secrets.sort_by_key(|(bytes, _)| bytes.start);
     // Aliases share their anchor's place.
     secrets.dedup();

@@ -83,6 +83,19 @@ pub fn bare_sql(text: &str) -> String {
     kept.collect::<Vec<_>>().join(" ")
 }
 
+/// The parameters that SQL reads, if it only takes them from `wf.params` by plain names.
+pub fn params_read_by(text: &str) -> Option<Vec<String>> {
+    let bare = bare_sql(text);
+    let name_after = |(at, mark): (usize, &str)| {
+        let rest = bare[at + mark.len()..].strip_prefix(" - > ")?;
+        let (name, rest) = rest.strip_prefix("> ").unwrap_or(rest).strip_prefix('\'')?.split_once('\'')?;
+        // A cast or a second literal would change the name.
+        (!rest.starts_with(" '") && !rest.starts_with(" :") && !name.contains('\\')).then(|| name.to_owned())
+    };
+    let names: Option<Vec<_>> = bare.match_indices("params").map(name_after).collect();
+    names.filter(|names| !names.is_empty() && !bare.contains("u & \""))
+}
+
 /// The bytes of each `--` comment. A body in dollar quotes, as of `do`, counts as SQL.
 pub(super) fn line_comments(text: &str) -> Vec<Range<usize>> {
     let (mut found, mut is_after_do) = (Vec::new(), false);

@@ -91,6 +91,7 @@ fn read_document(reader: &mut Reader, source: &str) -> Read<Definition> {
         on_step,
         data: reader.optional(keys.get("data"), Reader::constant_object),
         private: reader.optional(keys.get("private"), Reader::constant_object),
+        written_private: super::params::written(keys.get("private")),
         retry: reader.optional(keys.get("retry"), Reader::retry),
         priority: reader.optional(keys.get("priority"), |_, field| field.integer()).unwrap_or(0),
         params: reader.optional(keys.get("params"), Reader::params).unwrap_or_default(),

@@ -154,6 +154,7 @@ pub fn parse(source: &str) -> Result<(Rc<Node>, Vec<Diagnostic>), Diagnostic> {
     };
     let mut builder = Builder::default();
     for parsed in Parser::new_from_str_with_options(source, options) {
+        crate::interrupts::checkpoint();
         let (event, span) = parsed.map_err(|error| syntax_error(source, &error))?;
         builder.accept(source, event, span)?;
     }

@@ -89,6 +89,11 @@ fn run_for_instance(entry: &Entry, mut live: Live) -> Result<()> {
         }
         Kind::Spawn => children::create_next(&live, entry),
         Kind::Report => children::take_reports(&live, entry),
+        Kind::Assign => {
+            live.record_unheard("assign", &Cause::entry("assign", entry));
+            live.row.save();
+            Ok(())
+        }
         Kind::Result => results::run(&mut live, entry),
         _ if live.status != Status::Running => Ok(()),
         Kind::Timer => {

@@ -20,6 +20,8 @@ pub struct Failure {
     pub sqlstate: Option<String>,
     pub message: String,
     pub detail: Option<String>,
+    /// The whole of it, if some is for the owner alone.
+    pub whole: Option<Box<Failure>>,
 }
 
 /// Whether the same work may well succeed if it is simply tried again.
@@ -48,13 +50,19 @@ impl From<&Error> for Failure {
         };
         let lines: Vec<_> = [error.detail(), error.hint(), error.context()].into_iter().flatten().collect();
         let detail = Some(lines.join("\n")).filter(|detail| !detail.is_empty());
-        Self { kind, sqlstate: Some(code.as_str().to_owned()), message: error.message(), detail }
+        Self {
+            kind,
+            sqlstate: Some(code.as_str().to_owned()),
+            message: error.message(),
+            detail,
+            whole: error.whole().map(|whole| Box::new(whole.into())),
+        }
     }
 }
 
 impl Failure {
     pub fn new(kind: FailureKind, message: String) -> Self {
-        Self { kind, sqlstate: None, message, detail: None }
+        Self { kind, sqlstate: None, message, detail: None, whole: None }
     }
 
     /// A cancel or a crash, as against an error in the work itself.
@@ -90,11 +98,17 @@ impl Failure {
             text.truncate(text.floor_char_boundary(MOST_MESSAGE_BYTES));
             text
         };
-        Ok(Self { message: mask(&self.message), detail: self.detail.as_ref().map(mask), ..self.clone() })
+        let masked = |it: &Self| Self {
+            message: mask(&it.message),
+            detail: it.detail.as_ref().map(mask),
+            ..it.clone()
+        };
+        Ok(Self { whole: self.whole.as_deref().map(masked).map(Box::new), ..masked(self) })
     }
 
     fn with_note(&self, note: String) -> Self {
         Self {
+            whole: self.whole.as_ref().map(|whole| Box::new(whole.with_note(note.clone()))),
             detail: Some(self.detail.iter().cloned().chain([note]).collect::<Vec<_>>().join("\n")),
             ..self.clone()
         }
@@ -113,6 +127,7 @@ pub fn log_attempt(entry: &Entry, instance: Option<&Instance>, state: Option<Str
         kind: <&str>::from(failure.kind).to_owned(),
         sqlstate: failure.sqlstate.clone(),
         message: failure.message.clone(),
+        owner_message: failure.whole.as_ref().map(|whole| whole.message.clone()),
     };
     attempt.insert();
 }

@@ -71,7 +71,7 @@ pub fn start(object: &Rc<Object>, entry: &Entry, as_group: impl FnOnce() -> Resu
     } else if let Some(problem) = Problem::BY_KEY.find(&[&object.id, &entry.key]).find_map(is_open) {
         watcher.tell(MemberStatus::Failed, Some(&problem.describe()));
     } else {
-        watcher.watch(Watched::Instance, row.id, plan.realtime.is_some());
+        watcher.watch((Watched::Instance, row.id), plan.realtime.is_none().then_some(run.run_at));
         row.watched = true;
         row.save();
     }

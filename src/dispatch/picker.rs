@@ -54,7 +54,7 @@ impl<'a> Picker<'a> {
     fn notice(&mut self, id: LaneId, place: Place, time: Timestamp) {
         let just_before = just_before(place);
         if !self.lanes.contains_key(&id) {
-            let Some(scope) = Object::peek(id.0).filter(|scope| scope.is_restored() && (self.serves)(scope))
+            let Some(scope) = Object::peek(id.0).filter(|scope| scope.may_run() && (self.serves)(scope))
             else {
                 return;
             };

@@ -7,7 +7,7 @@ use super::resolve::applicable_actions;
 use super::{busy, lifecycle, unless_busy};
 use crate::catalog::{Object, Workflow, built_in_flow};
 use crate::definition::FailureKind;
-use crate::pg::{Json, Jsonb, Privilege, Result, Stored, Table, Wait, Word, is_impatient, now, object};
+use crate::pg::{Json, Jsonb, Privilege, Result, Stored, Table, Wait, Word, is_impatient, log, now, object};
 use crate::step::{Cause, Input, Live, NewInstance, is_stepping};
 use crate::store::{
     Entry, EntryKind, Instance, ObjectKind, Problem, Status, Task, Watched, Watcher, lane, prompts,
@@ -51,8 +51,11 @@ pub fn open(
         payload,
         resolution: None,
         flow: None,
+        owner_message: failure.whole.as_ref().map(|whole| whole.message.clone()),
+        owner_detail: failure.whole.as_ref().and_then(|whole| whole.detail.clone()),
     };
     let mut problem = problem.insert();
+    log(format!("problem {} of kind {} has opened in {}", problem.id, problem.kind, workflow.object));
     if let Some(live) = live {
         if live.watched {
             Watcher::report_problem(Watched::Instance, live.id, &problem.describe());

@@ -44,6 +44,8 @@ pub struct Resolution {
     pub action: Action,
     pub payload: Option<Jsonb>,
     pub target: Option<String>,
+    /// Who has decided.
+    pub by: Cause,
 }
 
 pub fn resolve(seen: &Stored<Problem>, resolution: &Resolution) -> Result<()> {
@@ -79,18 +81,22 @@ pub fn resolve(seen: &Stored<Problem>, resolution: &Resolution) -> Result<()> {
     if needs_step {
         lifecycle::require_may_step(&live, "take a step")?;
     }
-    let cause = |kind| Cause { payload: object! {"problem_id" => seen.id}.build(), ..Cause::call(kind) };
+    let cause =
+        |kind| Cause { payload: object! {"problem_id" => seen.id}.build(), kind, ..resolution.by.clone() };
     let stop = || Cause {
         payload: object! {"reason" => format!("problem {} was cancelled", seen.id)}.build(),
-        ..Cause::call("stop")
+        ..cause("stop")
     };
     match action {
         // Its exit actions are what failed.
         Action::Skip if entry.kind == EntryKind::Stop => live.abandon(&Cause::entry("stop", &entry)),
         Action::Cancel if entry.kind == EntryKind::Stop => live.abandon(&stop()),
-        Action::Skip => {
-            skip(&mut live, &entry, resolution.payload.clone().unwrap_or_else(Jsonb::empty_object))
-        }
+        Action::Skip => skip(
+            &mut live,
+            &entry,
+            &resolution.by,
+            resolution.payload.clone().unwrap_or_else(Jsonb::empty_object),
+        ),
         Action::Restart if entry.kind == EntryKind::Migrate => {
             migration_of(&live, &entry)?.enter(&mut live, None, &cause("restart"))
         }
@@ -171,11 +177,10 @@ fn retry(live: Option<Live>, mut entry: Stored<Entry>, payload: Option<Jsonb>) -
     Ok(())
 }
 
-fn skip(live: &mut Live, entry: &Entry, result: Jsonb) -> Result<()> {
-    let cause = Cause::call("event");
+fn skip(live: &mut Live, entry: &Entry, cause: &Cause, result: Jsonb) -> Result<()> {
     match (entry.kind, failed_work(live, entry)) {
         (EntryKind::Timer, _) => return repeat_timer(live, entry),
-        (_, Some(FailedWork::Join(round))) => return live.complete_join(round, &cause),
+        (_, Some(FailedWork::Join(round))) => return live.complete_join(round, cause),
         (_, Some(FailedWork::Task(mut task))) => task.save_as(TaskStatus::Cancelled),
         (EntryKind::Job, _) => {}
         (EntryKind::Pause, _) if live.status == Status::Running => {
@@ -186,7 +191,7 @@ fn skip(live: &mut Live, entry: &Entry, result: Jsonb) -> Result<()> {
     }
     live.work_done(
         live.workflow.state(entry.state.as_deref().unwrap_or_default())?,
-        &cause,
+        cause,
         result,
         Input::Event,
     )

@@ -37,7 +37,7 @@ pub fn run(live: &mut Live, entry: &Entry) -> Result<()> {
     }
     let (message, detail) = refused(live, state);
     let sqlstate = Some(Code::NO_ROUTE.as_str().to_owned());
-    let failure = Failure { kind: FailureKind::NoRoute, sqlstate, message, detail };
+    let failure = Failure { kind: FailureKind::NoRoute, sqlstate, message, detail, whole: None };
     let entry = done.onto(Entry { attempts: entry.attempts + 1, ..entry.clone() }).insert();
     log_attempt(&entry, Some(live), entry.state.clone(), &failure);
     // Whoever would leave the state with an older snapshot, and so miss the problem, now fails instead.

@@ -17,7 +17,7 @@ use crate::definition::FailureKind;
 use crate::pg::settings::FAKE_OUTAGE;
 use crate::pg::{
     Claim, Code, Error, Interval, LockSpace, Result, Stored, Timestamp, Transactions, at_time,
-    check_for_interrupts, clock, fake_now, now, with_lock_timeout,
+    check_for_interrupts, clock, fake_now, now, statement_timeout, with_lock_timeout, with_timeout,
 };
 use crate::store::prompts::Collector;
 use crate::store::{Entry, EntryKind, Slot, lane};
@@ -199,14 +199,14 @@ impl<'a> Drain<'a> {
             lane::JOB => Claim::try_exclusive(LockSpace::Job, entry.id),
             _ => Claim::try_exclusive(LockSpace::Address, (entry.workflow_id, &entry.key)),
         };
-        let Some(_claim) = claim else { return Ok(Outcome::Taken) };
+        let Some(claim) = claim else { return Ok(Outcome::Taken) };
         self.count_against_loops(entry)?;
         if !supervisor.begin(workflow, entry) {
             return Ok(Outcome::Refused);
         }
-        let outcome = self.run_or_record(entry);
+        let outcome = self.run_or_record(entry, &claim);
         supervisor.end();
-        drop(_claim);
+        drop(claim);
         self.transactions.reset_session()?;
         match outcome {
             Ok(turn) if entry.id == slot.id => Ok(Outcome::Done(turn)),
@@ -216,9 +216,11 @@ impl<'a> Drain<'a> {
         }
     }
 
-    fn run_or_record(&self, entry: &Stored<Entry>) -> Result<Turn> {
-        let record = |failure: &Failure, may_recover| {
-            self.transact(entry, |entry| failure::record(entry, failure, may_recover).map(|()| Turn::Ran))
+    fn run_or_record(&self, entry: &Stored<Entry>, claim: &Claim) -> Result<Turn> {
+        let record = |failure: &Failure, may_recover: bool| {
+            self.transact(entry, self.time_limit().filter(|_| may_recover), |entry| {
+                claim.kept_through(|| failure::record(entry, failure, may_recover)).map(|()| Turn::Ran)
+            })
         };
         if entry.crashes >= MOST_CRASHES {
             self.is_in_transaction_of_pick.set(false);
@@ -228,7 +230,8 @@ impl<'a> Drain<'a> {
         let is_failure = |error: &Error| {
             !is_passing(error) && (error.code() != Code::CANCELED || self.transactions.is_worker())
         };
-        match self.transact(entry, entries::run) {
+        let limit = self.time_limit().filter(|_| entry.kind != EntryKind::Job);
+        match self.transact(entry, limit, |entry| claim.kept_through(|| entries::run(entry))) {
             // What `on_error` did may fail only at commit.
             Err(error) if is_failure(&error) => match record(&Failure::from(&error), true) {
                 Err(second) if is_failure(&second) => record(&Failure::from(&error), false),
@@ -238,8 +241,18 @@ impl<'a> Drain<'a> {
         }
     }
 
+    /// A client's own limit applies to its whole call.
+    fn time_limit(&self) -> Option<Interval> {
+        statement_timeout().filter(|_| self.transactions.is_worker())
+    }
+
     /// Gives `body` the entry in a transaction of its own, unless it has changed.
-    fn transact(&self, seen: &Stored<Entry>, body: impl Fn(&Stored<Entry>) -> Result<Turn>) -> Result<Turn> {
+    fn transact(
+        &self,
+        seen: &Stored<Entry>,
+        limit: Option<Interval>,
+        body: impl Fn(&Stored<Entry>) -> Result<Turn>,
+    ) -> Result<Turn> {
         let in_time = || {
             // A step begins by deleting that very version, which tells as much.
             let is_fresh = self.is_in_transaction_of_pick.take() && seen.lane != lane::JOB;
@@ -251,9 +264,16 @@ impl<'a> Drain<'a> {
             at_time(self.time_of(seen), || followed_through(None, || body(seen)))
         };
         let is_impatient = self.transactions.commits() && seen.lane != lane::JOB;
-        let attempt = || {
+        let whole = || {
             self.transactions
                 .run(|| if is_impatient { with_lock_timeout(LOCK_PATIENCE, in_time) } else { in_time() })
+        };
+        let attempt = || match limit.map(|limit| with_timeout(limit, whole)) {
+            Some((Err(_), true)) => {
+                Err(Error::new(Code::TIMED_OUT, "the step ran for longer than statement_timeout"))
+            }
+            Some((outcome, _)) => outcome,
+            None => whole(),
         };
         let is_conflict = |outcome: &Result<Turn>| {
             outcome.as_ref().is_err_and(|it| [Code::SERIALIZATION, Code::DEADLOCK].contains(&it.code()))

@@ -5,12 +5,15 @@ use super::failure::{self, Failure};
 use super::{busy, results};
 use crate::catalog::{Object, Workflow};
 use crate::definition::FailureKind;
-use crate::pg::{Code, Error, Interval, Jsonb, Result, Span, Stored, Wait, notify, now};
+use crate::pg::{
+    Code, Error, Interval, Jsonb, Privilege, Result, Role, Span, Stored, Wait, notify, now, object,
+};
 use crate::statechart::error_event;
 use crate::step::terms::Policies;
 use crate::step::{Cause, Input, Live, arm_timeout, is_stepping};
 use crate::store::prompts::{self, Prompt};
 use crate::store::{Entry, EntryKind, Halt, Instance, Status, Task, TaskStatus, lane};
+use crate::work::assignees::{is_caller, require_assignee};
 use crate::work::tasks::{check_token, lock};
 
 /// The instance comes first.
@@ -20,7 +23,12 @@ fn lock_both(seen: &Task) -> Result<(Stored<Instance>, Stored<Task>)> {
     Ok((row.expect("a task goes with its instance"), task))
 }
 
-fn refuse_if_failed(task: &Task) -> Result<()> {
+/// A valid token acts as its claim did.
+fn check_holder(task: &Task, token: Option<&str>) -> Result<()> {
+    check_token(task, token)?;
+    if token.is_none() && task.is_open() {
+        require_assignee(task)?;
+    }
     if task.status == TaskStatus::Failed {
         return Err(Error::new(
             Code::WRONG_STATUS,
@@ -31,15 +39,48 @@ fn refuse_if_failed(task: &Task) -> Result<()> {
     Ok(())
 }
 
+/// Adds a row to history. From inside the instance's own step, an entry of that kind does so afterwards.
+fn record(
+    row: Stored<Instance>,
+    (history_kind, entry_kind): (&'static str, EntryKind),
+    cause: &Cause,
+) -> Result<()> {
+    if is_stepping(row.id) {
+        let entry_id = cause.onto(Entry::for_instance(entry_kind, &row)).add().id;
+        prompts::add(Prompt::Nested { instance_id: row.id, entry_id });
+        return Ok(());
+    }
+    let mut live = Live::open(row)?;
+    live.record_unheard(history_kind, cause);
+    live.row.save();
+    Ok(())
+}
+
 /// A task's state has been left, so what became of the work is only recorded.
 fn too_late(row: Stored<Instance>, outcome: &Cause) -> Result<Delivery> {
-    if is_stepping(row.id) {
-        let entry_id = outcome.onto(Entry::for_instance(EntryKind::Result, &row)).add().id;
-        prompts::add(Prompt::Nested { instance_id: row.id, entry_id });
-    } else {
-        Live::open(row)?.ignore(outcome);
+    record(row, ("ignored", EntryKind::Result), outcome).map(|()| Delivery::Ignored)
+}
+
+/// A claim that has been made stands.
+pub fn assign(seen: &Task, assignee: Option<String>) -> Result<()> {
+    let (row, mut task) = lock_both(seen)?;
+    if !task.is_open() {
+        return Err(Error::new(Code::WRONG_STATUS, format!("task {} is closed", task.id)));
     }
-    Ok(Delivery::Ignored)
+    let is_own_affair = match &*task.assignee {
+        Task::ANYONE => task.status != TaskStatus::Claimed && assignee.as_deref().is_none_or(is_caller),
+        present => is_caller(present),
+    };
+    let scope = Object::by_id(task.scope_id)?;
+    if !(is_own_affair && scope.allows(Role::current(), Privilege::Work)) {
+        scope.require(Role::current(), Privilege::Operate)?;
+    }
+    let payload =
+        object! {"task_id" => task.id, "state" => &task.state, "assignee" => assignee.as_ref()}.build();
+    task.assignee = assignee.unwrap_or_default();
+    task.save();
+    task.announce()?;
+    record(row, ("assign", EntryKind::Assign), &Cause { payload, ..Cause::call("assign") })
 }
 
 pub fn complete(seen: &Task, result: Jsonb, token: Option<&str>) -> Result<Delivery> {
@@ -48,7 +89,13 @@ pub fn complete(seen: &Task, result: Jsonb, token: Option<&str>) -> Result<Deliv
     match task.status {
         TaskStatus::Completed => return Ok(Delivery::Duplicate),
         TaskStatus::Cancelled => return too_late(row, &done),
-        _ => check_token(&task, token).and_then(|()| refuse_if_failed(&task))?,
+        _ => check_holder(&task, token)?,
+    }
+    // The flow resolves the problem as the workflow's owner.
+    if task.workflow_id != task.scope_id
+        && done.payload.get_text("action").is_some_and(|action| action != "retry")
+    {
+        Object::by_id(task.scope_id)?.require(Role::current(), Privilege::Operate)?;
     }
     task.save_as(TaskStatus::Completed);
     let has_timers = task.delete_entries(|_| true);
@@ -93,7 +140,7 @@ pub fn fail(seen: &Task, attempt: &FailedAttempt, token: Option<&str>) -> Result
         let failed = Cause::call("event").with_event(&error_event(failure.kind.into()), failure.payload());
         return too_late(row, &failed).map(Some);
     }
-    check_token(&task, token).and_then(|()| refuse_if_failed(&task))?;
+    check_holder(&task, token)?;
     if task.status == TaskStatus::Completed {
         return Err(Error::new(Code::WRONG_STATUS, format!("task {} has been completed", task.id)));
     }

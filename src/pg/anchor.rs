@@ -12,15 +12,16 @@ const VERSION: &str = env!("CARGO_PKG_VERSION");
 thread_local! {
     static EPOCH: Cell<u64> = const { Cell::new(0) };
     static CHECKED_IN_EPOCH: Cell<u64> = const { Cell::new(0) };
+    static IS_SUBSCRIBER: Cell<bool> = const { Cell::new(false) };
 }
 
-/// A number that changes whenever the server hears of a change to any relation or function. Caches hold for
+/// A number that changes whenever the server hears of a change to any relation, function, role or subscription. Caches hold for
 /// one value.
 pub fn catalog_epoch() -> u64 {
     unsafe extern "C-unwind" fn on_change(_: Datum, _: Oid) {
         EPOCH.set(EPOCH.get() + 1);
     }
-    unsafe extern "C-unwind" fn on_function_change(_: Datum, _: i32, _: u32) {
+    unsafe extern "C-unwind" fn on_row_change(_: Datum, _: i32, _: u32) {
         EPOCH.set(EPOCH.get() + 1);
     }
     if EPOCH.get() == 0 {
@@ -28,11 +29,9 @@ pub fn catalog_epoch() -> u64 {
         // SAFETY: the callbacks only count.
         unsafe {
             pg_sys::CacheRegisterRelcacheCallback(Some(on_change), Datum::from(0));
-            pg_sys::CacheRegisterSyscacheCallback(
-                Cache::PROCOID as i32,
-                Some(on_function_change),
-                Datum::from(0),
-            );
+            for cache in [Cache::PROCOID, Cache::AUTHOID, Cache::AUTHMEMROLEMEM, Cache::SUBSCRIPTIONRELMAP] {
+                pg_sys::CacheRegisterSyscacheCallback(cache as i32, Some(on_row_change), Datum::from(0));
+            }
         }
     }
     EPOCH.get()
@@ -90,9 +89,12 @@ pub fn check_schema_version() -> Result<()> {
     if CHECKED_IN_EPOCH.get() == epoch || unsafe { pg_sys::creating_extension } {
         return Ok(());
     }
-    let query =
-        "select extversion::text collate \"default\" from pg_extension where extname = 'workflow_engine'";
-    let installed: String = rows(query, &[], |row| row.next())?.pop().unwrap_or_default();
+    let query = "select extversion::text collate \"default\",
+                        exists (select from pg_subscription_rel where srrelid = to_regclass('workflow_engine.instance'))
+                   from pg_extension where extname = 'workflow_engine'";
+    let (installed, is_subscriber): (String, _) =
+        rows(query, &[], |row| (row.next(), row.next()))?.pop().unwrap_or_default();
+    IS_SUBSCRIBER.set(is_subscriber);
     if installed != VERSION {
         let message = format!(
             "the workflow_engine library is version {VERSION}, but this database has version {installed}"
@@ -102,6 +104,11 @@ pub fn check_schema_version() -> Result<()> {
     }
     CHECKED_IN_EPOCH.set(epoch);
     Ok(())
+}
+
+/// Whether logical replication writes the engine's tables, as of the last check of the version.
+pub fn is_subscriber() -> bool {
+    IS_SUBSCRIBER.get()
 }
 
 /// Each is kept as a privilege on the anchor that means nothing else there.

@@ -5,9 +5,9 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, Datum, FunctionCallInfo, Oid};
 
-use super::error::stop_unwinding;
-use super::value::printed;
-use super::{Code, Error, Param, Result, Value, check_schema_version, text};
+use super::value::{is_too_large, printed, too_large};
+use super::visit::{is_inside_a_visit, visiting};
+use super::{Code, Error, Param, Result, Role, Value, check_schema_version, text};
 
 /// Exports functions under their own names. Their parameters follow the SQL declaration's: an `Option`
 /// may be NULL, and a last one of the type `Rows` or `Procedure` is not among SQL's.
@@ -51,17 +51,36 @@ impl Call {
         arguments.get(index).filter(|argument| !argument.isnull).map(|argument| argument.value)
     }
 
+    /// Nothing is copied before its size is known.
+    fn bounded_argument(self, index: usize, type_id: Oid) -> Result<Option<Datum>> {
+        let datum = self.argument(index);
+        let has_length = [pg_sys::TEXTOID, pg_sys::JSONBOID, pg_sys::TEXTARRAYOID].contains(&type_id);
+        // SAFETY: those types are varlenas.
+        if datum.is_some_and(|datum| has_length && unsafe { is_too_large(datum) }) {
+            return Err(too_large(&self.name_of(index)));
+        }
+        Ok(datum)
+    }
+
+    pub(super) fn context(self) -> *mut pg_sys::Node {
+        // SAFETY: the call is under way.
+        unsafe { (*self.0).context }
+    }
+
     fn null_argument(self, index: usize) -> Error {
+        Error::new(Code::NULL_ARGUMENT, format!("{} must not be null", self.name_of(index)))
+    }
+
+    fn name_of(self, index: usize) -> String {
         // SAFETY: every exported function is declared with names for its arguments.
-        let name = unsafe {
+        unsafe {
             let function = (*(*self.0).flinfo).fn_oid;
             let row = pg_sys::SearchSysCache1(pg_sys::SysCacheIdentifier::PROCOID as i32, function.into());
             let (mut types, mut names, mut modes) = (null_mut(), null_mut(), null_mut());
             pg_sys::get_func_arg_info(row, &mut types, &mut names, &mut modes);
             pg_sys::ReleaseSysCache(row);
             text::from_c_string(*names.add(index))
-        };
-        Error::new(Code::NULL_ARGUMENT, format!("{name} must not be null"))
+        }
     }
 }
 
@@ -71,7 +90,7 @@ pub trait Argument: Sized {
 
 impl<T: Value> Argument for T {
     fn take(call: Call, index: usize) -> Result<Self> {
-        match call.argument(index) {
+        match call.bounded_argument(index, T::TYPE)? {
             // SAFETY: the SQL declaration has this type, and its version has been checked.
             Some(datum) => Ok(unsafe { T::from_datum(datum) }),
             None => T::null().ok_or_else(|| call.null_argument(index)),
@@ -97,6 +116,9 @@ impl Argument for Key<Option<String>> {
                 _ => None,
             };
             let type_id = pg_sys::get_fn_expr_argtype((*call.0).flinfo, index as i32);
+            if type_id == pg_sys::TEXTOID || pg_sys::get_typlen(type_id) == -1 {
+                call.bounded_argument(index, pg_sys::TEXTOID)?;
+            }
             let key =
                 text_of(type_id).or_else(|| text_of(pg_sys::getBaseType(type_id))).ok_or_else(|| {
                     let type_name = text::from_c_string(pg_sys::format_type_be(type_id));
@@ -217,15 +239,23 @@ pub fn enter<Arguments>(call: Call, checks_version: bool, function: impl Functio
     // so that they come once, and after the engine's own.
     unsafe {
         let callers = std::ptr::replace(&raw mut pg_sys::error_context_stack, null_mut());
-        let outcome = stop_unwinding(|| {
+        // An error that reached an owner's SQL would go on to whoever called that.
+        let viewers =
+            (!is_inside_a_visit()).then(|| [pg_sys::GetUserId(), pg_sys::GetOuterUserId()].map(Role));
+        let (outcome, _) = visiting(|| {
             pg_sys::check_stack_depth();
+            text::prepare();
             if checks_version {
                 check_schema_version()?;
             }
             function.call(call)
         });
         pg_sys::error_context_stack = callers;
-        match outcome {
+        let is_owner = |owner| {
+            let may_see = || Ok(viewers.is_some_and(|roles| roles.iter().all(|role| role.acts_as(owner))));
+            super::error::stop_unwinding(may_see).unwrap_or(false)
+        };
+        match outcome.map_err(|error| error.shown_to(is_owner)) {
             Ok(datum) => {
                 (*call.0).isnull = datum.is_none();
                 datum.unwrap_or(Datum::from(0))

@@ -1,9 +1,9 @@
 -- What a new connection of a role to this database would be given, weakest first. The present connection's
 -- values count only where nothing of its own has replaced the server's.
 with own as (
-    select name, setting, boot_val,
-           source in ('default', 'environment variable', 'configuration file', 'command line') as is_servers
-      from pg_settings where name = any ($2)
+    select wanted.name, setting, coalesce(boot_val, '') as boot_val,
+           coalesce(source in ('default', 'environment variable', 'configuration file', 'command line'), false) as is_servers
+      from unnest($2) wanted (name) left join pg_settings s on s.name = wanted.name
 ), layer (strength, place, name, value) as (
     select 0, 0::bigint, name, case when is_servers then setting else boot_val end from own
     union all

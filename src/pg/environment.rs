@@ -52,14 +52,45 @@ pub(super) fn set(name: &CStr, value: &CStr, action: GucAction::Type) {
     };
 }
 
+/// The values that a new connection of the role would be given, weakest first.
+fn configured(role: Role, names: &Vec<String>) -> Result<Vec<(String, String)>> {
+    rows(include_str!("configured.sql"), &[&i64::from(role.0.to_u32()), names], |row| {
+        (row.next(), row.next())
+    })
+}
+
+/// For a process that has connected as one role, to serve another: takes that one's `ALTER ROLE … SET`.
+pub(super) fn exchange_role_settings(connected: Role, served: Role) -> Result<()> {
+    let query = "select distinct split_part(option, '=', 1) collate \"default\" from pg_db_role_setting, unnest(setconfig) option
+                  where setrole::bigint in ($1, $2) and split_part(option, '=', 1) not in ('role', 'session_authorization')
+                    and setdatabase in (0, (select oid from pg_database where datname = current_database()))";
+    let [connected_id, served_id] = [connected, served].map(|role| i64::from(role.0.to_u32()));
+    let names = rows(query, &[&connected_id, &served_id], |row| row.next())?;
+    for (name, value) in configured(served, &names)? {
+        let (name, value) = (text::c_string(&name), text::c_string(&value));
+        let (context, source) = (pg_sys::GucContext::PGC_SUSET, pg_sys::GucSource::PGC_S_DATABASE_USER);
+        // SAFETY: the strings outlive the call. As at a login, a value that is no longer valid is passed over.
+        unsafe {
+            pg_sys::set_config_option(
+                name.as_ptr(),
+                value.as_ptr(),
+                context,
+                source,
+                GucAction::GUC_ACTION_SET,
+                true,
+                pg_sys::DEBUG1 as i32,
+                false,
+            )
+        };
+    }
+    Ok(())
+}
+
 impl Environment {
     /// What is configured for the role in this database, whatever this connection has set.
     pub fn configured_for(role: Role, zone: Option<&str>) -> Result<Self> {
         let names: Vec<_> = NAMES.iter().map(|name| word(name).to_owned()).collect();
-        let mut layers: Vec<(String, String)> =
-            rows(include_str!("configured.sql"), &[&i64::from(role.0.to_u32()), &names], |row| {
-                (row.next(), row.next())
-            })?;
+        let mut layers = configured(role, &names)?;
         layers.extend(zone.map(|zone| (word(ZONE).to_owned(), zone.to_owned())));
         // They are applied in turn, since a `DateStyle` of "DMY" keeps half of the one before.
         // SAFETY: the level is closed here, or by the rollback.

@@ -9,7 +9,7 @@ use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, panic::CaughtError};
 
-use super::text;
+use super::{Role, text};
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -35,6 +35,8 @@ impl Code {
     pub const SERIALIZATION: Self = Self(*b"40001");
     pub const DEADLOCK: Self = Self(*b"40P01");
     pub const CANCELED: Self = Self(*b"57014");
+    pub const NOT_SUPPORTED: Self = Self(*b"0A000");
+    pub const UNTRANSLATABLE: Self = Self(*b"22P05");
     pub const SYNTAX: Self = Self(*b"42601");
     pub const UNDEFINED_COLUMN: Self = Self(*b"42703");
     pub const UNDEFINED_TABLE: Self = Self(*b"42P01");
@@ -69,12 +71,19 @@ struct Report {
     texts: [Option<CString>; 11],
     position: i32,
     source: (Option<&'static CStr>, i32, Option<&'static CStr>),
+    /// The whole of an error that may quote a secret, and who may see it.
+    whole: Option<(Role, Error)>,
 }
+
+/// An error's texts are cut here, since SQL can raise one of any length.
+const MOST_TEXT_BYTES: usize = 1024 * 1024;
 
 const MESSAGE: usize = 0;
 const DETAIL: usize = 1;
 const HINT: usize = 2;
 const CONTEXT: usize = 3;
+/// Of the schema, table, column, type and constraint.
+const NAMES: std::ops::Range<usize> = 5..10;
 
 fn texts_of(data: &mut pg_sys::ErrorData) -> [&mut *mut c_char; 11] {
     [
@@ -94,7 +103,8 @@ fn texts_of(data: &mut pg_sys::ErrorData) -> [&mut *mut c_char; 11] {
 
 impl Error {
     pub fn new(code: Code, message: impl AsRef<str>) -> Self {
-        let report = Report { code, texts: Default::default(), position: 0, source: (None, 0, None) };
+        let report =
+            Report { code, texts: Default::default(), position: 0, source: (None, 0, None), whole: None };
         Self(Box::new(report)).with(MESSAGE, message.as_ref())
     }
 
@@ -114,17 +124,55 @@ impl Error {
     }
 
     /// Adds a line after those that are there.
-    pub fn with_context(self, line: impl AsRef<str>) -> Self {
+    pub fn with_context(mut self, line: impl AsRef<str>) -> Self {
+        self.0.whole = self.0.whole.take().map(|(owner, whole)| (owner, whole.with_context(line.as_ref())));
         let lines = self.context().into_iter().chain([line.as_ref().to_owned()]);
         self.with(CONTEXT, &lines.collect::<Vec<_>>().join("\n"))
     }
 
     /// Passes each of its texts through `change`.
-    pub fn reworded(self, change: impl Fn(&str) -> String) -> Self {
+    pub fn reworded(mut self, change: &dyn Fn(&str) -> String) -> Self {
+        self.0.whole = self.0.whole.take().map(|(owner, whole)| (owner, whole.reworded(change)));
         [MESSAGE, DETAIL, HINT, CONTEXT].into_iter().fold(self, |error, field| match error.text(field) {
             Some(text) => error.with(field, &change(&text)),
             None => error,
         })
+    }
+
+    /// For an error of SQL that has read a secret. Searching for the value would miss it once it is cut or
+    /// quoted, so others get only the code and the names.
+    pub fn withheld(self, owner: Role) -> Self {
+        if self.0.whole.is_some() {
+            return self;
+        }
+        let is_deliberate = self.0.source.2 == Some(c"exec_stmt_raise");
+        let is_interruption = self.0.source.2 == Some(c"ProcessInterrupts");
+        let message = format!(
+            "SQL that reads a secret or private data has failed with SQLSTATE {}",
+            self.code().as_str()
+        );
+        let names = ["schema", "table", "column", "type", "constraint"].into_iter().zip(NAMES).skip(1);
+        let names: Vec<_> =
+            names.filter_map(|(what, field)| Some(format!("{what} \"{}\"", self.text(field)?))).collect();
+        let mut shown = Self::new(self.code(), message)
+            .with_hint("The workflow's owner sees the whole error.".to_owned());
+        if !names.is_empty() {
+            shown = shown.with_detail(format!("It concerns {}.", names.join(", ")));
+        }
+        let kept = if is_deliberate || is_interruption { MESSAGE..CONTEXT } else { 0..0 };
+        kept.chain(NAMES).for_each(|field| shown.0.texts[field].clone_from(&self.0.texts[field]));
+        shown.0.source = self.0.source;
+        shown.0.whole = Some((owner, self));
+        shown
+    }
+
+    /// What only the owner may see, if anything has been withheld.
+    pub fn whole(&self) -> Option<&Self> {
+        self.0.whole.as_ref().map(|(_, whole)| whole)
+    }
+
+    pub(super) fn shown_to(mut self, is_owner: impl FnOnce(Role) -> bool) -> Self {
+        self.0.whole.take().filter(|(owner, _)| is_owner(*owner)).map_or(self, |(_, whole)| whole)
     }
 
     pub fn code(&self) -> Code {
@@ -182,7 +230,8 @@ impl Error {
     }
 
     fn with(mut self, field: usize, value: &str) -> Self {
-        self.0.texts[field] = Some(text::c_string(value));
+        self.0.texts[field] =
+            Some(text::c_string_lossy(&value[..value.floor_char_boundary(MOST_TEXT_BYTES)]));
         self
     }
 
@@ -191,7 +240,7 @@ impl Error {
     }
 
     fn into_data(self, level: u32) -> *mut pg_sys::ErrorData {
-        let Report { code, texts, position, source: (file, line, function) } = *self.0;
+        let Report { code, texts, position, source: (file, line, function), .. } = *self.0;
         // SAFETY: all zeroes is an empty report, and the strings are copied into the server's memory.
         unsafe {
             let data = &mut *pg_sys::palloc0(size_of::<pg_sys::ErrorData>()).cast::<pg_sys::ErrorData>();
@@ -209,12 +258,23 @@ impl Error {
     unsafe fn take_current() -> Self {
         unsafe {
             let data = &mut *pg_sys::CopyErrorData();
+            let clipped = |text: *mut c_char| {
+                let bytes = CStr::from_ptr(text).to_bytes();
+                let most = MOST_TEXT_BYTES as i32;
+                let length = if bytes.len() > MOST_TEXT_BYTES {
+                    pg_sys::pg_mbcliplen(text, most + 4, most) as usize
+                } else {
+                    bytes.len()
+                };
+                CString::new(&bytes[..length]).unwrap_or_default()
+            };
             pg_sys::FlushErrorState();
             let report = Report {
                 code: Code::unpack(data.sqlerrcode),
                 position: data.internalpos,
                 source: (interned(data.filename), data.lineno, interned(data.funcname)),
-                texts: texts_of(data).map(|text| (!text.is_null()).then(|| CStr::from_ptr(*text).to_owned())),
+                texts: texts_of(data).map(|text| (!text.is_null()).then(|| clipped(*text))),
+                whole: None,
             };
             pg_sys::FreeErrorData(data);
             Self(Box::new(report))
@@ -237,6 +297,30 @@ unsafe fn interned(name: *const c_char) -> Option<&'static CStr> {
 pub fn warn(message: impl AsRef<str>, detail: Option<String>, hint: Option<String>) {
     let warning = Error::new(Code(*b"01000"), message).with_hint(hint);
     detail.into_iter().fold(warning, Error::with_detail).warn();
+}
+
+/// One line for the server's log alone, without the statement, which may hold data.
+pub fn log(message: impl AsRef<str>) {
+    unsafe extern "C-unwind" {
+        fn errstart(level: i32, domain: *const c_char) -> bool;
+        fn errmsg_internal(format: *const c_char, ...) -> i32;
+        fn errhidestmt(is_hidden: bool) -> i32;
+        fn errhidecontext(is_hidden: bool) -> i32;
+        fn errfinish(file: *const c_char, line: i32, function: *const c_char);
+    }
+    let (message, source) = (text::c_string_lossy(message.as_ref()), c"workflow_engine".as_ptr());
+    // SAFETY: the strings outlive the report, and are owned outside it.
+    let logged = unsafe {
+        catch(|| {
+            if errstart(pg_sys::LOG_SERVER_ONLY as i32, std::ptr::null()) {
+                errmsg_internal(c"%s".as_ptr(), message.as_ptr());
+                errhidestmt(true);
+                errhidecontext(true);
+                errfinish(source, 0, source);
+            }
+        })
+    };
+    logged.unwrap_or_else(|error| error.unwind());
 }
 
 /// Turns an unwinding error or a panic into a `Result`.

@@ -12,13 +12,17 @@ use super::table::OpenTable;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Conflicts {
     Refuse,
-    Report,
+    /// Only that index is expected to have them, and any other refuses.
+    ReportIn(Oid),
+    /// Only indexes that summarize pages, as BRIN does, take the new values.
+    NoneAfterHotUpdate,
 }
 
 /// An index that takes entries, as it is in one catalog epoch.
 pub(super) struct Target {
     id: Oid,
     is_unique: bool,
+    summarizes: bool,
     plain: Option<Plain>,
 }
 
@@ -46,16 +50,20 @@ pub(super) unsafe fn add_index_entries(
     values: &Values,
     conflicts: Conflicts,
 ) -> bool {
-    let mut is_unique = true;
     unsafe {
-        for target in table.layout.targets.get_or_init(|| targets_of(table.relation)) {
+        let targets = table.layout.targets.get_or_init(|| targets_of(table.relation));
+        let is_arbiter = |target: &&Target| conflicts == Conflicts::ReportIn(target.id);
+        let others = targets
+            .iter()
+            .filter(|it| !is_arbiter(it) && (conflicts != Conflicts::NoneAfterHotUpdate || it.summarizes));
+        for target in targets.iter().filter(is_arbiter).chain(others) {
             if target.plain.as_ref().is_some_and(|it| !it.conditions.iter().all(|it| it.holds(values))) {
                 continue;
             }
             let check = match conflicts {
                 _ if !target.is_unique => IndexUniqueCheck::UNIQUE_CHECK_NO,
-                Conflicts::Refuse => IndexUniqueCheck::UNIQUE_CHECK_YES,
-                Conflicts::Report => IndexUniqueCheck::UNIQUE_CHECK_PARTIAL,
+                _ if is_arbiter(&target) => IndexUniqueCheck::UNIQUE_CHECK_PARTIAL,
+                _ => IndexUniqueCheck::UNIQUE_CHECK_YES,
             };
             let index = pg_sys::index_open(target.id, pg_sys::RowExclusiveLock as i32);
             let insert = |key: &mut Key, info| {
@@ -68,11 +76,13 @@ pub(super) unsafe fn add_index_entries(
                 Some(plain) => insert(&mut plain.key(values), null_mut()),
                 None => through_executor(table.relation, index, tuple, insert),
             };
-            is_unique &= is_alone || check != IndexUniqueCheck::UNIQUE_CHECK_PARTIAL;
             pg_sys::index_close(index, pg_sys::NoLock as i32);
+            if !is_alone && is_arbiter(&target) {
+                return false;
+            }
         }
     }
-    is_unique
+    true
 }
 
 unsafe fn targets_of(table: pg_sys::Relation) -> Vec<Target> {
@@ -81,7 +91,13 @@ unsafe fn targets_of(table: pg_sys::Relation) -> Vec<Target> {
             let index = pg_sys::index_open(cell.oid_value, pg_sys::RowExclusiveLock as i32);
             let info = &*pg_sys::BuildIndexInfo(index);
             pg_sys::index_close(index, pg_sys::NoLock as i32);
-            let target = Target { id: cell.oid_value, is_unique: info.ii_Unique, plain: Plain::of(info) };
+            // Before 16, a change to a column of such an index is no HOT update.
+            #[cfg(feature = "pg15")]
+            let summarizes = false;
+            #[cfg(not(feature = "pg15"))]
+            let summarizes = info.ii_Summarizing;
+            let target =
+                Target { id: cell.oid_value, is_unique: info.ii_Unique, summarizes, plain: Plain::of(info) };
             info.ii_ReadyForInserts.then_some(target)
         };
         cells_of(pg_sys::RelationGetIndexList(table)).iter().filter_map(target).collect()

@@ -4,6 +4,9 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use pgrx::pg_sys;
 
+use super::Result;
+use super::error::stop_unwinding;
+
 /// Shown in `pg_locks.objsubid`. Applications' advisory locks use only 1 and 2.
 #[derive(Clone, Copy)]
 #[repr(u16)]
@@ -18,7 +21,16 @@ pub enum LockSpace {
     Name,
 }
 
-/// Held until it is dropped, whatever becomes of the transaction.
+impl LockSpace {
+    /// `classid` and `objid` of `pg_locks`, together.
+    pub fn key_of(key: impl Hash) -> i64 {
+        let mut hasher = DefaultHasher::new();
+        key.hash(&mut hasher);
+        hasher.finish() as i64
+    }
+}
+
+/// Held until it is dropped.
 pub struct Claim(pg_sys::LOCKTAG, pg_sys::LOCKMODE);
 
 impl Claim {
@@ -39,24 +51,54 @@ impl Claim {
         }
     }
 
+    /// Runs owners' SQL, which may call `pg_advisory_unlock_all()`. That spares a transaction's own locks.
+    pub fn kept_through<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        // SAFETY: the lock is held throughout, so nothing waits, and is released by the owner that took it.
+        unsafe {
+            let holder = pg_sys::CurrentResourceOwner;
+            pg_sys::LockAcquire(&self.0, self.1, false, true);
+            let outcome = stop_unwinding(body);
+            let present = std::ptr::replace(&raw mut pg_sys::CurrentResourceOwner, holder);
+            pg_sys::LockAcquire(&self.0, self.1, true, true);
+            pg_sys::LockRelease(&self.0, self.1, false);
+            pg_sys::CurrentResourceOwner = present;
+            outcome
+        }
+    }
+
+    fn is_held(&self) -> bool {
+        // SAFETY: the tag outlives the call.
+        #[cfg(any(feature = "pg15", feature = "pg16"))]
+        return unsafe { pg_sys::LockHeldByMe(&self.0, self.1) };
+        #[cfg(not(any(feature = "pg15", feature = "pg16")))]
+        return unsafe { pg_sys::LockHeldByMe(&self.0, self.1, false) };
+    }
+
     fn try_take(tag: pg_sys::LOCKTAG, mode: pg_sys::LOCKMODE) -> Option<Self> {
+        // Two claims on one lock could not be given up one at a time.
+        let claim = std::mem::ManuallyDrop::new(Self(tag, mode));
+        if claim.is_held() {
+            return None;
+        }
         // SAFETY: the tag outlives the call.
         let result = unsafe { pg_sys::LockAcquire(&tag, mode, true, true) };
-        (result != pg_sys::LockAcquireResult::LOCKACQUIRE_NOT_AVAIL).then(|| Self(tag, mode))
+        (result != pg_sys::LockAcquireResult::LOCKACQUIRE_NOT_AVAIL)
+            .then(|| std::mem::ManuallyDrop::into_inner(claim))
     }
 }
 
 impl Drop for Claim {
     fn drop(&mut self) {
-        // SAFETY: a lock that is not held is only a warning.
-        unsafe { pg_sys::LockRelease(&self.0, self.1, true) };
+        // SAFETY: the tag outlives the call.
+        while self.is_held() && unsafe { pg_sys::LockRelease(&self.0, self.1, true) } {}
     }
 }
 
 fn tag(space: LockSpace, key: impl Hash) -> pg_sys::LOCKTAG {
-    let mut hasher = DefaultHasher::new();
-    key.hash(&mut hasher);
-    let hash = hasher.finish();
+    let hash = LockSpace::key_of(key) as u64;
+    // SQL cannot release the server's own kind of lock, but a rollback does, and these two must outlast one.
+    let outlasts_rollback = matches!(space, LockSpace::Address | LockSpace::Job);
+    let method = if outlasts_rollback { pg_sys::USER_LOCKMETHOD } else { pg_sys::DEFAULT_LOCKMETHOD };
     pg_sys::LOCKTAG {
         // SAFETY: a plain variable.
         locktag_field1: unsafe { pg_sys::MyDatabaseId }.into(),
@@ -64,6 +106,6 @@ fn tag(space: LockSpace, key: impl Hash) -> pg_sys::LOCKTAG {
         locktag_field3: hash as u32,
         locktag_field4: space as u16,
         locktag_type: pg_sys::LockTagType::LOCKTAG_ADVISORY as u8,
-        locktag_lockmethodid: pg_sys::USER_LOCKMETHOD as u8,
+        locktag_lockmethodid: method as u8,
     }
 }

@@ -10,9 +10,11 @@ mod error;
 mod anchor;
 mod call;
 mod clock;
+mod ddl;
 mod environment;
 mod indexing;
 mod jsonb;
+mod leftovers;
 mod line;
 mod lock;
 mod marker;
@@ -23,6 +25,7 @@ mod pure;
 mod record;
 mod role;
 mod scan;
+mod sequence;
 pub mod settings;
 mod shortcut;
 mod snapshot;
@@ -34,13 +37,15 @@ mod text;
 mod timeout;
 mod transaction;
 mod value;
+mod visit;
 mod zone;
 
-pub use anchor::{Anchor, Privilege, catalog_epoch, check_schema_version};
+pub use anchor::{Anchor, Privilege, catalog_epoch, check_schema_version, is_subscriber};
 pub use call::{Key, Procedure, Rows, enter, finfo};
 pub use clock::{Interval, Timestamp, at_time, clock, fake_now, iso_date, iso_timestamp, now, real_clock};
+pub use ddl::Command;
 pub use environment::Environment;
-pub use error::{Code, Error, Result, warn};
+pub use error::{Code, Error, Result, log, warn};
 pub use jsonb::{Json, Jsonb};
 pub use line::{FRONT, Place, just_before};
 pub use lock::{Claim, LockSpace};
@@ -48,19 +53,21 @@ pub use marker::Marker;
 pub use owner_sql::{Bindings, OwnerSql, Shape, Variable};
 pub use pool::{Activity, Due, Pool, Seat, Tenant, announce_installation, wake_workers, with_pool};
 pub use process::Database;
-pub use record::{Index, Record, RowReader, RowWriter, Sequence, Stored, TableName};
+pub use record::{Index, Record, RowReader, RowWriter, Stored, TableName};
 pub use role::{Identity, Role, actor, quote_identifier};
 pub use scan::{Lead, Scan, Wait};
+pub use sequence::Sequence;
 pub use snapshot::as_read_committed;
 pub use span::{Reckoning, Span};
 pub use spi::{execute, execute_text, rows};
 pub use statements::temporary_relations;
-pub use table::{Table, prevent_if_read_only};
-pub use timeout::{is_impatient, wait_as_the_weaker, with_lock_timeout, with_timeout};
+pub use table::{Table, is_read_only, prevent_if_read_only};
+pub use timeout::{is_impatient, statement_timeout, wait_as_the_weaker, with_lock_timeout, with_timeout};
 pub use transaction::{
     Transactions, check_for_interrupts, check_stack_depth, in_scratch_memory, notify, subtransaction,
 };
-pub use value::{Date, Param, Uuid, Value, Word, check_input};
+pub use value::{Date, MAX_VALUE_BYTES, Param, Uuid, Value, Word, check_input, too_large};
+pub use visit::undoing_settings;
 pub use zone::TimeZone;
 
 pub(crate) use call::export;
@@ -69,6 +76,7 @@ pub(crate) use record::record;
 
 /// Runs once in each process that loads the library.
 pub fn initialize() {
+    crate::interrupts::set_check(check_for_interrupts);
     settings::define();
     if settings::is_preloaded() {
         pool::reserve_shared_memory();

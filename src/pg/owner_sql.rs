@@ -12,9 +12,10 @@ use super::error::stop_unwinding;
 use super::pure::PureCondition;
 use super::spi::{connected, items_of, result_rows};
 use super::statements::needs_own_transaction;
+use super::value::{is_too_large, too_large};
 use super::{
-    Code, Error, Identity, Jsonb, Param, Result, Span, Timestamp, Value, catalog_epoch, in_scratch_memory,
-    text,
+    Code, Error, Identity, Jsonb, Param, Result, Span, Timestamp, Value, catalog_epoch, environment,
+    in_scratch_memory, text, visit,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::EnumString, strum::VariantArray, strum::VariantNames)]
@@ -60,6 +61,11 @@ impl Variable {
 /// Only the variables that a fragment uses are asked for.
 pub trait Bindings {
     fn value_of(&self, variable: Variable) -> Box<dyn Param>;
+
+    /// Whether the fragment reads anything that only its owner may learn.
+    fn are_secret_for(&self, _sql: &OwnerSql) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -94,6 +100,8 @@ pub struct OwnerSql {
     /// A bit for each variable. The parser writes it again whenever the plan is made anew.
     used: Box<Cell<u32>>,
     is_select: bool,
+    /// The parameters that it reads, if it reads only some, by name.
+    pub param_names: Option<Vec<String>>,
     /// For a condition: the catalog epoch in which it was last examined, and its quick form if it has one.
     pure: Cell<(u64, Option<PureCondition>)>,
 }
@@ -116,7 +124,7 @@ impl OwnerSql {
         let used = Box::new(Cell::new(0_u32));
         let argument = std::ptr::from_ref(&*used).cast_mut().cast();
         // SAFETY: `used` lives as long as the plan, and the list is the plan's own.
-        owner.run(|| {
+        owner.run_owners_sql(|| {
             connected(|| unsafe {
                 let plan = checked!(SPI_prepare_params(source.as_ptr(), Some(set_up_parser), argument, 0))?;
                 let statements: Vec<_> =
@@ -125,9 +133,13 @@ impl OwnerSql {
                 let is_select =
                     matches!(statements[..], [only] if (*only).commandTag == CommandTag::CMDTAG_SELECT);
                 pg_sys::SPI_keepplan(plan);
-                Ok(Self { plan, used, is_select, pure: Cell::default() })
+                Ok(Self { plan, used, is_select, param_names: None, pure: Cell::default() })
             })
         })
+    }
+
+    pub fn reads(&self, variable: Variable) -> bool {
+        self.used.get() & 1 << variable as u32 != 0
     }
 
     /// A row becomes a JSON object, which would lose one of two columns that have the same name.
@@ -140,16 +152,29 @@ impl OwnerSql {
         }
     }
 
-    pub fn column_names(&self) -> Vec<String> {
+    fn result(&self) -> Option<&pg_sys::TupleDescData> {
         // SAFETY: the plan is kept.
         unsafe {
             let sources = pg_sys::SPI_plan_get_plan_sources(self.plan);
-            let result = items_of::<pg_sys::CachedPlanSource>(sources).last().map(|last| (*last).resultDesc);
-            let Some(result) = result.filter(|result| !result.is_null()) else { return Vec::new() };
-            (1..=(*result).natts)
-                .map(|number| text::from_c_string(pg_sys::SPI_fname(result, number)))
-                .collect()
+            (*items_of::<pg_sys::CachedPlanSource>(sources).last()?).resultDesc.as_ref()
         }
+    }
+
+    pub fn column_names(&self) -> Vec<String> {
+        let Some(result) = self.result() else { return Vec::new() };
+        // SAFETY: it has that many columns, and is only read.
+        let name = |number| unsafe {
+            text::from_c_string(pg_sys::SPI_fname(std::ptr::from_ref(result).cast_mut(), number))
+        };
+        (1..=result.natts).map(name).collect()
+    }
+
+    pub fn gives_number(&self) -> bool {
+        // SAFETY: an expression has one column, which is only read.
+        self.result().is_some_and(|result| unsafe {
+            let type_id = pg_sys::SPI_gettypeid(std::ptr::from_ref(result).cast_mut(), 1);
+            pg_sys::TypeCategory(type_id) as u8 == pg_sys::TYPCATEGORY_NUMERIC
+        })
     }
 
     /// A guard cannot write.
@@ -182,13 +207,17 @@ impl OwnerSql {
             // It is put back only on success, since an error can leave a function's own cache half filled.
             let (epoch, (examined, mut pure)) = (catalog_epoch(), self.pure.take());
             if examined != epoch || !(*statement).is_valid {
-                pure =
-                    owner.run(|| in_scratch_memory(|| PureCondition::of(statement))).map_err(in_context)?;
+                pure = owner
+                    .run_owners_sql(|| in_scratch_memory(|| PureCondition::of(statement)))
+                    .map_err(in_context)?;
             }
             let evaluate = |pure: &PureCondition| {
                 in_scratch_memory(|| self.bound(bindings, |params| pure.holds(params).map_err(in_context)))
             };
-            let verdict = pure.as_ref().map(evaluate).transpose()?;
+            let discreet = |error: Error| {
+                if bindings.are_secret_for(self) { error.withheld(owner.role()) } else { error }
+            };
+            let verdict = pure.as_ref().map(evaluate).transpose().map_err(discreet)?;
             self.pure.set((epoch, pure));
             Ok(verdict)
         }
@@ -284,12 +313,20 @@ impl OwnerSql {
         bindings: &dyn Bindings,
         run: impl FnOnce(pg_sys::ParamListInfo) -> Result<T>,
     ) -> Result<T> {
-        owner.run_owners_sql(|| connected(|| self.bound(bindings, run)))
+        owner.run_owners_sql(|| {
+            if !bindings.are_secret_for(self) {
+                return connected(|| self.bound(bindings, run));
+            }
+            visit::note_secrets();
+            hide_plans();
+            stop_unwinding(|| connected(|| self.bound(bindings, run)))
+                .map_err(|error| error.withheld(owner.role()))
+        })
     }
 
     fn bound<T>(&self, bindings: &dyn Bindings, run: impl FnOnce(pg_sys::ParamListInfo) -> T) -> T {
-        let is_used = |variable: Variable| self.used.get() & 1 << variable as u32 != 0;
-        let values: Vec<_> = VARIABLES.iter().map(|&it| is_used(it).then(|| bindings.value_of(it))).collect();
+        let values: Vec<_> =
+            VARIABLES.iter().map(|&it| self.reads(it).then(|| bindings.value_of(it))).collect();
         // SAFETY: the list has a place for each variable, and the values outlive the statement.
         unsafe {
             let params = pg_sys::makeParamList(VARIABLES.len() as i32);
@@ -306,6 +343,21 @@ impl OwnerSql {
             }
             run(params)
         }
+    }
+}
+
+/// Anyone may switch these on, and a plan has the values of its parameters.
+fn hide_plans() {
+    // SAFETY: plain variables.
+    let switches = unsafe {
+        [
+            (c"debug_print_parse", pg_sys::Debug_print_parse),
+            (c"debug_print_rewritten", pg_sys::Debug_print_rewritten),
+            (c"debug_print_plan", pg_sys::Debug_print_plan),
+        ]
+    };
+    for (name, _) in switches.into_iter().filter(|(_, is_on)| *is_on) {
+        environment::set(name, c"off", pg_sys::GucAction::GUC_ACTION_SAVE);
     }
 }
 
@@ -359,8 +411,13 @@ unsafe fn row_to_jsonb(description: pg_sys::TupleDesc, row: pg_sys::HeapTuple) -
 /// This may run the owner's casts, so it is only called as the owner.
 unsafe fn to_jsonb(type_id: Oid, datum: Datum) -> Result<Jsonb> {
     unsafe {
+        let bounded =
+            |datum| if is_too_large(datum) { Err(too_large("a value from SQL")) } else { Ok(datum) };
         if type_id == pg_sys::JSONBOID {
-            return Ok(Jsonb::from_datum(pg_sys::pg_detoast_datum(datum.cast_mut_ptr()).into()));
+            return Ok(Jsonb::from_datum(pg_sys::pg_detoast_datum(bounded(datum)?.cast_mut_ptr()).into()));
+        }
+        if type_id == pg_sys::TEXTOID {
+            bounded(datum)?;
         }
         // The function learns its argument's type from the expression that calls it.
         let (id, mut function) = (Oid::from(pg_sys::F_TO_JSONB), pg_sys::FmgrInfo::default());
@@ -370,6 +427,7 @@ unsafe fn to_jsonb(type_id: Oid, datum: Datum) -> Result<Jsonb> {
         function.fn_expr =
             pg_sys::makeFuncExpr(id, pg_sys::JSONBOID, argument, Oid::INVALID, Oid::INVALID, form).cast();
         checked!(FunctionCall1Coll(&raw mut function, Oid::INVALID, datum))
+            .and_then(bounded)
             .map(|json| Jsonb::from_datum(json))
     }
 }

@@ -65,6 +65,12 @@ impl Database {
         outcome == pg_sys::LockAcquireResult::LOCKACQUIRE_NOT_AVAIL
     }
 
+    /// The cluster's system identifier, and its own id there.
+    pub fn address(self) -> (i64, i64) {
+        // SAFETY: it only reads shared memory.
+        (unsafe { pg_sys::GetSystemIdentifier() } as i64, self.number().into())
+    }
+
     pub fn number(self) -> u32 {
         self.0.into()
     }
@@ -120,7 +126,7 @@ pub fn report_activity(activity: Option<&str>) {
     // SAFETY: the string outlives the call, and no transaction is open.
     unsafe {
         pg_sys::pgstat_report_stat(activity.is_none());
-        match activity.map(text::c_string) {
+        match activity.map(text::c_string_lossy) {
             Some(text) => pg_sys::pgstat_report_activity(pg_sys::BackendState::STATE_RUNNING, text.as_ptr()),
             None => pg_sys::pgstat_report_activity(pg_sys::BackendState::STATE_IDLE, null()),
         }
@@ -245,6 +251,7 @@ pub fn become_session_user(role: Role) -> Result<()> {
         let message = format!("role \"{}\" owns workflows, but lacks CONNECT on their database", role.name());
         return Err(Error::new(Code::NO_RIGHT, message));
     }
+    super::environment::exchange_role_settings(Role::current(), role)?;
     override_setting(c"session_authorization", &text::c_string(&role.name()));
     Ok(())
 }

@@ -144,6 +144,9 @@ impl TableName {
 
     unsafe fn lay_out(&self, relation: pg_sys::Relation, epoch: u64) -> Rc<Layout> {
         let (table, description) = unsafe { ((*relation).rd_id, (*relation).rd_att) };
+        if !std::ptr::eq(unsafe { (*relation).rd_tableam }, unsafe { pg_sys::GetHeapamTableAmRoutine() }) {
+            altered(&self.name.to_string_lossy()).unwind();
+        }
         let place = |&(name, type_id): &(&str, Oid)| unsafe {
             let number = pg_sys::SPI_fnumber(description, text::c_string(name).as_ptr());
             if number < 1 || pg_sys::SPI_gettypeid(description, number) != type_id {
@@ -162,20 +165,6 @@ impl TableName {
         });
         self.layout.replace(Some(layout.clone()));
         layout
-    }
-}
-
-pub struct Sequence(pub &'static CStr);
-
-impl Sequence {
-    pub fn next(&self) -> i64 {
-        unsafe extern "C-unwind" {
-            fn nextval_internal(sequence: Oid, check_permissions: bool) -> i64;
-        }
-        let sequence = engine_relation(self.0);
-        // SAFETY: a wrong relation is an ordinary error.
-        unsafe { super::error::catch(|| nextval_internal(sequence, false)) }
-            .unwrap_or_else(|error| error.unwind())
     }
 }
 

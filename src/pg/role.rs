@@ -6,7 +6,9 @@ use std::rc::Rc;
 
 use pgrx::pg_sys::{self, GucAction, Oid};
 
-use super::{Environment, Result, environment, settings, text};
+use super::{
+    Environment, Result, as_read_committed, catalog_epoch, environment, rows, settings, text, visit,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Role(pub(super) Oid);
@@ -18,6 +20,10 @@ impl Role {
     }
 
     pub fn named(name: &str) -> Option<Self> {
+        // A longer name would be cut, and so stand for another.
+        if text::to_server(name).len() >= pg_sys::NAMEDATALEN as usize {
+            return None;
+        }
         let id = unsafe { pg_sys::get_role_oid(text::c_string(name).as_ptr(), true) };
         (id != Oid::INVALID).then_some(Self(id))
     }
@@ -29,6 +35,39 @@ impl Role {
     /// Whether it is that role, inherits its rights, or is a superuser.
     pub fn acts_as(self, other: Self) -> bool {
         self == other || unsafe { pg_sys::has_privs_of_role(self.0, other.0) }
+    }
+
+    pub fn is_superuser(self) -> bool {
+        unsafe { pg_sys::superuser_arg(self.0) }
+    }
+
+    pub fn is_monitor(self) -> bool {
+        self.acts_as(Self(pg_sys::ROLE_PG_MONITOR.into()))
+    }
+
+    /// Whether it may SET ROLE to the other.
+    pub fn may_become(self, other: Self) -> bool {
+        #[cfg(feature = "pg15")]
+        return unsafe { pg_sys::is_member_of_role(self.0, other.0) };
+        #[cfg(not(feature = "pg15"))]
+        return unsafe { pg_sys::member_can_set_role(self.0, other.0) };
+    }
+
+    /// Its own name, and those of the roles that it has been granted and inherits from.
+    pub fn memberships(self) -> Result<Rc<[String]>> {
+        type Known = ((u64, Role), Rc<[String]>);
+        thread_local!(static KNOWN: RefCell<Option<Known>> = RefCell::default());
+        let key = (catalog_epoch(), self);
+        if let Some((_, names)) = KNOWN.with_borrow(|known| known.clone().filter(|it| it.0 == key)) {
+            return Ok(names);
+        }
+        let query = "with recursive granted (id) as (
+                         select $1::oid union select roleid from pg_auth_members join granted on member = id)
+                     select pg_get_userbyid(id)::text collate \"default\" from granted where pg_has_role($1::oid, id, 'usage')";
+        let names: Rc<[_]> =
+            as_read_committed(|| rows(query, &[&i64::from(self.0.to_u32())], |row| row.next()))?.into();
+        KNOWN.set(Some((key, names.clone())));
+        Ok(names)
     }
 
     /// None if the role does not exist.
@@ -68,7 +107,7 @@ pub fn quote_identifier(name: &str) -> String {
 
 /// The application's own user.
 pub fn actor() -> Option<String> {
-    settings::ACTOR.get().filter(|name| !name.is_empty()).map(|name| text::from_server(name.as_bytes()))
+    settings::actor()
 }
 
 /// Whose SQL is running, where its names are looked up, and under which settings.
@@ -77,13 +116,6 @@ pub struct Identity {
     role: Role,
     search_path: Rc<CStr>,
     pub environment: Environment,
-}
-
-thread_local!(static FIRST_OWNER: RefCell<Option<Identity>> = const { RefCell::new(None) });
-
-/// Whose SQL has run first since the last call, if anyone's has.
-pub(super) fn take_first_owner() -> Option<Identity> {
-    FIRST_OWNER.take()
 }
 
 impl Identity {
@@ -118,7 +150,7 @@ impl Identity {
     }
 
     pub(super) fn run_owners_sql<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        FIRST_OWNER.with_borrow_mut(|first| _ = first.get_or_insert_with(|| self.clone()));
+        visit::arrive(self)?;
         self.run(body)
     }
 
@@ -129,7 +161,7 @@ impl Identity {
             let level = pg_sys::NewGUCNestLevel();
             let (role, context) = self.assume(GucAction::GUC_ACTION_SAVE);
             let value = body()?;
-            pg_sys::AtEOXact_GUC(true, level);
+            pg_sys::AtEOXact_GUC(visit::keeps_settings(), level);
             pg_sys::SetUserIdAndSecContext(role, context);
             Ok(value)
         }

@@ -1,7 +1,7 @@
 //! The settings named `workflow_engine.*`.
 
 use std::cell::Cell;
-use std::ffi::{CStr, CString, c_char, c_void};
+use std::ffi::{CStr, c_char, c_void};
 use std::ptr::{null, null_mut};
 
 use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting, pg_sys};
@@ -14,10 +14,12 @@ pub static MAX_WORKERS: GucSetting<i32> = GucSetting::<i32>::new(4);
 pub static POLL_INTERVAL_MS: GucSetting<i32> = GucSetting::<i32>::new(5000);
 pub static WORKER_SYNCHRONOUS_COMMIT: GucSetting<bool> = GucSetting::<bool>::new(true);
 pub static FAKE_OUTAGE: GucSetting<bool> = GucSetting::<bool>::new(false);
-pub(super) static ACTOR: GucSetting<Option<CString>> = GucSetting::<Option<CString>>::new(None);
 
 pub const MOST_WORKERS: i32 = 64;
 
+const MOST_ACTOR_BYTES: usize = 64 * 1024;
+
+static mut ACTOR: *mut c_char = null_mut();
 static mut FAKE_NOW_TEXT: *mut c_char = null_mut();
 
 thread_local! {
@@ -69,11 +71,20 @@ pub(super) fn define() {
         GucContext::Sighup,
         GucFlags::UNIT_MS,
     );
-    let (name, meaning) =
-        (c"workflow_engine.actor", c"Names the application's own user, for history and wf.actor.");
-    GucRegistry::define_string_guc(name, meaning, c"", &ACTOR, GucContext::Userset, plain);
-    // SAFETY: the strings and the variable are static.
+    // SAFETY: the strings and the variables are static.
     unsafe {
+        pg_sys::DefineCustomStringVariable(
+            c"workflow_engine.actor".as_ptr(),
+            c"Names the application's own user, for history and wf.actor.".as_ptr(),
+            null(),
+            &raw mut ACTOR,
+            null(),
+            pg_sys::GucContext::PGC_USERSET,
+            0,
+            None,
+            None,
+            None,
+        );
         pg_sys::DefineCustomStringVariable(
             c"workflow_engine.fake_now".as_ptr(),
             c"Stops this connection's workflow clock at a time, for tests.".as_ptr(),
@@ -88,6 +99,15 @@ pub(super) fn define() {
         );
         pg_sys::MarkGUCPrefixReserved(c"workflow_engine".as_ptr());
     }
+}
+
+pub(super) fn actor() -> Option<String> {
+    // SAFETY: it is null or a C string, and is copied at once.
+    let name = unsafe { ACTOR.as_ref().map(|start| CStr::from_ptr(start)) }?.to_bytes();
+    if name.len() > MOST_ACTOR_BYTES {
+        Error::new(Code::LIMIT, "workflow_engine.actor is longer than 64 kB").unwind();
+    }
+    (!name.is_empty()).then(|| text::from_server(name))
 }
 
 pub(super) fn fake_now() -> Option<Timestamp> {

@@ -30,10 +30,14 @@ pub fn rows<T>(
 
 /// For DDL, which takes no parameters.
 pub fn execute_text(statement: &str) -> Result<()> {
+    Identity::engine().run(|| run_text(statement))
+}
+
+/// As the present role.
+pub(super) fn run_text(statement: &str) -> Result<()> {
     let statement = text::c_string(statement);
     // SAFETY: the string outlives the call.
-    Identity::engine()
-        .run(|| connected(|| unsafe { checked!(SPI_execute(statement.as_ptr(), false, 0)) }.map(drop)))
+    connected(|| unsafe { checked!(SPI_execute(statement.as_ptr(), false, 0)) }.map(drop))
 }
 
 fn run<T>(statement: &'static str, params: &[&dyn Param], read: impl FnOnce() -> T) -> Result<T> {

@@ -5,10 +5,16 @@ use std::rc::Rc;
 
 use pgrx::pg_sys::{self, TM_Result};
 
+use super::anchor::engine_relation;
 use super::indexing::{Conflicts, add_index_entries};
 use super::record::{Layout, Values};
 use super::snapshot::{concurrent_change, has_one_snapshot, statement_snapshot};
 use super::{Index, Param, Record, Result, RowReader, RowWriter, Stored, Wait};
+
+pub fn is_read_only() -> bool {
+    // SAFETY: a plain variable.
+    unsafe { pg_sys::XactReadOnly }
+}
 
 pub fn prevent_if_read_only() {
     // SAFETY: a plain variable, and a static name.
@@ -144,8 +150,8 @@ pub trait Table: Record {
         }
     }
 
-    /// None if a unique index has an equal row, whose transaction may still be open. It does not wait.
-    fn insert_unless_taken(self) -> Option<Stored<Self>> {
+    /// None if that unique index has an equal row, whose transaction may still be open. It does not wait.
+    fn insert_unless_taken(self, index: &Index<Self>) -> Option<Stored<Self>> {
         const SPECULATIVE: (i32, u16) = (0x0010, 0xfffe);
         let table = OpenTable::to_write::<Self>();
         let (tuple, values) = table.form(&self);
@@ -157,7 +163,8 @@ pub trait Table: Record {
             pgrx::itemptr::item_pointer_set_all(&mut (*(*tuple).t_data).t_ctid, token, SPECULATIVE.1);
             pg_sys::heap_insert(table.relation, tuple, command, SPECULATIVE.0, std::ptr::null_mut());
             let mut place = (*tuple).t_self;
-            let is_unique = add_index_entries(&table, tuple, &values, Conflicts::Report);
+            let is_unique =
+                add_index_entries(&table, tuple, &values, Conflicts::ReportIn(engine_relation(index.name)));
             if is_unique {
                 pg_sys::heap_finish_speculative(table.relation, &mut place);
                 self.has_been_written();
@@ -181,7 +188,7 @@ pub trait Table: Record {
                 stored.save();
                 return Ok(());
             }
-            if self.clone().insert_unless_taken().is_some() {
+            if self.clone().insert_unless_taken(index).is_some() {
                 return Ok(());
             }
             index.find(key).wait_for_rival()?;
@@ -199,13 +206,14 @@ pub trait Table: Record {
                 return None;
             }
             let (mut tuple, mut buffer) = (pg_sys::HeapTupleData { t_self: place, ..Default::default() }, 0);
-            pg_sys::heap_fetch(table.relation, statement_snapshot(), &mut tuple, &mut buffer, false).then(
-                || {
-                    let row = table.read(&mut tuple);
-                    pg_sys::ReleaseBuffer(buffer);
-                    row
-                },
-            )
+            let snapshot = pg_sys::RegisterSnapshot(statement_snapshot());
+            let is_visible = pg_sys::heap_fetch(table.relation, snapshot, &mut tuple, &mut buffer, false);
+            pg_sys::UnregisterSnapshot(snapshot);
+            is_visible.then(|| {
+                let row = table.read(&mut tuple);
+                pg_sys::ReleaseBuffer(buffer);
+                row
+            })
         }
     }
 }
@@ -248,9 +256,13 @@ impl<T: Record> Stored<T> {
                 concurrent_change().unwind();
             }
             self.place = (*tuple).t_self;
-            if u32::from((*(*tuple).t_data).t_infomask2) & pg_sys::HEAP_ONLY_TUPLE == 0 {
-                add_index_entries(&table, tuple, &values, Conflicts::Refuse);
-            }
+            let is_hot = u32::from((*(*tuple).t_data).t_infomask2) & pg_sys::HEAP_ONLY_TUPLE != 0;
+            add_index_entries(
+                &table,
+                tuple,
+                &values,
+                if is_hot { Conflicts::NoneAfterHotUpdate } else { Conflicts::Refuse },
+            );
             pg_sys::heap_freetuple(tuple);
             table.layout.last_written.set(Some((pg_sys::GetTopTransactionIdIfAny(), self.place)));
         }

@@ -53,6 +53,19 @@ pub fn with_timeout<T>(limit: Interval, body: impl FnOnce() -> Result<T>) -> (Re
     }
 }
 
+/// The shorter of `statement_timeout` and `transaction_timeout`, which the server applies only to clients.
+pub fn statement_timeout() -> Option<Interval> {
+    // SAFETY: plain variables.
+    let limits = unsafe {
+        [
+            pg_sys::StatementTimeout,
+            #[cfg(not(any(feature = "pg15", feature = "pg16")))]
+            pg_sys::TransactionTimeout,
+        ]
+    };
+    limits.into_iter().filter(|&limit| limit > 0).min().map(|limit| Interval::milliseconds(limit.into()))
+}
+
 thread_local!(static IS_IMPATIENT: Cell<bool> = const { Cell::new(false) });
 
 /// Whether this is inside `with_lock_timeout`.
@@ -65,7 +78,10 @@ pub fn with_lock_timeout<T>(limit: Interval, body: impl FnOnce() -> Result<T>) -
     unsafe {
         let outer = std::ptr::replace(&raw mut pg_sys::LockTimeout, (limit.0 / 1000) as c_int);
         let was_impatient = IS_IMPATIENT.replace(true);
+        // SQL that sets it would have this limit put back later, so its setting is undone first.
+        let level = pg_sys::NewGUCNestLevel();
         let outcome = stop_unwinding(body);
+        pg_sys::AtEOXact_GUC(false, level);
         IS_IMPATIENT.set(was_impatient);
         pg_sys::LockTimeout = outer;
         outcome

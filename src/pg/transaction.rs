@@ -7,12 +7,17 @@ use std::ptr::{null, null_mut};
 use pgrx::pg_sys::{self, Oid};
 
 use super::error::{catch, stop_unwinding};
-use super::role::take_first_owner;
 use super::snapshot::has_one_snapshot;
-use super::{Identity, Procedure, Result, text};
+use super::visit::{Departed, undoing_settings, visiting};
+use super::{Procedure, Result, text};
 
 pub fn check_for_interrupts() {
-    pgrx::check_for_interrupts!();
+    // SAFETY: a flag that signal handlers set. pgrx's own check would garble a message that is not UTF-8.
+    unsafe {
+        if (&raw const pg_sys::InterruptPending).read_volatile() != 0 {
+            checked!(ProcessInterrupts()).unwrap_or_else(|error| error.unwind());
+        }
+    }
 }
 
 pub fn check_stack_depth() {
@@ -101,40 +106,37 @@ impl Transactions {
 
     /// Runs `body` whole or not at all. Deferred triggers run as the owner whose SQL it ran.
     pub fn run<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        let undoing_settings = || {
-            // SAFETY: the level is closed here, or by the rollback.
-            let level = unsafe { pg_sys::NewGUCNestLevel() };
-            let value = body()?;
-            unsafe { pg_sys::AtEOXact_GUC(false, level) };
-            Ok(value)
+        let mut guest = None;
+        let visit = || {
+            let outcome;
+            (outcome, guest) = visiting(|| undoing_settings(body));
+            outcome
         };
         // SAFETY, for the rest: nothing of the server's is held across the end of a transaction.
         match self.0 {
-            Kind::Caller => subtransaction(undoing_settings),
+            Kind::Caller => subtransaction(visit),
             Kind::Procedure => unsafe {
-                take_first_owner();
                 pg_sys::EnsurePortalSnapshotExists();
-                let outcome = subtransaction(undoing_settings);
-                commit_as(take_first_owner(), || commit_in_procedure())?;
+                let outcome = subtransaction(visit);
+                commit_as(guest.as_ref(), || commit_in_procedure())?;
                 outcome
             },
             Kind::Worker => unsafe {
-                take_first_owner();
-                let (memory, mut owner) = (pg_sys::CurrentMemoryContext, None);
+                let memory = pg_sys::CurrentMemoryContext;
                 let outcome = stop_unwinding(|| {
                     begin_in_worker();
-                    let value = undoing_settings();
-                    owner = take_first_owner();
-                    let value = value?;
-                    pg_sys::PopActiveSnapshot();
-                    commit_as(owner.clone(), || checked!(CommitTransactionCommand()))?;
-                    Ok(value)
+                    visit()
                 });
+                let commit = |value| {
+                    pg_sys::PopActiveSnapshot();
+                    commit_as(guest.as_ref(), || checked!(CommitTransactionCommand())).map(|()| value)
+                };
+                let outcome = stop_unwinding(|| outcome.and_then(commit));
                 if outcome.is_err() {
                     pg_sys::AbortOutOfAnyTransaction();
                 }
                 pg_sys::MemoryContextSwitchTo(memory);
-                SESSION_WAS_USED.set(SESSION_WAS_USED.get() || owner.or_else(take_first_owner).is_some());
+                SESSION_WAS_USED.set(SESSION_WAS_USED.get() || guest.is_some());
                 outcome
             },
         }
@@ -215,17 +217,23 @@ unsafe fn new_memory(parent: pg_sys::MemoryContext) -> pg_sys::MemoryContext {
 unsafe fn begin_in_worker() {
     unsafe {
         pg_sys::SetCurrentStatementStartTimestamp();
+        // It would end the process, and the attempt would never be counted. `statement_timeout` stands in for it.
+        #[cfg(not(any(feature = "pg15", feature = "pg16")))]
+        let limit = std::ptr::replace(&raw mut pg_sys::TransactionTimeout, 0);
         pg_sys::StartTransactionCommand();
+        #[cfg(not(any(feature = "pg15", feature = "pg16")))]
+        std::ptr::write(&raw mut pg_sys::TransactionTimeout, limit);
         // Whatever the defaults of the database or the role are.
         (pg_sys::XactIsoLevel, pg_sys::XactReadOnly) = (pg_sys::XACT_READ_COMMITTED as i32, false);
         pg_sys::PushActiveSnapshot(pg_sys::GetTransactionSnapshot());
     }
+    text::prepare();
     super::process::relax_commit_if_asked();
 }
 
 /// The role goes back in the pre-commit callback: after deferred triggers and held cursors, and before
 /// `SPI_commit` starts the next transaction.
-unsafe fn commit_as(owner: Option<Identity>, commit: impl FnOnce() -> Result<()>) -> Result<()> {
+unsafe fn commit_as(guest: Option<&Departed>, commit: impl FnOnce() -> Result<()>) -> Result<()> {
     unsafe extern "C-unwind" fn restore_role(event: pg_sys::XactEvent::Type, _: *mut c_void) {
         if let (Some((role, context)), pg_sys::XactEvent::XACT_EVENT_PRE_COMMIT) =
             (ROLE_AFTER_COMMIT.take(), event)
@@ -234,11 +242,10 @@ unsafe fn commit_as(owner: Option<Identity>, commit: impl FnOnce() -> Result<()>
         }
     }
     thread_local!(static IS_REGISTERED: Cell<bool> = const { Cell::new(false) });
-    if let Some(owner) = owner {
-        if !IS_REGISTERED.replace(true) {
-            unsafe { pg_sys::RegisterXactCallback(Some(restore_role), null_mut()) };
-        }
-        ROLE_AFTER_COMMIT.set(Some(owner.assume(pg_sys::GucAction::GUC_ACTION_LOCAL)));
+    let Some(guest) = guest else { return commit() };
+    if !IS_REGISTERED.replace(true) {
+        unsafe { pg_sys::RegisterXactCallback(Some(restore_role), null_mut()) };
     }
-    commit()
+    ROLE_AFTER_COMMIT.set(Some(guest.identity.assume(pg_sys::GucAction::GUC_ACTION_LOCAL)));
+    commit().map_err(|error| guest.discreet(error))
 }

@@ -5,7 +5,20 @@ use std::str::FromStr;
 use chrono::{Datelike, NaiveDate};
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use super::{Result, text};
+use super::{Code, Error, Result, text};
+
+/// Of any one value that comes from a caller or from SQL.
+pub const MAX_VALUE_BYTES: usize = 16 * 1024 * 1024;
+
+/// # Safety
+/// `datum` is a varlena in any form.
+pub(super) unsafe fn is_too_large(datum: Datum) -> bool {
+    unsafe { pg_sys::toast_raw_datum_size(datum) > MAX_VALUE_BYTES }
+}
+
+pub fn too_large(what: &str) -> Error {
+    Error::new(Code::LIMIT, format!("{what} is larger than 16 MB"))
+}
 
 /// A type that columns, arguments and results can have.
 pub trait Value: Sized {

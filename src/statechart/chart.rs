@@ -6,6 +6,7 @@ use std::ops::{Index, Range};
 use std::rc::Rc;
 
 use super::EventPattern;
+use crate::interrupts::checkpoint;
 
 /// A position in document order. Never stored: instances keep state names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,6 +53,7 @@ pub struct Transition {
 impl Transition {
     /// Whether `event`, or the lack of one, selects this transition, its guard aside.
     pub fn matches(&self, event: Option<&str>) -> bool {
+        checkpoint();
         match event {
             None => self.events.is_empty(),
             Some(event) => self.events.iter().any(|pattern| pattern.matches(event)),
@@ -142,6 +144,7 @@ impl Chart {
 
     /// The state, then its ancestors up to the top level.
     pub fn lineage(&self, id: StateId) -> impl Iterator<Item = StateId> {
+        checkpoint();
         std::iter::successors(Some(id), |&state| self[state].parent)
     }
 

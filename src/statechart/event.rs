@@ -50,11 +50,6 @@ impl EventPattern {
         }
     }
 
-    /// Whether it matches only the end or the failure of work.
-    pub fn is_about_work(&self) -> bool {
-        matches!(self, Self::Exact(name) | Self::Family(name) if matches!(name.split('.').next(), Some("done" | "error")))
-    }
-
     /// Of two patterns that match one event, the narrower has the greater value.
     pub fn specificity(&self) -> usize {
         match self {

@@ -4,10 +4,14 @@ use super::run::Run;
 use crate::catalog::{Object, check_key, check_object, check_size};
 use crate::definition::{Effect, Recipient, Send, SetAside};
 use crate::pg::{
-    Code, Error, Jsonb, Privilege, Result, Table, Word, check_for_interrupts, check_stack_depth, now, object,
+    Code, Error, Jsonb, Privilege, Result, Table, Word, check_for_interrupts, check_stack_depth,
+    in_scratch_memory, now, object,
 };
 use crate::statechart::{BlockId, Configuration};
 use crate::store::{self, Entry, EntryKind, Instance, ObjectKind};
+
+/// Named actions can name each other many times over.
+const MOST_ACTIONS: usize = 1_000_000;
 
 #[derive(Clone, Copy)]
 pub enum Field {
@@ -33,7 +37,12 @@ impl Run<'_> {
         let block = &self.workflow.code.blocks[actions.0];
         for action in &block.body {
             check_for_interrupts();
-            if let Err(error) = self.apply(&action.effect, at) {
+            self.actions_run += 1;
+            let outcome = match self.actions_run {
+                ..=MOST_ACTIONS => in_scratch_memory(|| self.apply(&action.effect, at)),
+                _ => Err(Error::new(Code::LIMIT, format!("a step has run more than {MOST_ACTIONS} actions"))),
+            };
+            if let Err(error) = outcome {
                 let culprit = self.culprit.take();
                 let culprit = culprit
                     .unwrap_or_else(|| format!("action {} at line {}", action.effect.keyword(), action.line));

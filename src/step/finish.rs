@@ -34,14 +34,15 @@ impl Live {
     /// completed, and those for whoever has the key then.
     fn clear_agenda(&mut self) {
         let mut has_parked = false;
-        for entry in Entry::at_address(self.workflow_id, &self.key) {
+        let (workflow_id, key) = (self.workflow_id, self.key.clone());
+        Entry::BY_KEY.find(&[&workflow_id, &key]).for_each(|entry| {
             if !self.takes_along(&entry) {
                 has_parked |= entry.lane == lane::PARKED;
             } else if entry.withdraw() && entry.kind.is_event() && !self.is_own_reminder(&entry) {
                 self.record_unheard("undelivered", &Cause::entry("event", &entry));
                 SetAside::file_if_owed(self, &entry);
             }
-        }
+        });
         (self.held, self.blocker) = (0, None);
         if has_parked {
             Entry::unpark(self.workflow_id, &self.key);

@@ -6,10 +6,11 @@ use std::rc::Rc;
 
 use super::configuration::{self, leaf_names, recorded_names};
 use super::history;
+use super::results::may_be_stranded;
 use super::run::Run;
 use crate::catalog::{Object, Workflow};
 use crate::definition::Due;
-use crate::pg::{Code, Error, Json, Jsonb, Result, Role, Stored, actor, now, object};
+use crate::pg::{Code, Error, Json, Jsonb, Result, Role, Stored, actor, now, object, undoing_settings};
 use crate::statechart::{Configuration, Interpreter, StateId};
 use crate::store::prompts::{self, Prompt};
 use crate::store::{Completion, Entry, EntryKind, Instance, Status};
@@ -34,6 +35,11 @@ impl Cause {
             caller: Some(Role::current().name()),
             actor: actor(),
         }
+    }
+
+    /// As `call`. A built-in problem flow calls on behalf of whoever has completed its task.
+    pub fn call_or_flows(kind: &'static str) -> Self {
+        FLOW_CAUSE.take().map_or_else(|| Self::call(kind), |cause| Self { kind, ..cause })
     }
 
     pub fn entry(kind: &'static str, entry: &Entry) -> Self {
@@ -79,6 +85,16 @@ pub enum Input<'a> {
     Always,
     Restart,
     Stop,
+}
+
+thread_local!(static FLOW_CAUSE: RefCell<Option<Cause>> = RefCell::default());
+
+struct ForgetFlowCause;
+
+impl Drop for ForgetFlowCause {
+    fn drop(&mut self) {
+        FLOW_CAUSE.take();
+    }
 }
 
 thread_local!(static STEPPING: RefCell<Vec<i64>> = RefCell::default());
@@ -186,7 +202,10 @@ impl Live {
         let owns_no_more = |&state: &StateId| {
             let duties = self.workflow.duties(state);
             let is_single = matches!(&duties.timers[..], [only] if !matches!(only.due, Due::Every(_)));
-            is_single && duties.work.is_none() && !self.is_migrating
+            is_single
+                && duties.work.is_none()
+                && !may_be_stranded(&self.workflow, state)
+                && !self.is_migrating
         };
         let state = timer.state.as_deref().and_then(|name| self.workflow.stored_state(name));
         let input = state.filter(owns_no_more).map_or(Input::Event, Input::LastOf);
@@ -203,7 +222,17 @@ impl Live {
         self.step_from(self.configuration()?, cause, input)
     }
 
-    pub(super) fn step_from(&mut self, mut at: Configuration, cause: &Cause, input: Input) -> Result<bool> {
+    pub(super) fn step_from(&mut self, at: Configuration, cause: &Cause, input: Input) -> Result<bool> {
+        self.workflow.scope.require_released()?;
+        if !self.workflow.object.is_built_in() {
+            return undoing_settings(|| self.take_step(at, cause, input));
+        }
+        FLOW_CAUSE.set(Some(Cause { event: None, payload: Jsonb::empty_object(), ..cause.clone() }));
+        let _forgotten = ForgetFlowCause;
+        undoing_settings(|| self.take_step(at, cause, input))
+    }
+
+    fn take_step(&mut self, mut at: Configuration, cause: &Cause, input: Input) -> Result<bool> {
         let (workflow, event) = (&self.workflow, cause.event.as_deref().unwrap_or_default());
         let mut run = Run::new(workflow, &mut self.row, cause);
         if let Input::LastOf(state) = input {

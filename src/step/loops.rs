@@ -4,7 +4,9 @@ use super::run::Run;
 use super::scope::Scope;
 use super::{Cause, Created, Input, Live, NewInstance, create};
 use crate::catalog::{Object, Workflow, check_key, check_object};
-use crate::definition::{Creation, FailureKind, Items, Join, OnItemError, Spawn, Unfinished, WaitFor, Work};
+use crate::definition::{
+    Creation, Expression, FailureKind, Items, Join, OnItemError, Spawn, Unfinished, WaitFor, Work, excerpt,
+};
 use crate::pg::{
     Code, Error, Jsonb, Privilege, Result, Stored, Table, check_for_interrupts, in_scratch_memory, object,
 };
@@ -44,9 +46,15 @@ impl Run<'_> {
             Items::One => add(Jsonb::empty_object())?,
             Items::ForEach(query) => scope.sql(*query)?.for_each(&self.workflow.identity, &scope, add)?,
             Items::Count(count) => {
+                let sql = if let Expression::Sql(id) = count { Some(scope.sql(*id)?) } else { None };
                 let count = scope.value(count)?;
-                let wrong =
-                    || Error::invalid(format!("count must be a whole number of 0 or more, not {count}"));
+                let wrong = || {
+                    let shown =
+                        sql.map_or_else(|| count.type_name().to_owned(), |_| excerpt(&count.to_string()));
+                    let error =
+                        Error::invalid(format!("count must be a whole number of 0 or more, not {shown}"));
+                    sql.into_iter().fold(error, |error, sql| scope.discreet(sql, error))
+                };
                 let count: u32 = count.as_text().and_then(|text| text.parse().ok()).ok_or_else(wrong)?;
                 (0..count).try_for_each(|_| in_scratch_memory(|| add(Jsonb::empty_object())))?;
             }
@@ -151,7 +159,7 @@ pub fn create_child(object: &std::rc::Rc<Object>, parent: &Instance, item: &mut 
     match create(new)? {
         Created::New(mut child) => {
             let cause = Cause { caller: None, ..Cause::call("start") };
-            child.start(&cause).map_err(|error| error.reworded(|text| secrets.mask(text)))?;
+            child.start(&cause).map_err(|error| error.reworded(&|text| secrets.mask(text)))?;
             Ok(child.id)
         }
         Created::Existing(existing) => Err(super::create::exists(object, &existing)),

@@ -15,7 +15,10 @@ impl Run<'_> {
         for (place, timer) in self.workflow.duties(state).timers.iter().enumerate() {
             let arming =
                 self.scope(at).arming(timer.due).map_err(|error| self.locate(error, state, "timer"))?;
-            arming.into_iter().for_each(|arming| self.add_timer(state, place, arming));
+            match arming {
+                Some(arming) => self.add_timer(state, place, arming),
+                None => self.instance.note_unarmed(&self.workflow.chart[state].name, place),
+            }
         }
         Ok(())
     }
@@ -134,6 +137,7 @@ pub fn cancel(workflow: &Workflow, instance: &mut Instance, state: StateId) {
     if duties.timers.is_empty() && duties.work.is_none() && !may_be_stranded(workflow, state) {
         return;
     }
+    instance.forget_unarmed(&workflow.chart[state].name);
     // A claim locks the task and then adds its lease, so the task comes first.
     cancel_work(workflow, instance, state);
     Entry::of_state(instance.id, &workflow.chart[state].name)

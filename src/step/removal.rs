@@ -38,7 +38,7 @@ impl Live {
         let address: [&dyn crate::pg::Param; 2] = [&self.workflow_id, &self.key];
         let is_own =
             |owner: Option<i64>| owner.map_or(is_newest && removal == Removal::Delete, |owner| owner == id);
-        for entry in Entry::at_address(self.workflow_id, &self.key) {
+        Entry::BY_KEY.find(&address).for_each(|entry| {
             // What is left of a cascade still has children to reach, and others wait for these answers.
             let outlasts = matches!(
                 entry.kind,
@@ -54,8 +54,12 @@ impl Live {
                 // Its problem is about to go, so it is tried again.
                 entry.again(now()).add();
             }
-        }
-        Problem::BY_KEY.find(&address).for_each(|it| _ = is_own(it.instance_id) && it.delete());
+        });
+        Problem::BY_KEY.find(&address).for_each(|problem| {
+            if is_own(problem.instance_id) && problem.delete() {
+                problem.delete_flow();
+            }
+        });
         Attempt::BY_KEY.find(&address).for_each(|it| _ = is_own(it.instance_id) && it.delete());
         SetAside::BY_INSTANCE.find(&[&id]).for_each(|it| {
             _ = (removal == Removal::Delete || it.is_reprocessed || it.event.is_some()) && it.delete()

@@ -15,17 +15,14 @@ pub fn routes(workflow: &Workflow, state: StateId) -> impl Iterator<Item = &Tran
     chart.lineage(state).flat_map(|id| &chart[id].transitions).filter(move |it| it.matches(Some(&event)))
 }
 
-/// Whether the state would be left waiting for ever if it were done and no guard held.
+/// Whether the state can be done within a step, as a join or a super state can, and be refused.
 pub fn may_be_stranded(workflow: &Workflow, state: StateId) -> bool {
     let chart = &workflow.chart;
     if chart[state].children.is_empty() {
         return matches!(workflow.duties(state).work, Some(Work::Join(_)));
     }
-    let leading =
-        || chart.lineage(state).flat_map(|id| &chart[id].transitions).filter(|it| !it.targets.is_empty());
-    leading().any(|it| it.guard.is_some())
-        && chart.lineage(state).all(|id| workflow.duties(id).timers.is_empty())
-        && leading().all(|it| !it.events.is_empty() && it.events.iter().all(|event| event.is_about_work()))
+    chart.lineage(state).flat_map(|id| &chart[id].transitions).any(|it| it.guard.is_some())
+        && routes(workflow, state).any(|it| it.guard.is_some())
 }
 
 impl Cause {

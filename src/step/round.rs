@@ -9,7 +9,7 @@ use super::run::{Run, guard_name};
 use super::{Cause, Live, Stepping, configuration};
 use crate::catalog::Workflow;
 use crate::definition::Job;
-use crate::pg::{Jsonb, Result, Stored, Wait, wait_as_the_weaker};
+use crate::pg::{Jsonb, Result, Stored, Wait, undoing_settings, wait_as_the_weaker};
 use crate::statechart::StateId;
 use crate::store::Instance;
 
@@ -56,7 +56,7 @@ impl Round {
         };
         let has_run = job.repeat_while.map_or(Ok(true), holds)?;
         if let Some(actions) = job.actions.filter(|_| has_run) {
-            run.run_in(state, "job", actions, &at)?;
+            undoing_settings(|| run.run_in(state, "job", actions, &at))?;
         }
         let (raised, patches) = (std::mem::take(&mut run.internal), run.patches.take().expect("set above"));
         Ok(Self { has_run, raised, patches, found, seq: copy.seq, has_loops: copy.has_loops })

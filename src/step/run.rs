@@ -7,7 +7,7 @@ use super::scope::Scope;
 use super::{Cause, results};
 use crate::catalog::{Workflow, check_size};
 use crate::definition::excerpt;
-use crate::pg::{Code, Error, Json, Jsonb, Result, check_for_interrupts};
+use crate::pg::{Code, Error, Json, Jsonb, MAX_VALUE_BYTES, Result, check_for_interrupts, in_scratch_memory};
 use crate::statechart::{
     BlockId, Configuration, Fault, GuardId, Host, Kind, MAX_MICROSTEPS, Moment, Site, StateId, done_event,
 };
@@ -15,6 +15,8 @@ use crate::store::{Completion, Instance};
 
 /// Events that no transition takes are not microsteps, yet they must end too.
 const MOST_INTERNAL_EVENTS: usize = 100 * MAX_MICROSTEPS;
+/// Of the payloads of the raised events that wait at any one time.
+const MOST_WAITING_BYTES: usize = 4 * MAX_VALUE_BYTES;
 
 pub struct Run<'a> {
     pub workflow: &'a Workflow,
@@ -22,6 +24,8 @@ pub struct Run<'a> {
     /// With the event that is being handled now.
     pub cause: Cause,
     pub internal: VecDeque<(Rc<str>, Jsonb)>,
+    waiting_bytes: usize,
+    pub actions_run: usize,
     /// In a job's round, the fields of `data` and `private` that it has set.
     pub patches: Option<[Jsonb; 2]>,
     /// A state that is known to have nothing left to cancel.
@@ -54,6 +58,8 @@ impl<'a> Run<'a> {
             instance,
             cause: cause.clone(),
             internal: VecDeque::new(),
+            waiting_bytes: 0,
+            actions_run: 0,
             patches: None,
             spent: None,
             refused: Vec::new(),
@@ -88,6 +94,13 @@ impl<'a> Run<'a> {
             return Err(Error::new(
                 Code::LIMIT,
                 format!("a step has raised more than {MOST_INTERNAL_EVENTS} events"),
+            ));
+        }
+        self.waiting_bytes += payload.size();
+        if self.waiting_bytes > MOST_WAITING_BYTES {
+            return Err(Error::new(
+                Code::LIMIT,
+                "the payloads of the events that a step has raised are larger than 64 MB",
             ));
         }
         self.internal.push_back((event, payload));
@@ -153,8 +166,11 @@ impl Host for Run<'_> {
         if state == StateId::ROOT {
             self.compute_own_terms(at)?;
         }
-        self.arm_timers(state, at)?;
-        self.begin_work(state, at)
+        let duties = self.workflow.duties(state);
+        if duties.timers.is_empty() && duties.work.is_none() {
+            return Ok(());
+        }
+        in_scratch_memory(|| self.arm_timers(state, at).and_then(|()| self.begin_work(state, at)))
     }
 
     fn exited(&mut self, state: StateId) -> Result<()> {
@@ -166,7 +182,7 @@ impl Host for Run<'_> {
     }
 
     fn raise_done(&mut self, state: StateId, by: Option<StateId>, at: &Configuration) -> Result<()> {
-        let output = by.map(|by| self.output_of(by, at)).transpose()?.flatten();
+        let output = by.map(|by| in_scratch_memory(|| self.output_of(by, at))).transpose()?.flatten();
         self.raise(
             done_event(&self.workflow.chart[state].name).into(),
             output.unwrap_or_else(Jsonb::empty_object),
@@ -176,6 +192,7 @@ impl Host for Run<'_> {
     fn next_internal_event(&mut self) -> Result<Option<Rc<str>>> {
         check_for_interrupts();
         let Some((event, payload)) = self.internal.pop_front() else { return Ok(None) };
+        self.waiting_bytes -= payload.size();
         (self.cause.event, self.cause.payload) = (Some(event.clone()), payload);
         Ok(Some(event))
     }

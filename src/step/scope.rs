@@ -1,10 +1,16 @@
 //! Guards and expressions, and the `wf.*` values that their SQL reads.
 
+use std::cell::Cell;
+use std::collections::BTreeMap;
+
 use super::Cause;
 use super::configuration::leaf_names;
 use crate::catalog::Workflow;
 use crate::definition::{Expression, Guard, SqlId};
-use crate::pg::{Bindings, Json, Jsonb, OwnerSql, Param, Result, Variable, check_stack_depth, now};
+use crate::pg::{
+    Bindings, Error, Json, Jsonb, MAX_VALUE_BYTES, OwnerSql, Param, Result, Variable, check_for_interrupts,
+    check_stack_depth, now, too_large,
+};
 use crate::statechart::{Configuration, GuardId};
 use crate::store::{Instance, Item};
 
@@ -21,27 +27,38 @@ pub struct Scope<'a> {
 
 impl Scope<'_> {
     pub fn sql(&self, id: SqlId) -> Result<&OwnerSql> {
+        self.workflow.scope.require_released()?;
         self.workflow.sql(id, &self.workflow.identity)
     }
 
     pub fn holds(&self, guard: GuardId) -> Result<bool> {
-        // True if any of the guards has that verdict.
-        let any_is = |guards: &[GuardId], verdict| {
-            check_stack_depth();
-            guards.iter().try_fold(false, |found, &it| Ok(found || self.holds(it)? == verdict))
+        self.verdict(guard, &mut BTreeMap::new())
+    }
+
+    /// Named guards can name each other many times over, so each that is made of others is asked once.
+    fn verdict(&self, guard: GuardId, known: &mut BTreeMap<usize, bool>) -> Result<bool> {
+        let (inner, sought, if_found) = match &self.workflow.code.guards[guard.0].body {
+            Guard::Always(verdict) => return Ok(*verdict),
+            Guard::Sql(id) => return self.sql(*id)?.holds(&self.workflow.identity, self),
+            Guard::In(state) => return Ok(self.at.contains(*state)),
+            Guard::Not(inner) => (std::slice::from_ref(inner), false, true),
+            Guard::Any(guards) => (&guards[..], true, true),
+            Guard::All(guards) => (&guards[..], false, false),
         };
-        match &self.workflow.code.guards[guard.0].body {
-            Guard::Always(verdict) => Ok(*verdict),
-            Guard::Sql(id) => self.sql(*id)?.holds(&self.workflow.identity, self),
-            Guard::In(state) => Ok(self.at.contains(*state)),
-            Guard::Not(inner) => any_is(&[*inner], false),
-            Guard::Any(guards) => any_is(guards, true),
-            Guard::All(guards) => any_is(guards, false).map(|one_fails: bool| !one_fails),
+        if let Some(&verdict) = known.get(&guard.0) {
+            return Ok(verdict);
         }
+        check_stack_depth();
+        check_for_interrupts();
+        let is_found = inner
+            .iter()
+            .try_fold(false, |found, &it| Result::Ok(found || self.verdict(it, known)? == sought))?;
+        known.insert(guard.0, is_found == if_found);
+        Ok(is_found == if_found)
     }
 
     pub fn value(&self, expression: &Expression) -> Result<Jsonb> {
-        self.json(expression).map(|json| json.build())
+        self.json(expression, &Cell::new(0)).map(|json| json.build())
     }
 
     pub fn optional(&self, expression: Option<&Expression>) -> Result<Option<Jsonb>> {
@@ -52,18 +69,32 @@ impl Scope<'_> {
         Ok(self.optional(expression)?.and_then(|value| value.as_text()))
     }
 
-    fn json<'e>(&self, expression: &'e Expression) -> Result<Json<'e>> {
-        Ok(match expression {
-            Expression::Constant(id) => self.workflow.constant(*id)?.into(),
-            Expression::Sql(id) => self.sql(*id)?.json(&self.workflow.identity, self)?.into(),
+    /// `bytes` counts its parts, so that one that is too large is refused before it is put together.
+    fn json<'e>(&self, expression: &'e Expression, bytes: &Cell<usize>) -> Result<Json<'e>> {
+        let counted = |part: Jsonb| {
+            bytes.set(bytes.get() + part.size());
+            if bytes.get() > MAX_VALUE_BYTES {
+                Err(too_large("the value of an expression"))
+            } else {
+                Ok(part.into())
+            }
+        };
+        match expression {
+            Expression::Constant(id) => counted(self.workflow.constant(*id)?),
+            Expression::Sql(id) => counted(self.sql(*id)?.json(&self.workflow.identity, self)?),
             Expression::Array(items) => {
-                Json::Array(items.iter().map(|it| self.json(it)).collect::<Result<_>>()?)
+                items.iter().map(|it| self.json(it, bytes)).collect::<Result<_>>().map(Json::Array)
             }
             Expression::Object(members) => {
-                let members = members.iter().map(|(key, value)| Ok((key.as_str(), self.json(value)?)));
-                Json::Object(members.collect::<Result<_>>()?)
+                let members = members.iter().map(|(key, value)| Ok((key.as_str(), self.json(value, bytes)?)));
+                members.collect::<Result<_>>().map(Json::Object)
             }
-        })
+        }
+    }
+
+    /// For an error that quotes what the SQL has given.
+    pub fn discreet(&self, sql: &OwnerSql, error: Error) -> Error {
+        if self.are_secret_for(sql) { error.withheld(self.workflow.owner()) } else { error }
     }
 
     fn of_item<T>(&self, read: impl FnOnce(&Item) -> T) -> Option<T> {
@@ -75,6 +106,14 @@ impl Scope<'_> {
 }
 
 impl Bindings for Scope<'_> {
+    fn are_secret_for(&self, sql: &OwnerSql) -> bool {
+        let is_read = |name: &String| sql.param_names.as_ref().is_none_or(|names| names.contains(name));
+        let mut params = self.workflow.params.iter().map(|param| &param.name);
+        sql.reads(Variable::Private)
+            || sql.reads(Variable::Params)
+                && params.any(|name| is_read(name) && self.workflow.object.is_secret(name))
+    }
+
     fn value_of(&self, variable: Variable) -> Box<dyn Param> {
         let Self { workflow, instance, cause, .. } = self;
         match variable {

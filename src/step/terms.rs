@@ -94,18 +94,21 @@ impl Scope<'_> {
     }
 
     fn span(&self, key: Key, length: Length) -> Result<Option<Span>> {
-        let value = match length {
+        let sql = match length {
             Term::Fixed(id) => return self.workflow.span(id).map(Some),
-            Term::Computed(id) => self.sql(id)?.span(&self.workflow.identity, self)?,
+            Term::Computed(id) => self.sql(id)?,
         };
-        let span = match value {
+        let span = match sql.span(&self.workflow.identity, self)? {
             None => return Ok(None),
             Some(Either::Left(span)) => span,
             Some(Either::Right(text)) => match misreading(&text) {
                 Some(fault) => {
-                    return Err(Error::invalid(fault.message(&text)).with_hint(fault.hint.to_owned()));
+                    return Err(self.discreet(
+                        sql,
+                        Error::invalid(fault.message(&text)).with_hint(fault.hint.to_owned()),
+                    ));
                 }
-                None => Span::parse(&text)?,
+                None => Span::parse(&text).map_err(|error| self.discreet(sql, error))?,
             },
         };
         if matches!(key, Key::Every | Key::Timeout) && span.rough_length() <= Interval(0) {
@@ -116,7 +119,8 @@ impl Scope<'_> {
 
     /// Text that spells a number is one, since `->>` gives text.
     fn number(&self, key: Key, sql: SqlId) -> Result<Option<Jsonb>> {
-        let value = self.sql(sql)?.json(&self.workflow.identity, self)?;
+        let sql = self.sql(sql)?;
+        let value = sql.json(&self.workflow.identity, self)?;
         let Some(text) = value.as_text() else { return Ok(None) };
         let (least, what) = match key {
             Key::Backoff => (1.0, "a number"),
@@ -133,7 +137,10 @@ impl Scope<'_> {
                 excerpt(&text)
             ))
         };
-        Jsonb::parse(&text.trim().parse().ok().filter(fits).ok_or_else(wrong)?.to_string()).map(Some)
+        Jsonb::parse(
+            &text.trim().parse().ok().filter(fits).ok_or_else(|| self.discreet(sql, wrong()))?.to_string(),
+        )
+        .map(Some)
     }
 }
 

@@ -49,6 +49,8 @@ words! {
         Result,
         /// [task or loop] Work has failed for good.
         Failure,
+        /// A task has been assigned from inside its instance's step, which history is still to record.
+        Assign,
         /// Eventless transitions may hold, though no step has been taken.
         Always,
         /// [version] A migration has found a state missing.
@@ -358,10 +360,6 @@ impl Entry {
 
     pub fn last_in_lane(workflow_id: i32, key: &str, lane: i16) -> Option<Stored<Self>> {
         Self::BY_KEY.find(&[&workflow_id, &key, &lane]).backward().first()
-    }
-
-    pub fn at_address(workflow_id: i32, key: &str) -> Vec<Stored<Self>> {
-        Self::BY_KEY.find(&[&workflow_id, &key]).all()
     }
 
     pub fn of_state(instance_id: i64, state: &str) -> Vec<Stored<Self>> {

@@ -32,7 +32,7 @@ impl Idempotency {
                     None => Ok(Some(first)),
                 };
             }
-            if self.clone().insert_unless_taken().is_some() {
+            if self.clone().insert_unless_taken(&Self::BY_NAME).is_some() {
                 return Ok(None);
             }
             Self::BY_NAME.find(&[&self.workflow_id, &self.key, &self.name]).wait_for_rival()?;

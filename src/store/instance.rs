@@ -70,6 +70,8 @@ record! {
         pub has_own_pause: bool,
         /// The computed values of the top level's retry policy.
         pub terms: Option<Jsonb>,
+        /// The timers of active states that had no time, so that a migration can tell them from fired ones.
+        pub unarmed: Option<Vec<String>>,
     } then remember
 }
 
@@ -120,12 +122,13 @@ impl Instance {
             params: None,
             has_own_pause: false,
             terms: None,
+            unarmed: None,
         }
     }
 
     /// None if another instance has the key.
     pub fn add(self) -> Option<Stored<Self>> {
-        let row = self.insert_unless_taken()?;
+        let row = self.insert_unless_taken(&Self::BY_KEY)?;
         Self::BY_KEY.note_new(&[&row.workflow_id, &row.key, &row.retired], &row);
         Self::BY_ID.note_new(&[&row.id], &row);
         Some(row)
@@ -137,6 +140,23 @@ impl Instance {
 
     pub fn is_live(&self) -> bool {
         matches!(self.status, Status::Running | Status::Paused)
+    }
+
+    pub fn note_unarmed(&mut self, state: &str, place: usize) {
+        self.unarmed.get_or_insert_default().push(format!("{place}:{state}"));
+    }
+
+    /// The places of a state's timers that had no time.
+    pub fn unarmed_in(&self, state: &str) -> impl Iterator<Item = usize> {
+        let marks = self.unarmed.iter().flatten().filter_map(|mark| mark.split_once(':'));
+        marks.filter(move |mark| mark.1 == state).filter_map(|mark| mark.0.parse().ok())
+    }
+
+    pub fn forget_unarmed(&mut self, state: &str) {
+        self.unarmed
+            .iter_mut()
+            .for_each(|marks| marks.retain(|it| it.split_once(':').is_some_and(|it| it.1 != state)));
+        self.unarmed.take_if(|marks| marks.is_empty());
     }
 
     /// Why a completed instance has not finished.

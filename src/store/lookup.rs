@@ -27,7 +27,7 @@ record! {
 }
 
 impl LookupRow {
-    const BY_SLOT: Index<Self> = Index::named(c"lookup_row_pkey").with_shortcuts();
+    pub const BY_SLOT: Index<Self> = Index::named(c"lookup_row_pkey").with_shortcuts();
 
     /// It is stored, so the hash must never change.
     fn slot(lookup_id: i32, key: &str) -> i64 {

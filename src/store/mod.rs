@@ -26,6 +26,7 @@ mod problem;
 pub mod prompts;
 mod registration;
 mod requests;
+mod residence;
 mod run;
 mod task;
 
@@ -40,5 +41,6 @@ pub use object::{ObjectKind, ObjectRow, SuspensionTarget, Version, WorkflowRow, 
 pub use problem::{Attempt, Problem, SetAside};
 pub use registration::Registration;
 pub use requests::Halt;
+pub use residence::Residence;
 pub use run::{GroupState, Member, MemberStatus, Run, RunStatus, Watched, Watcher};
 pub use task::{Claimed, QueueLimit, Task, TaskStatus};

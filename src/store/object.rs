@@ -1,7 +1,9 @@
 //! Workflows, groups, suspensions and lookups, with their versions.
 
+use std::collections::BTreeSet;
+
 use crate::pg::{
-    Index, Jsonb, Result, Sequence, Stored, Timestamp, Uuid, as_read_committed, execute, record,
+    Anchor, Index, Jsonb, Result, Sequence, Stored, Timestamp, Uuid, as_read_committed, execute, record,
 };
 
 words! {
@@ -20,6 +22,9 @@ record! {
         pub name: String,
         pub version: i32,
         pub priority: i32,
+        /// Its owner, for a restore to compare. None for a superuser.
+        pub owner_name: Option<String>,
+        pub was_passed_to_superuser: bool,
     }
 }
 
@@ -34,6 +39,13 @@ impl ObjectRow {
 
     pub fn named(kind: ObjectKind, name: &str) -> Option<Stored<Self>> {
         Index::named(c"object_by_name").find(&[&kind, &name]).latest().first()
+    }
+
+    /// Those whose anchor is missing.
+    pub fn ownerless() -> Vec<Stored<Self>> {
+        let mut all = Index::<Self>::named(c"object_pkey").find(&[]).above(&0_i32).latest().all();
+        all.retain(|row| Anchor::of(row.id).is_none());
+        all
     }
 
     pub fn all(kind: ObjectKind) -> Vec<Stored<Self>> {
@@ -62,10 +74,19 @@ record! {
         pub uuid: Uuid,
         pub search_path: Option<String>,
         pub settings: Option<Jsonb>,
+        pub secret_params: Vec<String>,
     }
 }
 
 impl Version {
+    pub const BY_NUMBER: Index<Self> = Index::named(c"version_pkey");
+
+    /// The parameters that any version has made secret.
+    pub fn secret_params(object_id: i32) -> BTreeSet<String> {
+        let heads = Index::<VersionHead>::named(c"version_pkey").find(&[&object_id]).latest().all();
+        heads.into_iter().flat_map(|head| head.into_row().secret_params).collect()
+    }
+
     pub fn find(object_id: i32, number: i32) -> Option<Stored<Self>> {
         Index::named(c"version_pkey").find(&[&object_id, &number]).latest().first()
     }

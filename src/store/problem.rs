@@ -15,6 +15,8 @@ record! {
         pub kind: String,
         pub sqlstate: Option<String>,
         pub message: String,
+        /// Set if `message` leaves out what only the owner may see.
+        pub owner_message: Option<String>,
     }
 }
 
@@ -43,6 +45,9 @@ record! {
         pub payload: Option<Jsonb>,
         pub resolution: Option<String>,
         pub flow: Option<String>,
+        /// Set if `message` and `detail` leave out what only the owner may see.
+        pub owner_message: Option<String>,
+        pub owner_detail: Option<String>,
     }
 }
 
@@ -80,6 +85,18 @@ impl Problem {
             let entry = Entry { event: Some(format!("wf.resolved.{action}")), ..entry };
             entry.add_unless_dropped().inspect(|it| prompts::soon(it));
         }
+    }
+
+    /// Its flow's instances have its payload and message, so they go with it.
+    pub fn delete_flow(&self) {
+        let Some(flow_id) = self.flow_id else { return };
+        Instance::BY_KEY.find(&[&flow_id, &self.id.to_string()]).for_each(|flow| {
+            if flow.in_flow {
+                Entry::for_instance(EntryKind::Delete, &flow)
+                    .add_unless_dropped()
+                    .inspect(|it| prompts::soon(it));
+            }
+        });
     }
 
     pub fn describe(&self) -> String {

@@ -31,5 +31,6 @@ lookup as (delete from workflow_engine.lookup where lookup_id = $1),
 lookup_rows as (
     delete from workflow_engine.lookup_row where slot >= ($1::bigint << 32) and slot < (($1 + 1::bigint) << 32)
 ),
+residences as (delete from workflow_engine.residence where object_id = $1),
 versions as (delete from workflow_engine.version where object_id = $1)
 delete from workflow_engine.object where id = $1

@@ -32,7 +32,7 @@ impl Registration {
                 slot = slot.min(other.slot - 1);
                 (other.data == *data).then_some(other.instance_id)
             });
-            if equal.is_some() || in_slot(slot).insert_unless_taken().is_some() {
+            if equal.is_some() || in_slot(slot).insert_unless_taken(&Self::BY_HASH).is_some() {
                 return Ok(equal);
             }
             Self::BY_HASH.find(&[&workflow_id, &data_hash, &slot]).wait_for_rival()?;

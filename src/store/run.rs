@@ -108,7 +108,8 @@ impl Member {
     const BY_NUMBER: Index<Self> = Index::named(c"member_pkey");
     pub const BY_STATUS: Index<Self> = Index::named(c"member_by_status");
     /// The `error` of those that a run has skipped for a suspension.
-    pub const SUSPENDED: &str = "it, or a member that it needs, was suspended";
+    pub const SUSPENDED: &str = "it was suspended";
+    pub const NEEDS_SUSPENDED: &str = "a member that it needs was suspended";
 
     pub fn find(run_id: i64, member_no: i32) -> Option<Stored<Self>> {
         Self::BY_NUMBER.find(&[&run_id, &member_no]).first()
@@ -135,7 +136,7 @@ words! {
     pub enum Watched {
         Instance,
         Run,
-        /// An earlier run has the instance, so the member starts its own afterwards.
+        /// Another run has the instance, so the member starts its own afterwards.
         InstanceBefore,
         /// Likewise for a nested group's run.
         RunBefore,
@@ -198,17 +199,20 @@ impl Watcher {
         Self::of(subject, id).iter().any(|watcher| watcher.may_stop && is_stopped(watcher))
     }
 
-    /// Starts to wait for the subject: for its outcome, or only for its end if it is another run's.
-    pub fn watch(self, subject: Watched, subject_id: i64, is_realtime: bool) {
-        let mut watcher = Self { subject, subject_id, ..self };
-        for other in Self::of(subject, subject_id).iter().filter(|it| it.group_id == self.group_id) {
-            if (other.run_id, other.member_no) == (self.run_id, self.member_no) {
-                other.delete();
-            } else if other.run_id != self.run_id && !is_realtime {
-                watcher.subject = subject.before();
-            }
-        }
-        let watcher = watcher.insert();
+    /// Starts to wait for the subject: for its outcome, or only for its end if it is for another `run_at`. A
+    /// realtime group's member has none, and takes whatever is running.
+    pub fn watch(self, (subject, subject_id): (Watched, i64), run_at: Option<Timestamp>) {
+        let is_own = |other: &Stored<Self>| (other.run_id, other.member_no) == (self.run_id, self.member_no);
+        let (own, others): (Vec<_>, Vec<_>) = Self::of(subject, subject_id).into_iter().partition(is_own);
+        own.iter().for_each(|stale| _ = stale.delete());
+        let runs = others.iter().map(|it| it.run_id).chain((subject == Watched::Run).then_some(subject_id));
+        let is_anothers = |run: Stored<Run>| {
+            run_at.is_some_and(|time| {
+                run.run_at != time || run.group_id == self.group_id && run.id != self.run_id
+            })
+        };
+        let awaited = if runs.filter_map(Run::by_id).any(is_anothers) { subject.before() } else { subject };
+        let watcher = Self { subject: awaited, subject_id, ..self }.insert();
         if watcher.subject == subject {
             watcher.tell(MemberStatus::Running, None);
         }

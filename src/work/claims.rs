@@ -46,7 +46,8 @@ pub fn claim(
         let likely = last_taken.filter(|&(is_anyones, _)| is_anyones == (assignee == Task::ANYONE));
         lines_of(queue, assignee, likely.map(|(_, scope_id)| scope_id))
     };
-    let mut lines: Vec<_> = [Task::ANYONE, worker].into_iter().flat_map(lines_for).collect();
+    let assignees = super::assignees::claimable_as(worker)?;
+    let mut lines: Vec<_> = assignees.iter().map(String::as_str).flat_map(lines_for).collect();
     while wanted > 0 {
         lines.retain_mut(|line| claimer.fill(line, wanted));
         let oldest = (0..lines.len())
@@ -60,7 +61,7 @@ pub fn claim(
             && Instance::halt_by_id(task.instance_id).is_none()
             && let Some(mut locked) = task.lock(Wait::No)
             && locked.claimable_at.is_some_and(|time| time <= claimer.time)
-            && [Task::ANYONE, worker].contains(&&*locked.assignee)
+            && assignees.contains(&locked.assignee)
         {
             claimer.take(&mut locked, worker, lease);
             LAST_TAKEN.set(Some((locked.assignee == Task::ANYONE, locked.scope_id)));
@@ -88,7 +89,7 @@ fn lines_of<'a>(queue: &'a str, assignee: &'a str, likely: Option<i32>) -> impl 
         };
         Some(Line { assignee, scope_id, read, last_read })
     };
-    let may_work = |scope: Rc<Object>| scope.is_restored() && scope.allows(Role::current(), Privilege::Work);
+    let may_work = |scope: Rc<Object>| scope.may_run() && scope.allows(Role::current(), Privilege::Work);
     std::iter::successors(line_after(0), move |line| line_after(line.scope_id))
         .filter(move |line| Object::peek(line.scope_id).is_some_and(may_work))
 }

@@ -36,6 +36,7 @@ pub fn lock(id: i32) -> Result<Stored<Lookup>> {
 }
 
 pub fn refresh(object: &Object) -> Result<()> {
+    object.require_released()?;
     let mut lookup = lock(object.id)?;
     // It may have been defined again while its lock was waited for.
     let (query, owner) = Object::by_id(object.id)?.query()?;
@@ -53,7 +54,10 @@ pub fn refresh(object: &Object) -> Result<()> {
         check_key("a lookup's key", &key)?;
         lookup.row_count += 1;
         let repeated = || Error::invalid(format!("key \"{}\" occurs more than once", excerpt(&key)));
-        LookupRow::new(object.id, &key, value).insert_unless_taken().map(drop).ok_or_else(repeated)
+        LookupRow::new(object.id, &key, value)
+            .insert_unless_taken(&LookupRow::BY_SLOT)
+            .map(drop)
+            .ok_or_else(repeated)
     };
     query.for_each(&owner, &NoInstance, add).map_err(in_context)?;
     lookup.refreshed_at = now();

@@ -14,7 +14,7 @@ const MOST_MISSED_ROWS: usize = 100;
 
 pub fn define(text: &str) -> Result<()> {
     let object = catalog::define_group(text)?;
-    GroupState { group_id: object.id, enabled: true }.insert_unless_taken();
+    GroupState { group_id: object.id, enabled: true }.insert_unless_taken(&GroupState::BY_ID);
     let group = Group::lock(Object::by_id(object.id)?)?;
     // A time that has come but not yet been run is kept, if the new schedule has it too.
     let pending = group.ticks().map(|tick| tick.due_at).min().filter(|&time| time <= now());

@@ -1,7 +1,7 @@
 //! What a worker or an operator can do to a task without its instance's lock.
 
 use crate::catalog::Object;
-use crate::pg::{Code, Error, Interval, Privilege, Result, Role, Stored, clock};
+use crate::pg::{Code, Error, Interval, Privilege, Result, Stored, clock};
 use crate::store::{EntryKind, Instance, Task, TaskStatus};
 
 fn missing(id: i64) -> Error {
@@ -10,9 +10,12 @@ fn missing(id: i64) -> Error {
 
 /// A task that the current role may work on, unlocked.
 pub fn find(id: i64) -> Result<Stored<Task>> {
+    find_with_any(id, &[Privilege::Work])
+}
+
+pub fn find_with_any(id: i64, privileges: &[Privilege]) -> Result<Stored<Task>> {
     let task = Task::BY_ID.find(&[&id]).first().ok_or_else(|| missing(id))?;
-    Object::by_id(task.scope_id)?.require(Role::current(), Privilege::Work)?;
-    Ok(task)
+    Object::by_id(task.scope_id)?.require_any(privileges).map(|()| task)
 }
 
 pub fn lock(id: i64) -> Result<Stored<Task>> {
@@ -61,16 +64,4 @@ pub fn heartbeat(id: i64, token: &str, lease: Interval) -> Result<bool> {
     }
     task.save();
     Ok(Instance::by_id(task.instance_id).is_some_and(|instance| instance.may_step()))
-}
-
-/// A claim that has been made stands.
-pub fn assign(id: i64, assignee: Option<String>) -> Result<()> {
-    find(id)?;
-    let mut task = lock(id)?;
-    if !task.is_open() {
-        return Err(Error::new(Code::WRONG_STATUS, format!("task {id} is closed")));
-    }
-    task.assignee = assignee.unwrap_or_default();
-    task.save();
-    task.announce()
 }

@@ -55,5 +55,5 @@ fn reason_to_leave() -> Result<Option<Activity>> {
     if !crate::pg::settings::workers_enabled_here()? {
         return Ok(Some(Activity::SwitchedOff));
     }
-    crate::pg::check_schema_version().map(|()| None)
+    crate::pg::check_schema_version().map(|()| crate::pg::is_subscriber().then_some(Activity::SwitchedOff))
 }

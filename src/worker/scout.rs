@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::launcher::horizon;
 use super::reason_to_leave;
-use crate::catalog::Object;
+use crate::catalog::{Object, survey_objects};
 use crate::pg::{Activity, Database, Due, Result, Tenant, Transactions, process, with_pool};
 use crate::store::{Slot, lane};
 
@@ -14,10 +14,11 @@ pub fn look_through(transactions: &Transactions, database: Database) -> Result<A
         if let Some(reason) = reason_to_leave()? {
             return Ok(reason);
         }
+        survey_objects()?;
         let mut demands: HashMap<_, Due> = HashMap::new();
         for head in Slot::heads(horizon()) {
             if let Some(owner) = Object::peek(head.scope_id)
-                .filter(|scope| scope.is_restored())
+                .filter(|scope| scope.gets_workers())
                 .and_then(|scope| scope.owner())
             {
                 let due = demands.entry(owner).or_insert(Due::NEVER);

@@ -54,7 +54,7 @@ pub fn serve(transactions: &Transactions, own: OwnSeat, seat: &Seat, owner: Role
         checked_at,
         leaves_as: None,
     };
-    let serves = |scope: &Object| scope.owner() == Some(owner);
+    let serves = |scope: &Object| scope.owner() == Some(owner) && scope.gets_workers();
     let mut busy_pause = FIRST_BUSY_PAUSE;
     loop {
         let started = real_clock();
@@ -103,9 +103,8 @@ fn count_crashes(transactions: &Transactions, owner: Role) -> Result<()> {
 /// Entries that were due by `seen_until` and are still there are busy, or another runner's.
 fn next_due(serves: &dyn Fn(&Object) -> bool, seen_until: Timestamp) -> Due {
     let horizon = horizon();
-    let own = Slot::heads(horizon).filter(|head| {
-        Object::peek(head.scope_id).is_some_and(|scope| scope.is_restored() && serves(&scope))
-    });
+    let own =
+        Slot::heads(horizon).filter(|head| Object::peek(head.scope_id).is_some_and(|scope| serves(&scope)));
     let later = own.filter_map(|head| match head.run_at > seen_until {
         true => Some(head),
         false => Slot::BY_TIME

@@ -14,6 +14,7 @@ const LEVELS: &[&[&str]] = &[
     &["store", "definition"],
     &["pg"],
     &["statechart", "calendar"],
+    &["interrupts"],
 ];
 
 struct SourceFile {

@@ -20,6 +20,7 @@ pub struct Names {
 
 impl Names {
     pub fn claim(&mut self, wanted: &str) -> String {
+        crate::interrupts::checkpoint();
         if (1..=MAX_NAME_BYTES).contains(&wanted.len()) && self.taken.insert(wanted.to_owned()) {
             return wanted.to_owned();
         }

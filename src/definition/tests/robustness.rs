@@ -34,7 +34,7 @@ pub fn mutations(source: &'static str) -> impl Strategy<Value = String> {
 fn check(source: &str) -> Result<(), TestCaseError> {
     let diagnostics = match read(source) {
         Reading::Valid { definition, warnings } => {
-            let masked = mask_secrets(source, &definition.params);
+            let masked = mask_secrets(source, &definition, |_| false);
             prop_assert!(masked.is_none_or(|masked| masked != source));
             warnings
         }

@@ -4,7 +4,7 @@ use super::{valid, with_states};
 use crate::definition::{MASK, mask_secrets};
 
 fn masked(source: &str) -> Option<String> {
-    mask_secrets(source, &valid(source).params)
+    mask_secrets(source, &valid(source), |_| false)
 }
 
 #[test]

@@ -5,10 +5,12 @@ use std::collections::HashSet;
 use std::mem::discriminant;
 
 use super::Migration;
-use super::timers::{self, amount, bare_sql};
-use crate::catalog::{Workflow, attempt, check_size};
+use super::timers::{self, Timing, amount, bare_sql};
+use crate::catalog::{Workflow, check_size};
 use crate::definition::{ConstantId, Due, SqlId, Term, Work};
-use crate::pg::{Interval, Json, Jsonb, Result, Stored, Timestamp, Word, at_time, check_for_interrupts, now};
+use crate::pg::{
+    Interval, Json, Jsonb, Result, Span, Stored, Timestamp, Word, at_time, check_for_interrupts, now,
+};
 use crate::statechart::{Configuration, StateId, done_state};
 use crate::step::run::{Run, locate};
 use crate::step::scope::Scope;
@@ -70,8 +72,8 @@ impl<'a> Handover<'a> {
         locks: bool,
     ) -> Result<Self> {
         let (to, before) = (&migration.to, configuration::load(from, instance)?);
-        let instance = instance.clone();
-        let mut plan = Self { from, to, at, cause, instance, changes: Vec::new(), notes: Vec::new() };
+        let copy = Instance { unarmed: None, ..instance.clone() };
+        let mut plan = Self { from, to, at, cause, instance: copy, changes: Vec::new(), notes: Vec::new() };
         plan.adapt_instance()?;
         let mut kept = HashSet::new();
         for &old in &before.active {
@@ -84,7 +86,7 @@ impl<'a> Handover<'a> {
             let entries = Entry::of_state(plan.instance.id, name);
             let (timers, others) = entries.into_iter().partition(|entry| entry.kind == EntryKind::Timer);
             let new = migration.counterpart(from, old).filter(|&new| at.contains(new) && kept.insert(new));
-            plan.timers(migration, (old, new), timers, &before)?;
+            plan.timers(migration, (old, new), timers, &instance.unarmed_in(name).collect())?;
             plan.work((old, new), task.flatten(), others)?;
         }
         for &new in at.active.iter().filter(|new| !kept.contains(new)) {
@@ -155,19 +157,23 @@ impl<'a> Handover<'a> {
 
     fn add_timer(&mut self, state: StateId, place: usize) -> Result<()> {
         check_for_interrupts();
-        if let Some(arming) = self.arming(state, place)? {
-            self.note("add", &timer_name(self.to, state, place), (self.to, state), Some(arming.due));
-            self.changes.push(Change::AddTimer(state, place, arming));
+        match self.arming(state, place)? {
+            Some(arming) => {
+                self.note("add", &timer_name(self.to, state, place), (self.to, state), Some(arming.due));
+                self.changes.push(Change::AddTimer(state, place, arming));
+            }
+            None => self.instance.note_unarmed(&self.to.chart[state].name, place),
         }
         Ok(())
     }
 
+    /// `unarmed` are the places of the old state's timers that had no time.
     fn timers(
         &mut self,
         migration: &Migration,
         (old, new): (StateId, Option<StateId>),
         entries: Vec<Stored<Entry>>,
-        before: &Configuration,
+        unarmed: &HashSet<usize>,
     ) -> Result<()> {
         let old_marks = timers::marks(self.from, old, |id| migration.counterpart(self.from, id))?;
         let new_marks = new.map(|new| timers::marks(self.to, new, Some)).transpose()?.unwrap_or_default();
@@ -184,19 +190,31 @@ impl<'a> Handover<'a> {
             is_settled[place] = true;
             self.keep_timer((old, new), place, entry, is_retimed(old_place, place))?;
         }
+        let Some(new) = new else { return Ok(()) };
         for (old_place, place) in places.into_iter().enumerate().filter_map(|(old, new)| Some((old, new?))) {
-            let is_first_time =
-                || Ok(is_retimed(old_place, place) && self.had_no_time(old, old_place, before)?);
-            is_settled[place] = is_settled[place] || !is_first_time()?;
+            let had_no_time = unarmed.contains(&old_place) || old_marks[old_place].timing == Timing::Never;
+            let is_spent = !had_no_time && !matches!(new_marks[place].timing, Timing::Every(_));
+            if had_no_time && !is_retimed(old_place, place) {
+                self.instance.note_unarmed(&self.to.chart[new].name, place);
+            }
+            is_settled[place] |= is_spent || !is_retimed(old_place, place);
         }
-        let fresh = (0..new_marks.len()).filter(|&place| !is_settled[place]);
-        fresh.filter_map(|place| Some((new?, place))).try_for_each(|(new, place)| self.add_timer(new, place))
+        (0..new_marks.len())
+            .filter(|&place| !is_settled[place])
+            .try_for_each(|place| self.add_timer(new, place))
     }
 
-    /// For a timer that is not on the agenda: whether it was never armed, rather than has fired.
-    fn had_no_time(&self, state: StateId, place: usize, before: &Configuration) -> Result<bool> {
-        let scope = Scope { workflow: self.from, at: before, ..self.scope() };
-        Ok(matches!(attempt(|| scope.arming(self.from.duties(state).timers[place].due))?, Ok(None)))
+    /// The first period of a changed `every` that has not had its turn. One that ends close to the last firing
+    /// is that same period.
+    fn next_period(&self, old: StateId, entry: &Entry, start: Timestamp, period: Span) -> Result<Timestamp> {
+        let old_period = match self.from.duties(old).timers[entry.subject.unwrap_or_default() as usize].due {
+            Due::Every(length) => Terms(self.from, entry.terms.as_ref()).span(Key::Every, Some(length))?,
+            _ => None,
+        };
+        let has_had_turn_until = old_period.map(Span::rough_length).map_or(start, |old_period| {
+            entry.due_at + Interval(old_period.min(period.rough_length()).0 / 2 - old_period.0)
+        });
+        Ok(self.to.reckoning()?.next_period(start, period, has_had_turn_until))
     }
 
     fn cancel_timer(&mut self, old: StateId, entry: Stored<Entry>) {
@@ -229,12 +247,13 @@ impl<'a> Handover<'a> {
             };
             let Some(mut arming) = at_time(start, || self.arming(new, place))? else {
                 self.cancel_timer(old, entry);
+                self.instance.note_unarmed(&self.to.chart[new].name, place);
                 return Ok(());
             };
             if let Due::Every(period) = timer.due
                 && let Some(period) = Terms(self.to, arming.terms.as_ref()).span(Key::Every, Some(period))?
             {
-                arming.due = self.to.reckoning()?.next_period(start, period, now());
+                arming.due = self.next_period(old, &entry, start, period)?;
             }
             (entry.armed_at, entry.terms) = (Some(start), arming.terms);
             // One that has failed has fired, and waits for its retry or its problem.
@@ -333,7 +352,8 @@ impl<'a> Handover<'a> {
 
     /// Returns its notes.
     pub fn carry_out(mut self, live: &mut Live) -> Result<Vec<String>> {
-        let Instance { params, data, private, terms, .. } = self.instance;
+        let Instance { params, data, private, terms, unarmed, .. } = self.instance;
+        live.unarmed = unarmed;
         (live.params, live.data, live.private, live.terms) = (params, data, private, terms);
         (live.workflow, live.version, live.is_migrating) = (self.to.clone(), self.to.version, false);
         live.withdraw_migration_problems();

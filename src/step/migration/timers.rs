@@ -1,6 +1,6 @@
 //! Which timer of a new version is which of the old one, and whether its time has changed.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::catalog::Workflow;
 use crate::definition::{Due, Length, SqlId, Term, Timer};
@@ -19,14 +19,15 @@ enum Effect {
 pub enum Amount {
     /// With the zone and whether days are its own, where they matter.
     Fixed(Span, Option<(String, bool)>),
-    Sql(String),
+    /// With the zone that it is read in.
+    Sql(String, String),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Timing {
     After(Amount),
     Every(Amount),
-    At(String),
+    At(Amount),
     Never,
 }
 
@@ -36,7 +37,7 @@ pub fn bare_sql(workflow: &Workflow, id: SqlId) -> String {
 
 pub fn amount(workflow: &Workflow, length: Length) -> Result<Amount> {
     Ok(match length {
-        Term::Computed(id) => Amount::Sql(bare_sql(workflow, id)),
+        Term::Computed(id) => Amount::Sql(bare_sql(workflow, id), workflow.identity.environment.zone_name()),
         Term::Fixed(id) => match (workflow.span(id)?, workflow.time_zone.is_some()) {
             (span @ Span { months: 0, days: 0, .. }, _) | (span @ Span { months: 0, .. }, false) => {
                 Amount::Fixed(Span { months: 0, days: 0, microseconds: span.rough_length().0 }, None)
@@ -52,7 +53,7 @@ fn timing(workflow: &Workflow, timer: &Timer) -> Result<Timing> {
     Ok(match timer.due {
         Due::After(delay) => Timing::After(amount(workflow, delay)?),
         Due::Every(period) => Timing::Every(amount(workflow, period)?),
-        Due::At(id) => Timing::At(bare_sql(workflow, id)),
+        Due::At(id) => Timing::At(amount(workflow, Term::Computed(id))?),
         Due::Never => Timing::Never,
     })
 }
@@ -121,11 +122,29 @@ impl<'a> Pairing<'a> {
     }
 }
 
+/// The kinds of timer of which both versions have as many, at other times. Each is known by its order, even if
+/// one has taken another's time.
+fn shifted<'a>(old: &'a [Marks], new: &'a [Marks]) -> HashSet<(&'a Effect, u64)> {
+    let mut kinds: HashMap<_, [Vec<&Timing>; 2]> = HashMap::new();
+    for (side, marks) in [old, new].into_iter().enumerate() {
+        marks
+            .iter()
+            .for_each(|it| kinds.entry((&it.effect, it.fingerprint)).or_default()[side].push(&it.timing));
+    }
+    let differ = |[old, new]: &[Vec<&Timing>; 2]| {
+        old.len() == new.len() && HashSet::<_>::from_iter(old) != HashSet::from_iter(new)
+    };
+    kinds.into_iter().filter(|(_, timings)| differ(timings)).map(|(kind, _)| kind).collect()
+}
+
 /// For each old timer, its place among the new ones. The surest likeness comes first.
 pub fn pair(old: &[Marks], new: &[Marks]) -> Vec<Option<usize>> {
     let mut pairing = Pairing { old, new, places: vec![None; old.len()], is_taken: vec![false; new.len()] };
     pairing.by(|it| it.id.as_ref());
-    pairing.by(|it| Some((&it.effect, it.fingerprint, &it.timing)));
+    let shifted = shifted(old, new);
+    pairing.by(|it| {
+        (!shifted.contains(&(&it.effect, it.fingerprint))).then_some((&it.effect, it.fingerprint, &it.timing))
+    });
     pairing.by(|it| Some((&it.effect, it.fingerprint)));
     pairing.by(|it| Some((&it.effect, &it.timing)));
     // One that only runs actions has nothing else to be known by.

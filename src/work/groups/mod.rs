@@ -153,7 +153,7 @@ impl Group {
             self.active_run().is_some_and(|first| (first.run_at, first.id) < (run.run_at, run.id));
         let waiting = match plan.concurrency {
             _ if is_behind => Vec::new(),
-            Some(most) => suspended::next_to_start(&run, (most - run.running).max(0) as usize)?,
+            Some(most) => suspended::next_to_start(&run, most as usize)?,
             None => Member::with(&run, MemberStatus::Waiting),
         };
         for mut member in waiting {
@@ -171,9 +171,7 @@ impl Group {
             return Ok(());
         }
         let has_failed = [MemberStatus::Failed, MemberStatus::Stopped].into_iter().any(has)
-            || Member::with(&run, MemberStatus::Skipped)
-                .iter()
-                .any(|it| it.error.as_deref() != Some(Member::SUSPENDED));
+            || Member::with(&run, MemberStatus::Skipped).iter().any(recovery::was_overtaken);
         self.end(run, if has_failed { RunStatus::Failed } else { RunStatus::Finished })
     }
 
@@ -208,7 +206,9 @@ impl Group {
         if member.status != MemberStatus::Running || status == MemberStatus::Running {
             member.save();
             match (member.status, status) {
-                (MemberStatus::Failed, MemberStatus::Finished) => return self.recover(run, member),
+                (MemberStatus::Failed | MemberStatus::Skipped, MemberStatus::Finished) => {
+                    return self.recover(run, member);
+                }
                 (MemberStatus::Failed, _) if run.status == RunStatus::Failed => self.report_failure(&run),
                 (MemberStatus::Stopped, MemberStatus::Running) => stop_member(&self.object, &member),
                 // A realtime member never finishes, so what needs it follows once it runs.
@@ -234,7 +234,7 @@ impl Group {
                 unblock(&plan, &run, member.place as usize, &[&UNFINISHED[..], &UNSUCCESSFUL].concat())
             }
             MemberStatus::Skipped => {
-                skip_dependants(&plan, &run, member.place as usize, Some(Member::SUSPENDED))
+                skip_dependants(&plan, &run, member.place as usize, Some(Member::NEEDS_SUSPENDED))
             }
             _ if plan.on_failure == OnFailure::Stop => skip_unstarted(&run),
             _ => skip_dependants(&plan, &run, member.place as usize, None),
@@ -311,7 +311,8 @@ impl Group {
         let is_new = active.is_none();
         watcher.may_stop = is_new || may_operate(watcher.group_id, &self.object);
         let run = active.unwrap_or_else(|| self.add_run(run_at, RunStatus::Queued));
-        watcher.watch(Watched::Run, run.id, is_realtime);
+        let never_ends = is_realtime || self.plan()?.realtime.is_some();
+        watcher.watch((Watched::Run, run.id), (!never_ends).then_some(run_at));
         if is_new { self.begin(run).map(drop) } else { Ok(()) }
     }
 }

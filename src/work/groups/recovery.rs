@@ -1,4 +1,5 @@
-//! A member that has failed for a problem may still finish. Its run then goes on, even if it had ended.
+//! A member that has failed for a problem, or was passed over while suspended, may still finish.
+//! Its run then goes on, even if it had ended.
 
 use super::Group;
 use super::needs::{reconsider, skip_unstarted};
@@ -20,6 +21,15 @@ const STARTED_LATER: &str = "
        and array[own.workflow, own.row_name, own.member_group] = array[other.workflow, other.row_name, other.member_group]
      where this.id = $1
      group by 1";
+
+fn was_blocked(skipped: &Stored<Member>) -> bool {
+    skipped.error.as_deref().is_none_or(|error| error == Member::NEEDS_SUSPENDED)
+}
+
+/// Whether it was skipped because a later run had started it.
+pub fn was_overtaken(skipped: &Stored<Member>) -> bool {
+    !was_blocked(skipped) && skipped.error.as_deref() != Some(Member::SUSPENDED)
+}
 
 impl Group {
     /// Tells the groups that wait for a run that it has failed. They go on watching while it may recover.
@@ -44,9 +54,7 @@ impl Group {
         }
         let later: std::collections::HashMap<i32, i64> =
             rows(STARTED_LATER, &[&run.id], |row| (row.next(), row.next()))?.into_iter().collect();
-        for mut skipped in
-            Member::with(&run, MemberStatus::Skipped).into_iter().filter(|it| it.error.is_none())
-        {
+        for mut skipped in Member::with(&run, MemberStatus::Skipped).into_iter().filter(was_blocked) {
             skipped.error = later.get(&skipped.member_no).map(|id| format!("run {id} has started it since"));
             skipped.save_as(if skipped.error.is_some() {
                 MemberStatus::Skipped

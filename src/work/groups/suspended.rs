@@ -24,8 +24,10 @@ fn held_up_by(run: &Run) -> Result<Option<Vec<Stored<Member>>>> {
     Ok(suspended.collect::<Result<Option<Vec<_>>>>()?.filter(|members| !members.is_empty()))
 }
 
-/// A suspended member would only block its slot, so it gets one when nothing else is left to run.
-pub fn next_to_start(run: &Run, free: usize) -> Result<Vec<Stored<Member>>> {
+/// A suspended member would only block its slot, so it gets one that no other member wants, and not the last
+/// while others may still come to want it.
+pub fn next_to_start(run: &Run, slots: usize) -> Result<Vec<Stored<Member>>> {
+    let free = slots.saturating_sub(run.running as usize);
     let (mut ready, mut suspended) = (Vec::new(), Vec::new());
     let failure = Member::BY_STATUS.find(&[&run.id, &MemberStatus::Waiting]).find_map(|member| {
         match is_suspended(&member) {
@@ -36,7 +38,19 @@ pub fn next_to_start(run: &Run, free: usize) -> Result<Vec<Stored<Member>>> {
         }
         None
     });
-    failure.transpose().map(|_| if ready.is_empty() && run.running == 0 { suspended } else { ready })
+    failure.transpose()?;
+    if !suspended.is_empty() && ready.len() < free {
+        let running = Member::with(run, MemberStatus::Running)
+            .iter()
+            .map(|it| is_suspended(it))
+            .collect::<Result<Vec<_>>>()?;
+        let blocking = running.iter().filter(|&&it| it).count();
+        let is_stalled = ready.is_empty() && blocking == running.len();
+        let room =
+            if is_stalled { free } else { (slots - 1).saturating_sub(blocking).min(free - ready.len()) };
+        ready.extend(suspended.into_iter().take(room));
+    }
+    Ok(ready)
 }
 
 impl Group {
@@ -49,7 +63,7 @@ impl Group {
             self.withdraw_start(&member);
             member.error = Some(Member::SUSPENDED.to_owned());
             member.save_as(MemberStatus::Skipped);
-            skip_dependants(&plan, &run, member.place as usize, Some(Member::SUSPENDED));
+            skip_dependants(&plan, &run, member.place as usize, Some(Member::NEEDS_SUSPENDED));
         }
         run.running = 0;
         self.advance(run)

@@ -112,6 +112,7 @@ impl<'a> Tree<'a> {
 
     /// The node, then its ancestors.
     pub fn lineage(&self, node: usize) -> impl Iterator<Item = usize> {
+        crate::interrupts::checkpoint();
         std::iter::successors(Some(node), |&node| self.nodes[node].parent)
     }
 

@@ -1,0 +1,86 @@
+//! Work that has waited too long.
+
+use super::{Finding, count_seen, is_readable, is_seen, listed};
+use crate::pg::{Interval, LockSpace, Result, Timestamp, clock, is_subscriber, rows};
+use crate::store::{Slot, lane};
+
+const LAG_OF_WARNING: Interval = Interval::seconds(60);
+const LAG_OF_ERROR: Interval = Interval::seconds(15 * 60);
+const LONG_UNCLAIMED: Interval = Interval::seconds(60 * 60);
+const LONG_HELD: Interval = Interval::seconds(24 * 60 * 60);
+
+fn due_heads() -> impl Iterator<Item = Slot> {
+    let now = clock();
+    Slot::heads(now).filter(move |head| head.run_at <= now && is_seen(head.scope_id))
+}
+
+/// A job's entry stays on the agenda while it runs, so those that are claimed are left out.
+pub fn oldest_waiting_job() -> Result<Option<Timestamp>> {
+    let query = "select (classid::bigint << 32) | objid::bigint from pg_locks, pg_database
+                  where locktype = 'advisory' and objsubid = $1 and database = oid and datname = current_database()";
+    let running: Vec<i64> = rows(query, &[&(LockSpace::Job as i16)], |row| row.next())?;
+    let is_waiting = |slot: &Slot| !running.contains(&LockSpace::key_of(slot.id));
+    let first_waiting = |head: Slot| {
+        let (equal, now): ([&dyn crate::pg::Param; 2], _) = ([&head.scope_id, &head.lane], clock());
+        Slot::BY_TIME.find(&equal).up_to(&now).find_map(|slot| is_waiting(&slot).then_some(slot.run_at))
+    };
+    Ok(due_heads().filter(|head| head.lane == lane::JOB).filter_map(first_waiting).min())
+}
+
+pub fn agenda_lag() -> Result<Finding> {
+    let steps = due_heads().filter(|head| head.lane != lane::JOB).map(|head| head.run_at);
+    let Some(oldest) = steps.chain(oldest_waiting_job()?).min().filter(|_| !is_subscriber()) else {
+        return Ok(("ok", "Nothing that is due is waiting.".to_owned()));
+    };
+    let status = match clock() - oldest {
+        lag if lag > LAG_OF_ERROR => "error",
+        lag if lag > LAG_OF_WARNING => "warning",
+        _ => "ok",
+    };
+    Ok((status, format!("The oldest entry that is waiting has been due since {oldest}.")))
+}
+
+pub fn open_problems() -> Result<Finding> {
+    let query =
+        "select scope_id, count(*) from workflow_engine.problem where entry_id is not null group by scope_id";
+    Ok(match count_seen(query, &[])? {
+        0 => ("ok", "None.".to_owned()),
+        count => ("warning", format!("{count} open. See wf_problems.")),
+    })
+}
+
+/// A queue's name may be computed from data, so only those who may read get it.
+pub fn unclaimed_tasks() -> Result<Finding> {
+    let query = "select scope_id, queue, count(*) from workflow_engine.task where claimable_at < $1 group by 1, 2 order by 2";
+    let since = clock() + Interval(-LONG_UNCLAIMED.0);
+    let counts: Vec<(i32, String, i64)> = rows(query, &[&since], |row| (row.next(), row.next(), row.next()))?;
+    let (readable, others): (Vec<_>, Vec<_>) =
+        counts.iter().filter(|it| is_seen(it.0)).partition(|it| is_readable(it.0));
+    let unnamed: i64 = others.iter().map(|it| it.2).sum();
+    let unnamed = (unnamed > 0).then(|| format!("{unnamed} of workflows that you may not read"));
+    let named = readable.iter().map(|(_, queue, count)| format!("{count} on \"{queue}\""));
+    let queues: Vec<_> = unnamed.into_iter().chain(named).collect();
+    Ok(match queues.is_empty() {
+        true => ("ok", "No task has been ready for over an hour.".to_owned()),
+        false => ("warning", format!("Ready for over an hour: {}.", listed(&queues))),
+    })
+}
+
+pub fn undelivered_events() -> Result<Finding> {
+    let filed = "select scope_id, count(*) from workflow_engine.set_aside
+                  where event is not null and not is_reprocessed group by 1";
+    let held = "select o.id, count(*) from workflow_engine.object o
+                  join workflow_engine.agenda a on a.scope_id = o.id and a.lane = $1 and a.due_at < $2
+                  join workflow_engine.instance i on (i.workflow_id, i.key, i.retired) = (a.workflow_id, a.key, 0)
+                 where i.status = 'awaited' group by 1";
+    let findings = [
+        (count_seen(filed, &[])?, "never reached an instance that has ended. See wf_error_store."),
+        (
+            count_seen(held, &[&lane::HELD, &(clock() + Interval(-LONG_HELD.0))])?,
+            "held for over a day for a key with no instance. See wf_agenda.",
+        ),
+    ];
+    let found: Vec<_> =
+        findings.iter().filter(|it| it.0 > 0).map(|(count, what)| format!("{count} {what}")).collect();
+    Ok(if found.is_empty() { ("ok", "None.".to_owned()) } else { ("warning", found.join(" ")) })
+}

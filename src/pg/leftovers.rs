@@ -1,0 +1,267 @@
+//! What an owner's SQL could leave for a caller with more rights to run or pick up. Deferred triggers run as
+//! the owner before the call returns, cursors and temporary objects are removed, and the rest is refused.
+
+use std::cell::{Cell, RefCell};
+use std::collections::{BTreeSet, HashMap};
+use std::ffi::{CStr, c_char};
+use std::rc::Rc;
+
+use pgrx::pg_sys::{self, NodeTag, Oid, Portal};
+
+use super::error::stop_unwinding;
+use super::spi::{cells_of, items_of, run_text};
+use super::visit::with_watch;
+use super::{Code, Error, Identity, Result, as_read_committed, catalog_epoch, rows, text};
+
+/// A catalog's id and an object's.
+type Address = (i64, i64);
+
+pub(super) struct Watch {
+    /// The caller's cursors, each with whether this watch has pinned it. Pinned, none can be swapped for another.
+    portals: Vec<(Portal, bool)>,
+    /// The caller's temporary objects, once the owner has run a statement that could add to them.
+    temporary: Option<Vec<Address>>,
+    /// The tables with deferred code that the owner has written to, each with one such constraint.
+    written: BTreeSet<(u32, String)>,
+}
+
+impl Watch {
+    pub fn begin() -> Self {
+        install_hooks();
+        // SAFETY: the portals exist, and are let go before the transaction ends.
+        let pin = |portal: Portal| (portal, !unsafe { std::mem::replace(&mut (*portal).portalPinned, true) });
+        Self { portals: portals().map(pin).collect(), temporary: None, written: BTreeSet::new() }
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        // SAFETY: a plain variable. At exit the portals may be gone.
+        if !unsafe { pg_sys::proc_exit_inprogress } {
+            let pinned = portals().filter(|&portal| self.portals.contains(&(portal, true)));
+            // SAFETY: they exist.
+            pinned.for_each(|portal| unsafe { (*portal).portalPinned = false });
+        }
+    }
+}
+
+/// The server lists its portals only to SQL, but each has a memory context that bears its name.
+fn portals() -> impl Iterator<Item = Portal> {
+    thread_local!(static PARENT: Cell<pg_sys::MemoryContext> = const { Cell::new(std::ptr::null_mut()) });
+    // SAFETY: the contexts are only read, and the parent of all portals lasts as long as the process.
+    unsafe {
+        let children = |parent: pg_sys::MemoryContext| {
+            let first = parent.as_ref().and_then(|parent| parent.firstchild.as_ref());
+            std::iter::successors(first, |child| child.nextchild.as_ref())
+        };
+        if PARENT.get().is_null() {
+            let parent =
+                children(pg_sys::TopMemoryContext).find(|it| CStr::from_ptr(it.name) == c"TopPortalContext");
+            PARENT.set(std::ptr::from_ref(parent.expect("every connection has it")).cast_mut());
+        }
+        children(PARENT.get()).filter(|child| !child.ident.is_null()).flat_map(|child| {
+            let names =
+                [Some(child.ident), (CStr::from_ptr(child.ident) == c"<unnamed>").then_some(c"".as_ptr())];
+            let named = names.into_iter().flatten().map(|name| pg_sys::GetPortalByName(name));
+            named
+                .filter(move |portal| portal.as_ref().is_some_and(|it| std::ptr::eq(it.portalContext, child)))
+        })
+    }
+}
+
+fn temporary_objects() -> Result<Vec<Address>> {
+    let query = "select classid::bigint, objid::bigint from pg_depend
+                  where refclassid = 'pg_namespace'::regclass and refobjid = pg_my_temp_schema()";
+    as_read_committed(|| rows(query, &[], |row| (row.next(), row.next())))
+}
+
+/// Each of the steps can give the others more to do.
+pub(super) fn clear(owner: &Identity) -> Result<()> {
+    loop {
+        super::check_for_interrupts();
+        let is_new =
+            |&portal: &Portal| with_watch(|it| it.portals.iter().all(|own| own.0 != portal)) == Some(true);
+        while let Some(portal) = portals().find(is_new) {
+            // SAFETY: it exists. Closing a query can fire its triggers, so it is done as the owner.
+            owner.run(|| unsafe { checked!(PortalDrop(portal, false)) })?;
+        }
+        let written = with_watch(|watch| std::mem::take(&mut watch.written)).unwrap_or_default();
+        let due: Vec<_> =
+            written.iter().filter(|(table, _)| has_pending_triggers(*table)).map(|it| &*it.1).collect();
+        if due.is_empty() {
+            return drop_temporary_objects();
+        }
+        with_watch(|watch| watch.written.clone_from(&written));
+        let names = due.join(", ");
+        owner.run(|| {
+            run_text(&format!("set constraints {names} immediate; set constraints {names} deferred"))
+        })?;
+        // Foreign keys may still be pending there.
+        with_watch(|watch| watch.written.retain(|it| !written.contains(it)));
+    }
+}
+
+fn drop_temporary_objects() -> Result<()> {
+    let Some(before) = with_watch(|watch| watch.temporary.take()).flatten() else { return Ok(()) };
+    while let Some((class, id)) = temporary_objects()?.into_iter().find(|it| !before.contains(it)) {
+        let (class, id) = (Oid::from(class as u32), Oid::from(id as u32));
+        let address = pg_sys::ObjectAddress { classId: class, objectId: id, objectSubId: 0 };
+        let quietly = (pg_sys::PERFORM_DELETION_INTERNAL | pg_sys::PERFORM_DELETION_QUIETLY) as i32;
+        // SAFETY: the address outlives the call.
+        unsafe {
+            checked!(performDeletion(&raw const address, pg_sys::DropBehavior::DROP_CASCADE, quietly))
+        }?;
+    }
+    Ok(())
+}
+
+fn has_pending_triggers(table: u32) -> bool {
+    // SAFETY: it only reads a list.
+    unsafe { pg_sys::AfterTriggerPendingOnRel(table.into()) }
+}
+
+fn deferred_code(table: Oid) -> Result<Rc<[(u32, String)]>> {
+    type Known = HashMap<Oid, Rc<[(u32, String)]>>;
+    thread_local!(static KNOWN: RefCell<(u64, Known)> = RefCell::default());
+    let epoch = catalog_epoch();
+    let known = KNOWN.with_borrow_mut(|(known_in, known)| {
+        if std::mem::replace(known_in, epoch) != epoch {
+            known.clear();
+        }
+        known.get(&table).cloned()
+    });
+    known.map_or_else(
+        || {
+            let (query, id) = (include_str!("deferred_code.sql"), i64::from(table.to_u32()));
+            let found: Rc<[_]> =
+                as_read_committed(|| rows(query, &[&id], |row| (row.next::<i64>() as u32, row.next())))?
+                    .into();
+            KNOWN.with_borrow_mut(|(_, known)| known.insert(table, found.clone()));
+            Ok(found)
+        },
+        Ok,
+    )
+}
+
+fn before_writing(table: Oid) -> Result<()> {
+    for constraint in deferred_code(table)?.iter() {
+        let is_first = with_watch(|watch| watch.written.iter().all(|it| it.0 != constraint.0)) == Some(true);
+        // They could be fired only together with the caller's own.
+        if is_first && has_pending_triggers(constraint.0) {
+            let message = format!("constraint {} would be checked with the caller's rights", constraint.1);
+            let hint = "This transaction has changed the same table, and its triggers are pending. Take the step \
+                        before that, or use wf_enqueue_event.";
+            return Err(Error::new(Code::NO_RIGHT, message).with_hint(hint.to_owned()));
+        }
+        with_watch(|watch| watch.written.insert(constraint.clone()));
+    }
+    Ok(())
+}
+
+unsafe fn before_query(plan: &pg_sys::PlannedStmt) -> Result<()> {
+    unsafe {
+        let table_at = |cell: &pg_sys::ListCell| {
+            let entry = cells_of(plan.rtable)[cell.int_value as usize - 1].ptr_value;
+            (*entry.cast::<pg_sys::RangeTblEntry>()).relid
+        };
+        if plan.resultRelations.is_null() {
+            return Ok(());
+        }
+        // An update can move a row to a partition that the plan has left out, so its parents count too.
+        let entries = items_of::<pg_sys::RangeTblEntry>(plan.rtable);
+        let parents = entries.filter(|&it| (*it).relkind as u8 == pg_sys::RELKIND_PARTITIONED_TABLE);
+        let parents =
+            parents.filter(|&it| (*it).rellockmode == pg_sys::RowExclusiveLock as i32).map(|it| (*it).relid);
+        cells_of(plan.resultRelations).iter().map(table_at).chain(parents).try_for_each(before_writing)
+    }
+}
+
+unsafe fn before_utility(statement: *mut pg_sys::Node) -> Result<()> {
+    use NodeTag::*;
+    unsafe {
+        match (*statement).type_ {
+            T_PrepareStmt | T_DeallocateStmt | T_ListenStmt | T_UnlistenStmt | T_DiscardStmt => {
+                let name =
+                    text::from_c_string(pg_sys::GetCommandTagName(pg_sys::CreateCommandTag(statement)));
+                let message = format!(
+                    "a workflow's SQL cannot run {name} in the connection of a caller with other rights"
+                );
+                let hint = "Use wf_enqueue_event, so that the owner's worker takes the step.";
+                return Err(Error::new(Code::NO_RIGHT, message).with_hint(hint.to_owned()));
+            }
+            T_CopyStmt if (*statement.cast::<pg_sys::CopyStmt>()).is_from => {
+                let (name, no_callback) = ((*statement.cast::<pg_sys::CopyStmt>()).relation, None);
+                let table =
+                    checked!(RangeVarGetRelidExtended(name, 0, 0, no_callback, std::ptr::null_mut()))?;
+                before_writing(table)?;
+            }
+            _ => {}
+        }
+    }
+    if with_watch(|watch| watch.temporary.is_none()) == Some(true) {
+        let before = temporary_objects()?;
+        with_watch(|watch| watch.temporary = Some(before));
+    }
+    Ok(())
+}
+
+/// # Safety
+/// It may jump, so the hook that calls it owns nothing.
+unsafe fn if_watching(check: impl FnOnce() -> Result<()>) {
+    // SAFETY: a plain variable. At exit the list of visits may be gone.
+    if !unsafe { pg_sys::proc_exit_inprogress }
+        && with_watch(|_| ()).is_some()
+        && let Err(error) = stop_unwinding(check)
+    {
+        unsafe { error.throw() }
+    }
+}
+
+/// Only in the connections that need them.
+fn install_hooks() {
+    static mut NEXT_START: pg_sys::ExecutorStart_hook_type = None;
+    static mut NEXT_UTILITY: pg_sys::ProcessUtility_hook_type = None;
+    unsafe extern "C-unwind" {
+        fn standard_ExecutorStart(query: *mut pg_sys::QueryDesc, flags: i32);
+        fn standard_ProcessUtility(
+            plan: *mut pg_sys::PlannedStmt,
+            source: *const c_char,
+            is_read_only: bool,
+            context: pg_sys::ProcessUtilityContext::Type,
+            params: pg_sys::ParamListInfo,
+            environment: *mut pg_sys::QueryEnvironment,
+            receiver: *mut pg_sys::DestReceiver,
+            completion: *mut pg_sys::QueryCompletion,
+        );
+    }
+    unsafe extern "C-unwind" fn start(query: *mut pg_sys::QueryDesc, flags: i32) {
+        unsafe {
+            if_watching(|| before_query(&*(*query).plannedstmt));
+            NEXT_START.unwrap_or(standard_ExecutorStart)(query, flags);
+        }
+    }
+    unsafe extern "C-unwind" fn utility(
+        plan: *mut pg_sys::PlannedStmt,
+        source: *const c_char,
+        is_read_only: bool,
+        context: pg_sys::ProcessUtilityContext::Type,
+        params: pg_sys::ParamListInfo,
+        environment: *mut pg_sys::QueryEnvironment,
+        receiver: *mut pg_sys::DestReceiver,
+        completion: *mut pg_sys::QueryCompletion,
+    ) {
+        unsafe {
+            if_watching(|| before_utility((*plan).utilityStmt));
+            let next = NEXT_UTILITY.unwrap_or(standard_ProcessUtility);
+            next(plan, source, is_read_only, context, params, environment, receiver, completion);
+        }
+    }
+    thread_local!(static IS_INSTALLED: Cell<bool> = const { Cell::new(false) });
+    if !IS_INSTALLED.replace(true) {
+        // SAFETY: the hooks are static, and call those that were there.
+        unsafe {
+            NEXT_START = std::ptr::replace(&raw mut pg_sys::ExecutorStart_hook, Some(start));
+            NEXT_UTILITY = std::ptr::replace(&raw mut pg_sys::ProcessUtility_hook, Some(utility));
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! The databases in which an object has been seen, by which a copy is told from its original.
+
+use crate::pg::{Database, Index, Result, Table, Timestamp, as_read_committed, real_clock, record, rows};
+
+record! {
+    /// Rows are only added, so that callers who see an object first at the same time do not wait for each other.
+    c"residence": pub struct Residence {
+        pub system_id: i64,
+        pub database_id: i64,
+        pub seen_at: Timestamp,
+        pub object_id: i32,
+        pub is_copy: bool,
+    }
+}
+
+/// Whether the database `$2` is there and is no template, and the object `$1` has pending work.
+const IS_COPY: &str = "
+    select exists (select from pg_database where oid = $2::oid and datallowconn and not datistemplate)
+       and (exists (select from workflow_engine.agenda where scope_id = $1 and kind <> 'expire')
+            or exists (select from workflow_engine.instance where workflow_id = $1 and status <> 'completed'))";
+
+impl Residence {
+    fn of(object_id: i32) -> Vec<Self> {
+        let all = Index::<Self>::named(c"residence_by_object").find(&[&object_id]).latest().all();
+        all.into_iter().map(|row| row.into_row()).collect()
+    }
+
+    fn is_here(&self) -> bool {
+        (self.system_id, self.database_id) == Database::current().address()
+    }
+
+    /// Whether it is a copy that waits to be adopted. None if it has not been seen in this database.
+    pub fn verdict(object_id: i32) -> Option<bool> {
+        Self::of(object_id).iter().filter(|it| it.is_here()).map(|it| it.is_copy).min()
+    }
+
+    /// The verdict that it would get now.
+    pub fn judge(object_id: i32) -> Result<bool> {
+        let last = Self::of(object_id).pop().filter(|it| it.system_id == Database::current().address().0);
+        let Some(last) = last else { return Ok(false) };
+        as_read_committed(|| Ok(rows(IS_COPY, &[&object_id, &last.database_id], |row| row.next())?[0]))
+    }
+
+    pub fn add(object_id: i32, is_copy: bool) {
+        let (system_id, database_id) = Database::current().address();
+        Self { system_id, database_id, seen_at: real_clock(), object_id, is_copy }.insert();
+    }
+}

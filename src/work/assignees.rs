@@ -1,0 +1,32 @@
+//! Whom a task is for. A name that is a database role means its members, and any other an application's user.
+
+use crate::pg::{Code, Error, Result, Role, actor};
+use crate::store::Task;
+
+/// Whether the caller is that role, or has named that user.
+pub fn is_caller(name: &str) -> bool {
+    Role::named(name).map_or_else(|| actor().as_deref() == Some(name), |role| Role::current().acts_as(role))
+}
+
+/// The assignees whose tasks the caller may claim as `worker`, with the name for anyone first.
+pub fn claimable_as(worker: &str) -> Result<Vec<String>> {
+    let may_use = |name: &String| Role::named(name).is_none_or(|role| Role::current().acts_as(role));
+    let named = [worker.to_owned()].into_iter().chain(actor()).filter(may_use);
+    let mut names = vec![Task::ANYONE.to_owned()];
+    for name in named.chain(Role::current().memberships()?.iter().cloned()) {
+        if !names.contains(&name) {
+            names.push(name);
+        }
+    }
+    Ok(names)
+}
+
+/// For a caller without a token. One who names no user may stand in for any of the application's.
+pub fn require_assignee(task: &Task) -> Result<()> {
+    let name = &*task.assignee;
+    if name == Task::ANYONE || is_caller(name) || actor().is_none() && Role::named(name).is_none() {
+        return Ok(());
+    }
+    Err(Error::new(Code::NO_RIGHT, format!("task {} is assigned to \"{name}\"", task.id))
+        .with_hint("Its assignee or an operator can pass it on with wf_assign_task.".to_owned()))
+}

@@ -25,6 +25,12 @@ for option in --pkglibdir --sharedir; do
     tar -C "$dir" --exclude=bitcode --exclude='workflow_engine*' -cf - . | tar -C "$dest$dir" -xf -
 done
 
+# For the test of translated messages.
+translations=$(pg_setting --localedir)/de/LC_MESSAGES
+if [[ -f $translations/postgres-$(pg_major).mo ]]; then
+    install -D -m 644 -t "$dest$translations" "$translations/postgres-$(pg_major).mo"
+fi
+
 uses_own_folders() {
     [[ $("$dest$bindir/pg_config" --sharedir) == "$dest"/* ]]
 }

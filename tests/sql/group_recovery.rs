@@ -176,3 +176,48 @@ fn a_members_run_at_has_the_schedules_date() {
 
     assert_eq!(db.logged(), ["load/g 2"]);
 }
+
+fn suspend(db: &Connection, target: &str, from: &str, to: &str) {
+    db.run(&format!(
+        "select wf_define_suspension('{{name: s, workflows: {target}, windows: {{from: {from}, to: {to}}}}}')"
+    ));
+}
+
+#[test]
+fn a_suspended_member_starts_in_a_spare_slot_when_its_window_ends() {
+    let db = with_stages("waiting", &[("g", &format!("members: extract, concurrency: 2, {DAILY}"))]);
+    add_rows(&db, "extract", 2);
+    suspend(&db, "{workflow: extract, row: 1}", "2030-01-01 00:30", "2030-01-01 01:10");
+
+    db.advance_and_run_due("2 hours");
+
+    assert_eq!(db.logged(), ["extract/2 1", "extract/1 1"]);
+}
+
+#[test]
+fn a_member_that_was_under_way_when_it_was_passed_over_lets_its_run_go_on() {
+    let db = with_stages("waiting", &[("g", &format!("{PIPELINE}, {DAILY}"))]);
+    suspend(&db, "extract", "2030-01-02 00:55", "2030-01-02 01:05");
+    db.advance_and_run_due("26 hours");
+
+    tell(&db, "extract/g", "finish");
+
+    assert_eq!(db.logged(), ["extract/g 1", "load/g 1", "extract/g 2"]);
+}
+
+#[test]
+fn another_groups_instance_counts_only_if_it_is_for_the_same_time() {
+    for (day, expected) in [(1, &["extract/1 1", "load/g 1"][..]), (2, &["extract/1 1", "extract/1 2"])] {
+        let own = format!("{PIPELINE}, schedule: {{cron: '0 1 {day} * *'}}");
+        let db = with_stages(
+            "waiting",
+            &[("other", "members: extract, schedule: {cron: '0 1 1 * *'}"), ("g", &own)],
+        );
+        add_rows(&db, "extract", 1);
+        db.advance_and_run_due("26 hours");
+
+        tell(&db, "extract/1", "finish");
+
+        assert_eq!(db.logged(), expected);
+    }
+}

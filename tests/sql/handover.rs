@@ -131,3 +131,52 @@ fn a_dry_run_names_what_would_change_and_changes_nothing() {
     assert_eq!(db.view("wf_agenda", "id, due_at"), agenda);
     assert_eq!(detail("2"), to_second);
 }
+
+#[test]
+fn like_timers_that_all_change_are_known_by_their_order() {
+    let reminders =
+        |first, second| format!("{{delay: {first} days, event: e}}, {{delay: {second} days, event: e}}");
+
+    assert_eq!(migrated(&reminders(1, 30), &reminders(30, 60)), ["e 60"]);
+    assert_eq!(migrated(&reminders(1, 30), &reminders(30, 1)), ["e 30"]);
+}
+
+#[test]
+fn a_fired_timer_that_now_repeats_is_armed() {
+    assert_eq!(migrated("{id: x, delay: 1 day, event: e}", "{id: x, every: 2 days, event: e}"), ["x 31"]);
+}
+
+#[test]
+fn whether_a_timer_has_fired_does_not_depend_on_the_present_data() {
+    let db = TestDb::with_workflow(&timed("{id: x, delay: {sql: wf.data->>'in'}, event: e}"));
+    db.start_with("fired", json!({"in": "1 day"}));
+    db.start("unarmed");
+    db.advance_and_run_due("2 days");
+    db.run(r#"select wf_set_data('timed', 'fired', '{"in": null}'), wf_set_data('timed', 'unarmed', '{"in": "1 day"}')"#);
+
+    for version in ["{id: x, delay: {sql: wf.data->>'in'}, event: f}", "{id: x, delay: 5 days, event: f}"] {
+        db.define(&timed(version));
+        db.run("select wf_migrate('timed', all_instances => true)");
+    }
+
+    assert_eq!(db.view("wf_agenda", "key, due_at::date"), ["unarmed|2030-01-08"]);
+}
+
+#[test]
+fn a_new_zone_moves_every_timer_and_neither_drops_nor_repeats_a_period() {
+    let timers = "{id: bill, every: 1 month, event: e}, {id: due, at: \"'2031-01-01'::date\", event: f}";
+    for (is_run_first, next) in [(false, "2030-11-15 10:00"), (true, "2030-12-15 10:00")] {
+        let db = TestDb::with_workflow(&timed(timers));
+        db.advance("6 months 14 days 9 hours");
+        db.start("1");
+        db.advance_and_run_due("3 months");
+        db.advance(if is_run_first { "1 month 30 minutes" } else { "1 month 2 hours" });
+        db.run(&format!("select wf_run_due({})", i32::from(is_run_first)));
+        db.define(&(timed(timers) + "time_zone: Europe/Berlin"));
+
+        db.run("select wf_migrate('timed', 1)");
+
+        let agenda = db.view("wf_agenda", "timer, to_char(due_at, 'YYYY-MM-DD HH24:MI')");
+        assert_eq!(agenda, [&format!("bill|{next}"), "due|2030-12-31 23:00"]);
+    }
+}

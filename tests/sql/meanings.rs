@@ -53,6 +53,7 @@ fn an_expression_where_a_constant_belongs_gets_a_hint() {
         assert_contains(db.fails("WF001", &define(&definition)).hint().unwrap(), "{sql: ");
     }
     db.fails("WF001", &define(&acting("send: {event: e, id: wf.key}")));
+    db.fails("WF001", &define(&task("timeout: {sql: (wf.data->>'days')::int}")));
     db.define(&task("").replace("chores", "Billing::Invoice"));
 }
 

@@ -83,22 +83,26 @@ fn a_result_that_only_another_region_takes_counts_as_refused() {
 }
 
 #[test]
-fn a_super_state_that_is_done_and_has_no_way_on_opens_a_problem() {
+fn a_super_state_that_is_done_and_refused_opens_a_problem() {
     let definition = |other_way: &str| {
         format!(
             "name: nested\ninitial: outer\nstates:\n  after: {{}}\n  outer:
     {{initial: end, states: {{end: {{type: final}}}}, on_done: {{guard: false, target: after}}, {other_way}}}"
         )
     };
-    let db = TestDb::with_workflow(&definition(""));
-    db.start("stranded");
-    db.define(&definition("on: {go: after}"));
-    db.start("waiting");
-    assert_eq!(db.view("wf_problems", "key, kind, status"), ["stranded|no_route|open"]);
+    for (other_way, leave) in [
+        ("", "select wf_move('nested', 1, '{after}')"),
+        ("on: {go: after}", "select wf_send_event('nested', 1, 'go')"),
+        ("after: {delay: 0s, target: after}", "select wf_run_due()"),
+    ] {
+        let db = TestDb::with_workflow(&definition(other_way));
+        db.start("1");
+        assert_eq!(db.view("wf_problems", "kind, status"), ["no_route|open"]);
 
-    db.run("select wf_move('nested', 'stranded', '{after}')");
+        db.run(leave);
 
-    assert_eq!(db.view("wf_problems", "resolution"), ["obsolete"]);
+        assert_eq!(db.view("wf_problems", "resolution"), ["obsolete"]);
+    }
 }
 
 #[test]

@@ -143,3 +143,67 @@ fn a_full_disk_is_reported_and_loses_nothing() {
     assert_eq!(db.logged(), ["due"]);
     assert_eq!(db.count("wf_problems"), 0);
 }
+
+#[test]
+fn what_the_engine_would_not_heed_on_its_tables_is_refused() {
+    let db = TestDb::new();
+    db.run("create function f() returns trigger language plpgsql as 'begin return new; end'; create table child ()");
+    for change in [
+        "create trigger t after insert on workflow_engine.instance for each row execute function f()",
+        "alter table workflow_engine.instance add note text",
+        "alter table workflow_engine.instance alter reason set not null",
+        "alter table workflow_engine.history add check (seq < 5)",
+        "create table own (id bigint references workflow_engine.instance)",
+        "create table heir () inherits (workflow_engine.note)",
+        "create rule r as on insert to workflow_engine.note do instead nothing",
+        "set local session_replication_role = replica; alter table workflow_engine.task rename input to other",
+    ] {
+        assert_contains(db.fails("0A000", change).hint().unwrap(), "on_step");
+    }
+    db.run(
+        "alter table workflow_engine.instance set (fillfactor = 70), alter data set statistics 10;
+         alter table workflow_engine.version disable trigger all; alter table child add n int check (n > 0)",
+    );
+}
+
+#[test]
+fn a_duplicate_in_a_dbas_unique_index_is_an_error() {
+    let db = TestDb::with_workflow(crate::charts::DOOR);
+    db.run("create unique index own on workflow_engine.instance ((data->>'order'))");
+    db.start_with("1", json!({"order": 1}));
+
+    let error = db.fails("23505", r#"select wf_start('door', 2, '{"order": 1}')"#);
+
+    assert_eq!(error.constraint(), Some("own"));
+    db.fails("WF005", r#"select wf_start('door', 1, '{"order": 1}')"#);
+    db.fails("23505", "select setval('workflow_engine.instance_id', 1, false); select wf_start('door', 3)");
+}
+
+#[test]
+fn a_brin_index_follows_updates_that_are_hot() {
+    let db = TestDb::with_workflow(crate::charts::COUNTER);
+    db.start("1");
+    db.run("create index on workflow_engine.instance using brin (seq); set enable_seqscan = off");
+
+    db.send("1", "add");
+
+    assert_eq!(db.count("workflow_engine.instance where seq = 2"), 1);
+}
+
+#[test]
+fn ids_are_not_given_out_twice_by_rivals_or_across_a_crash() {
+    let mut db = TestDb::in_cluster(Cluster::new("")).install().using(crate::charts::DOOR);
+    let start = "select count(wf_start('door')) from generate_series(1, 700)";
+    for before_crash in ["select 1", "checkpoint", "checkpoint; select wf_start('door')"] {
+        let rivals = [db.connect(), db.connect(), db.connect()].map(|it| it.run_in_background(start));
+        db.run("checkpoint");
+        rivals.into_iter().for_each(|rival| _ = rival.join().unwrap());
+        db.run(before_crash);
+        db.cluster.stop("immediate");
+        db.cluster.start();
+        db.reconnect();
+
+        let newest = db.number("select max(id) from wf_instances");
+        assert!(db.start_with(before_crash, json!({}))["id"].as_i64() > Some(newest));
+    }
+}

@@ -7,7 +7,7 @@ mod ledger;
 mod reshape;
 mod scxml;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod writer;
 mod xstate;
 

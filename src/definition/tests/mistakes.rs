@@ -52,6 +52,8 @@ fn an_interval_that_postgres_would_misread_is_a_mistake() {
         "1M",
         "1:30 minutes",
         "2 * 3 hours",
+        "P1",
+        "P1DT12",
         "5",
     ] {
         assert!(is_mistake(text), "{text}");

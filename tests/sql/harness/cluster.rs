@@ -30,6 +30,8 @@ log_line_prefix = '%m [%p] %d %b: '
 pub struct Cluster {
     dir: PathBuf,
     bindir: PathBuf,
+    /// On the address space of each of its processes, in bytes.
+    memory_cap: Option<u64>,
 }
 
 impl Cluster {
@@ -43,6 +45,23 @@ impl Cluster {
         let cluster = Self::without_data(bindir);
         cluster.initialize();
         cluster.start_with(settings)
+    }
+
+    pub fn with_memory_cap(bytes: u64) -> Self {
+        let mut cluster = Self::without_data(folder_from_env("WF_PG_BINDIR"));
+        cluster.initialize();
+        cluster.memory_cap = Some(bytes);
+        cluster.start_with("")
+    }
+
+    /// It has the locale `de_DE.ISO-8859-1`, whether or not the machine does.
+    pub fn speaking_german() -> Self {
+        let cluster = Self::without_data(folder_from_env("WF_PG_BINDIR"));
+        cluster.initialize();
+        fs::create_dir(cluster.dir.join("locales")).unwrap();
+        let locale = cluster.file("locales/de_DE.ISO-8859-1");
+        output_of(Command::new("localedef").args(["--inputfile=de_DE", "--charmap=ISO-8859-1", &locale]));
+        cluster.start_with("")
     }
 
     /// A new cluster that streams from this one.
@@ -70,7 +89,7 @@ impl Cluster {
     fn without_data(bindir: PathBuf) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let name = format!("{}-{}", process::id(), COUNT.fetch_add(1, Ordering::Relaxed));
-        let cluster = Self { dir: scratch_folder().join(name), bindir };
+        let cluster = Self { dir: scratch_folder().join(name), bindir, memory_cap: None };
         fs::create_dir(&cluster.dir).unwrap();
         if let Some((uid, gid)) = server_account() {
             chown(&cluster.dir, Some(uid), Some(gid)).unwrap();
@@ -98,7 +117,19 @@ impl Cluster {
     }
 
     pub fn start(&self) {
-        output_of(self.server_program("pg_ctl").args(["start", "--wait", "--log=server.log"]));
+        let mut start = self.server_program("pg_ctl");
+        start.env("LOCPATH", self.dir.join("locales")).env_remove("LANGUAGE");
+        if let Some(bytes) = self.memory_cap {
+            let cap = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+            // SAFETY: setrlimit may be called between fork and exec.
+            unsafe {
+                start.pre_exec(move || match libc::setrlimit(libc::RLIMIT_AS, &cap) {
+                    0 => Ok(()),
+                    _ => Err(std::io::Error::last_os_error()),
+                })
+            };
+        }
+        output_of(start.args(["start", "--wait", "--log=server.log"]));
     }
 
     /// Fails unless the server is down within half a minute. `mode` is one of pg_ctl's.
@@ -118,9 +149,19 @@ impl Cluster {
     /// Runs a client program such as psql against this cluster, and returns what it printed.
     #[track_caller]
     pub fn run_program(&self, name: &str, arguments: &[&str]) -> String {
+        output_of(self.client_program(name).args(arguments))
+    }
+
+    /// What a client program prints as errors and notices, whether or not it fails.
+    pub fn errors_of(&self, name: &str, arguments: &[&str]) -> String {
+        String::from_utf8_lossy(&self.client_program(name).args(arguments).output().unwrap().stderr)
+            .into_owned()
+    }
+
+    fn client_program(&self, name: &str) -> Command {
         let mut command = program(&self.bindir.join(name));
         command.env("PGHOST", &self.dir).env("PGPORT", "5432").env("PGUSER", SUPERUSER);
-        output_of(command.args(arguments))
+        command
     }
 
     pub(super) fn client(&self, database: &str, user: &str) -> Result<Client, postgres::Error> {

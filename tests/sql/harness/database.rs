@@ -38,9 +38,11 @@ impl TestDb {
     }
 
     /// In a private cluster with real workers and the real clock. `settings` are lines of postgresql.conf.
+    /// `WF_TEST_ENCODING` picks its encoding.
     pub fn with_workers(settings: &str) -> Self {
         let settings = format!("shared_preload_libraries = 'workflow_engine'\n{settings}");
-        Self::create(cluster_with_roles(&settings), "").install()
+        let encoding = std::env::var("WF_TEST_ENCODING").unwrap_or_else(|_| "UTF8".to_owned());
+        Self::create(cluster_with_roles(&settings), &format!("encoding '{encoding}'")).install()
     }
 
     /// Without the extension, in a cluster that the test has made.
@@ -62,8 +64,17 @@ impl TestDb {
         self.blank_sibling().install()
     }
 
+    pub fn encoded_sibling(&self, encoding: &str) -> Self {
+        self.sibling_with(&format!("encoding '{encoding}'")).install()
+    }
+
     pub fn blank_sibling(&self) -> Self {
-        Self::create(self.cluster.clone(), "")
+        self.sibling_with("")
+    }
+
+    /// Without the extension. `options` are those of CREATE DATABASE.
+    pub fn sibling_with(&self, options: &str) -> Self {
+        Self::create(self.cluster.clone(), options)
     }
 
     /// Defines a workflow and makes it the one that `start`, `send` and the like address.

@@ -12,6 +12,7 @@ mod work;
 mod workflows;
 
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -34,6 +35,12 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
         assert!(started.elapsed() < DEADLINE, "gave up waiting until {what}");
         sleep(Duration::from_millis(20));
     }
+}
+
+/// Unlike `eprintln`, this is not hidden when the test passes.
+pub fn skip(reason: &str) {
+    let test = std::thread::current().name().unwrap_or_default().to_owned();
+    let _ = writeln!(std::io::stderr(), "{reason}: skipping {test}");
 }
 
 #[track_caller]

@@ -15,6 +15,8 @@ use crate::definition::tests::valid;
 use crate::definition::{Reading, Severity, read};
 use crate::statechart::tests::seeded;
 
+pub const SAMPLES: [&str; 4] = [scxml::SAMPLE, xstate::SAMPLE, serialized::FOUR, serialized::FIVE];
+
 #[track_caller]
 fn assert_lost(imported: &Imported, wanted: &[&str]) {
     for part in wanted {

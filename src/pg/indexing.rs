@@ -69,7 +69,8 @@ pub(super) unsafe fn add_index_entries(
             let insert = |key: &mut Key, info| {
                 let (datums, nulls, place) =
                     (key.0.as_mut_ptr(), key.1.as_mut_ptr(), &raw mut (*tuple).t_self);
-                pg_sys::index_insert(index, datums, nulls, place, table.relation, check, false, info)
+                checked!(index_insert(index, datums, nulls, place, table.relation, check, false, info))
+                    .unwrap_or_else(|error| error.unwind())
             };
             let is_alone = match &target.plain {
                 // A btree does not look at the description.

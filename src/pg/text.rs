@@ -57,6 +57,8 @@ fn look_up() -> Encoding {
         };
         match pg_sys::GetDatabaseEncoding() {
             UTF8 => Encoding::Utf8,
+            // The launcher's too, which has no database to look in.
+            SQL_ASCII => Encoding::Opaque(SQL_ASCII),
             encoding => match function(encoding, UTF8).zip(function(UTF8, encoding)) {
                 Some((to_utf8, from_utf8)) => Encoding::Convertible { encoding, to_utf8, from_utf8 },
                 None => Encoding::Opaque(encoding),

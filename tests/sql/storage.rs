@@ -164,6 +164,10 @@ fn what_the_engine_would_not_heed_on_its_tables_is_refused() {
         "alter table workflow_engine.instance set (fillfactor = 70), alter data set statistics 10;
          alter table workflow_engine.version disable trigger all; alter table child add n int check (n > 0)",
     );
+    db.run(
+        "drop extension workflow_engine; create extension workflow_engine;
+         alter table child add m int not null; alter table workflow_engine.instance set (fillfactor = 70)",
+    );
 }
 
 #[test]

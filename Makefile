@@ -1,6 +1,6 @@
 # Variables reach the scripts through the environment.
 
-.PHONY: help demo test test-packages soak lint bench bench-peers install package
+.PHONY: help demo test test-packages soak fuzz lint bench bench-peers install package
 
 help: ## Show this list
 	@sed -nE 's/^([a-z-]+):.*## (.*)/\1\t\2/p' Makefile | expand -t 15
@@ -18,6 +18,9 @@ test-packages: ## Run the demo from the .deb, the tarball and a clone
 
 soak: ## Run mixed load through cancels and crashes, and check the result; DURATION=seconds SEED=n
 	@tests/soak/run.sh
+
+fuzz: ## Give damaged texts to every reader; DURATION=seconds SEED=n
+	@WF_FUZZ_SECONDS=$${DURATION:-1200} WF_FUZZ_SEED=$${SEED:-1} scripts/test.sh --lib -- --nocapture fuzz::
 
 lint: ## Check formatting and run the linters
 	@scripts/lint.sh

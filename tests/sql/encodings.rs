@@ -13,8 +13,9 @@ fn workers_run_and_fail_on_any_text_in_any_server_encoding() {
         ("EUC_JP", "c6fccbdc"),
         ("SQL_ASCII", "4dfcc3bc"),
     ];
-    for (encoding, bytes) in encodings {
-        let db = first.encoded_sibling(encoding).using(ALARM);
+    // Dropping one would end its workers.
+    let databases = encodings.map(|(encoding, _)| first.encoded_sibling(encoding).using(ALARM));
+    for (db, (encoding, bytes)) in databases.iter().zip(encodings) {
         db.define(&timed("sql: select wf.key::int"));
         let key = format!("convert_from('\\x{bytes}', '{encoding}')");
 

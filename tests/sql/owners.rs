@@ -161,7 +161,7 @@ fn define_work_for_commit_time(db: &TestDb, name: &str, login: &str) -> String {
     owner.user
 }
 
-fn assert_commit_time_work_runs_as_its_owner(db: &TestDb, run_agenda: impl Fn()) {
+fn assert_commit_time_work_runs_as_its_owner(db: &TestDb, places: &[&str], run_agenda: impl Fn()) {
     for login in ["login", "nologin"] {
         let workflow = format!("with_{login}");
         let owner = define_work_for_commit_time(db, &workflow, login);
@@ -171,19 +171,18 @@ fn assert_commit_time_work_runs_as_its_owner(db: &TestDb, run_agenda: impl Fn())
         run_agenda();
 
         db.on(&workflow).wait_for_state("1", "fired");
-        assert_eq!(
-            db.rows("select line from log order by 1"),
-            [format!("cursor {owner}"), format!("trigger {owner}")]
-        );
+        let lines: Vec<_> = places.iter().map(|place| format!("{place} {owner}")).collect();
+        assert_eq!(db.rows("select line from log order by 1"), lines);
     }
 }
 
 #[test]
-fn deferred_triggers_and_held_cursors_run_as_the_owner_under_wf_drain() {
+fn under_wf_drain_deferred_triggers_run_as_the_owner_and_held_cursors_are_removed() {
     let db = TestDb::new();
 
-    assert_commit_time_work_runs_as_its_owner(&db, || db.run("call wf_drain()"));
+    assert_commit_time_work_runs_as_its_owner(&db, &["trigger"], || db.run("call wf_drain()"));
 
+    assert_eq!(db.count("pg_cursors where is_holdable"), 0);
     assert_eq!(db.row("select current_user"), "postgres");
 }
 
@@ -229,7 +228,7 @@ fn wf_drain_checks_its_caller_before_it_commits() {
 
 #[test]
 fn deferred_triggers_and_held_cursors_run_as_the_owner_in_workers() {
-    assert_commit_time_work_runs_as_its_owner(&TestDb::with_workers(""), || {});
+    assert_commit_time_work_runs_as_its_owner(&TestDb::with_workers(""), &["cursor", "trigger"], || {});
 }
 
 #[test]

@@ -128,6 +128,7 @@ fn a_database_with_a_pending_timer_can_be_copied_renamed_and_dropped() {
     for name in ["copied", "renamed"] {
         let connection = db.connect_to(name).on("alarm");
         assert_eq!(connection.view("wf_agenda", "key"), ["pending"]);
+        connection.run("select wf_adopt()");
         connection.start("new");
         connection.wait_for_state("new", "rung");
     }
@@ -145,8 +146,9 @@ fn a_database_that_keeps_workers_busy_can_be_copied_and_dropped() {
     db.run("create database copied template original");
     db.run("drop database original");
 
-    // Nothing announces the copy's timers to the workers.
+    // It may have been seen beside its original.
     let copied = db.connect_to("copied").on("alarm");
+    copied.run("select wf_adopt()");
     let seq = copied.get("pending")["seq"].take();
     copied.wait_for(&format!("select seq > {seq} from wf_instances where key = 'pending'"));
 }
@@ -187,8 +189,8 @@ fn workers_leave_a_database_alone_until_its_restore_is_complete() {
     wait_for_a_control_timer(&served);
     assert!(target.logged().is_empty());
     assert_contains(
-        &target.row("select * from wf_health() where item = 'workers'"),
-        "warning|A restore is not",
+        &target.row("select * from wf_health() where item = 'adoption'"),
+        "error|A restore is not",
     );
 
     restore("post-data");

@@ -271,6 +271,10 @@ fn secrets_are_masked_in_stored_errors_and_in_every_view() {
     for view in ["wf_attempts", "wf_problems"] {
         assert_eq!(
             reader.view(view, "message"),
+            ["SQL that reads a secret or private data has failed with SQLSTATE 22P02"; 2]
+        );
+        assert_eq!(
+            owner.view(view, "message"),
             [r#"invalid input syntax for type integer: "******** ********""#; 2]
         );
     }
@@ -288,8 +292,13 @@ fn a_refused_secret_is_not_quoted_in_the_error() {
 }
 
 #[test]
-fn a_childs_secret_is_masked_in_its_parents_errors_also_as_json() {
-    for creation in ["each", "single"] {
+fn a_childs_secret_is_kept_out_of_its_parents_errors_also_as_json() {
+    // Only a child that starts in its parent's transaction is sure to have the same owner.
+    let cases = [
+        ("each", "SQL that reads a secret or private data has failed with SQLSTATE 22P02"),
+        ("single", r#"********{"password": "********"}"#),
+    ];
+    for (creation, shown) in cases {
         let db = TestDb::with_workflow(
             r#"name: child
 params: {password: {mode: final, value: 'hun"ter\2', secret: true}}
@@ -301,7 +310,7 @@ states: {s: {entry: {sql: "select (wf.params->>'password' || wf.params::text)::i
         db.run("select wf_start('parent', 1, background => true), wf_run_due()");
 
         let message = db.row("select message from wf_problems");
-        assert_contains(&message, r#"********{"password": "********"}"#);
+        assert_contains(&message, shown);
         for view in ["wf_problems", "wf_attempts", "wf_loop_checklist", "wf_tasks"] {
             assert_eq!(db.count(&format!("{view} v where v::text ~ 'hun'")), 0, "in {view}");
         }

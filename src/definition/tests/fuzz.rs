@@ -1,8 +1,6 @@
 //! Damaged texts for every reader. None may panic, hang, or allocate out of all proportion.
 //! `WF_FUZZ_SECONDS` and `WF_FUZZ_SEED` make a long run of it.
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::{Duration, Instant};
 use std::{env, thread};
@@ -24,7 +22,7 @@ use crate::definition::{
 const CASES_OF_A_SHORT_RUN: usize = 2000;
 /// Far beyond what any text of this size needs, even on a busy machine.
 const HANG: Duration = Duration::from_secs(60);
-const MOST_BYTES: isize = 256 * 1024 * 1024;
+const MOST_BYTES: u64 = 256 * 1024 * 1024;
 
 const GROUP: &str = "name: g\nmembers: [a, {workflow: b, row: r, needs: a}, {group: h}]\nconcurrency: 2\nschedule:
   time_zone: Europe/Oslo\n  day_plans:\n    - {days: [2030-12-24, last, 15, mon-fri], times: [\"6:30pm\", {every: 1h30m, from: \"06:00\", to: \"24:00\"}]}";
@@ -76,28 +74,6 @@ const PIECES: &[&str] = &[
     ":",
     "null",
 ];
-
-thread_local!(static BYTES: Cell<(isize, isize)> = const { Cell::new((0, 0)) });
-
-/// Counts what each thread holds, and the most that it has held.
-struct Counting;
-
-// SAFETY: the system's allocator does the work.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        let (held, most) = BYTES.get();
-        BYTES.set((held + layout.size() as isize, most.max(held + layout.size() as isize)));
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, memory: *mut u8, layout: Layout) {
-        BYTES.set((BYTES.get().0 - layout.size() as isize, BYTES.get().1));
-        unsafe { System.dealloc(memory, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 struct Utc;
 
@@ -177,9 +153,8 @@ fn no_text_makes_a_reader_panic_hang_or_run_away() {
         while end.map_or(cases < CASES_OF_A_SHORT_RUN, |end| Instant::now() < end) {
             let text = texts.new_tree(&mut runner).unwrap().current();
             announce.send(text.clone()).unwrap();
-            BYTES.set((0, 0));
-            accepted += usize::from(read_in_every_way(&text));
-            (cases, most) = (cases + 1, most.max(BYTES.get().1));
+            let memory = allocation_counter::measure(|| accepted += usize::from(read_in_every_way(&text)));
+            (cases, most) = (cases + 1, most.max(memory.bytes_max));
             assert!(most < MOST_BYTES, "it has held {most} bytes");
         }
         assert!(accepted * 50 > cases, "only {accepted} of {cases} texts were accepted");

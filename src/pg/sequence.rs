@@ -28,13 +28,18 @@ unsafe fn with_state<T>(relation: pg_sys::Relation, change: impl FnOnce(&mut Sta
         let buffer = pg_sys::ReadBuffer(relation, 0);
         pg_sys::LockBuffer(buffer, pg_sys::BUFFER_LOCK_EXCLUSIVE as i32);
         let page = pg_sys::BufferGetPage(buffer);
-        let row =
-            pg_sys::PageGetItem(page, pg_sys::PageGetItemId(page, 1)).cast::<pg_sys::HeapTupleHeaderData>();
-        let logged_at = (*page.cast::<pg_sys::PageHeaderData>()).pd_lsn;
+        let header = page.cast::<pg_sys::PageHeaderData>();
+        let only_item = *(&raw const (*header).pd_linp).cast::<pg_sys::ItemIdData>();
+        let row = page.add(only_item.lp_off() as usize).cast::<pg_sys::HeapTupleHeaderData>();
+        let logged_at = (*header).pd_lsn;
         let is_logged =
             (u64::from(logged_at.xlogid) << 32 | u64::from(logged_at.xrecoff)) > pg_sys::GetRedoRecPtr();
-        pg_sys::MarkBufferDirty(buffer);
-        let value = change(&mut *row.byte_add((*row).t_hoff.into()).cast(), is_logged);
+        let state = &mut *row.byte_add((*row).t_hoff.into()).cast::<State>();
+        let before = state.last_value;
+        let value = change(state, is_logged);
+        if state.last_value != before {
+            pg_sys::MarkBufferDirty(buffer);
+        }
         pg_sys::UnlockReleaseBuffer(buffer);
         value
     }

@@ -40,7 +40,8 @@ impl Departed {
 fn hosts() -> impl Iterator<Item = Role> {
     // SAFETY: they only read variables.
     unsafe {
-        let login = (!pg_sys::IsBackgroundWorker).then(|| pg_sys::GetAuthenticatedUserId());
+        let is_worker = pg_sys::MyBackendType == pg_sys::BackendType::B_BG_WORKER;
+        let login = (!is_worker).then(|| pg_sys::GetAuthenticatedUserId());
         [pg_sys::GetUserId(), pg_sys::GetOuterUserId(), pg_sys::GetSessionUserId()]
             .into_iter()
             .chain(login)

@@ -116,7 +116,8 @@ impl Argument for Key<Option<String>> {
                 _ => None,
             };
             let type_id = pg_sys::get_fn_expr_argtype((*call.0).flinfo, index as i32);
-            if type_id == pg_sys::TEXTOID || pg_sys::get_typlen(type_id) == -1 {
+            let is_integer = [pg_sys::INT4OID, pg_sys::INT8OID].contains(&type_id);
+            if type_id == pg_sys::TEXTOID || !is_integer && pg_sys::get_typlen(type_id) == -1 {
                 call.bounded_argument(index, pg_sys::TEXTOID)?;
             }
             let key =

@@ -1,9 +1,11 @@
 //! The settings that change what SQL means. An owner's SQL runs under its own, whoever has called.
 
+use std::cell::Cell;
 use std::ffi::{CStr, CString};
 use std::rc::Rc;
 
-use pgrx::pg_sys::{self, GucAction};
+use pgrx::pg_sys::{self, GucAction, config_type};
+use xxhash_rust::xxh64::xxh64;
 
 use super::{Code, Error, Json, Jsonb, Result, Role, TimeZone, rows, text};
 
@@ -29,8 +31,56 @@ const NAMES: [&CStr; 16] = [
 ];
 
 /// Each value is spelt as the server shows it, so that equal ones compare equal.
-#[derive(Clone, Default, PartialEq)]
-pub struct Environment(Rc<[(&'static CStr, CString)]>);
+#[derive(Clone, Default)]
+pub struct Environment(Rc<[(&'static CStr, CString)]>, Rc<Cell<Option<Difference>>>);
+
+impl PartialEq for Environment {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+/// Which values had to be changed, a bit for each, when the connection's own last had that fingerprint.
+#[derive(Clone, Copy)]
+struct Difference {
+    fingerprint: u64,
+    places: u32,
+}
+
+/// Of the present values. Looking each up by name would cost more than a short statement does.
+fn fingerprint() -> u64 {
+    thread_local!(static RECORDS: [*mut pg_sys::config_generic; NAMES.len()] = NAMES.map(record_of));
+    // SAFETY: the server's own settings never move, and each record is read as the type that it says it has.
+    let add = |hash, &record: &*mut pg_sys::config_generic| unsafe {
+        let number = match (*record).vartype {
+            config_type::PGC_BOOL => i32::from(*(*record.cast::<pg_sys::config_bool>()).variable),
+            config_type::PGC_INT => *(*record.cast::<pg_sys::config_int>()).variable,
+            config_type::PGC_ENUM => *(*record.cast::<pg_sys::config_enum>()).variable,
+            config_type::PGC_STRING => {
+                let text = (*(*record.cast::<pg_sys::config_string>()).variable).as_ref();
+                return xxh64(text.map_or(b"", |it| CStr::from_ptr(it).to_bytes()), hash);
+            }
+            _ => unreachable!("none is a fraction"),
+        };
+        xxh64(&number.to_ne_bytes(), hash)
+    };
+    RECORDS.with(|records| records.iter().fold(0, add))
+}
+
+fn record_of(name: &CStr) -> *mut pg_sys::config_generic {
+    // SAFETY: the list has that many records.
+    unsafe {
+        #[cfg(feature = "pg15")]
+        let (records, count) = (pg_sys::get_guc_variables(), pg_sys::GetNumConfigOptions());
+        #[cfg(not(feature = "pg15"))]
+        let (records, count) = {
+            let mut count = 0;
+            (pg_sys::get_guc_variables(&mut count), count)
+        };
+        let mut records = std::slice::from_raw_parts(records, count as usize).iter().copied();
+        records.find(|&record| CStr::from_ptr((*record).name) == name).expect("every server has it")
+    }
+}
 
 fn word(name: &CStr) -> &str {
     name.to_str().expect("it is ASCII")
@@ -114,7 +164,7 @@ impl Environment {
             }
             let values = NAMES.iter().map(|&name| (name, present(name).to_owned())).collect();
             pg_sys::AtEOXact_GUC(false, level);
-            Ok(Self(values))
+            Ok(Self(values, Rc::default()))
         }
     }
 
@@ -141,7 +191,7 @@ impl Environment {
         };
         let values =
             NAMES.iter().filter_map(|&name| Some((name, text::c_string(&stored.get_text(word(name))?))));
-        Self(values.filter(is_usable).collect())
+        Self(values.filter(is_usable).collect(), Rc::default())
     }
 
     pub fn to_json(&self) -> Jsonb {
@@ -174,11 +224,16 @@ impl Environment {
 
     /// Changes only those that differ.
     pub(super) fn enter(&self, action: GucAction::Type) {
-        for (name, value) in self.0.iter() {
+        let (fingerprint, values) = (fingerprint(), || self.0.iter().enumerate());
+        let known = self.1.get().filter(|known| known.fingerprint == fingerprint);
+        let places = known.map(|known| known.places).unwrap_or_else(|| {
             // SAFETY: it is compared at once.
-            if unsafe { present(name) } != value.as_c_str() {
-                set(name, value, action);
-            }
+            let others = values().filter(|(_, (name, value))| unsafe { present(name) } != value.as_c_str());
+            others.map(|(place, _)| 1 << place).sum()
+        });
+        self.1.set(Some(Difference { fingerprint, places }));
+        for (_, (name, value)) in values().filter(|(place, _)| places & 1 << place != 0) {
+            set(name, value, action);
         }
     }
 }

@@ -36,6 +36,7 @@ mod table;
 mod text;
 mod timeout;
 mod transaction;
+mod vacancy;
 mod value;
 mod visit;
 mod zone;
@@ -66,6 +67,7 @@ pub use timeout::{is_impatient, statement_timeout, wait_as_the_weaker, with_lock
 pub use transaction::{
     Transactions, check_for_interrupts, check_stack_depth, in_scratch_memory, notify, subtransaction,
 };
+pub use vacancy::Vacancy;
 pub use value::{Date, MAX_VALUE_BYTES, Param, Uuid, Value, Word, check_input, too_large};
 pub use visit::undoing_settings;
 pub use zone::TimeZone;
@@ -82,6 +84,7 @@ pub fn initialize() {
         pool::reserve_shared_memory();
         line::reserve_shared_memory();
         shortcut::reserve_shared_memory();
+        vacancy::reserve_shared_memory();
         process::register_launcher();
     }
 }

@@ -1,5 +1,6 @@
 //! Roles, and running as one.
 
+use std::cell::Cell;
 use std::cell::RefCell;
 use std::ffi::CStr;
 use std::rc::Rc;
@@ -34,7 +35,24 @@ impl Role {
 
     /// Whether it is that role, inherits its rights, or is a superuser.
     pub fn acts_as(self, other: Self) -> bool {
-        self == other || unsafe { pg_sys::has_privs_of_role(self.0, other.0) }
+        // The server remembers one role's memberships, and a step asks about the caller's and the owner's.
+        type Answer = (u64, Role, Role, bool);
+        thread_local!(static KNOWN: Cell<[Option<Answer>; 4]> = const { Cell::new([None; _]) });
+        if self == other {
+            return true;
+        }
+        let (epoch, mut known) = (super::catalog_epoch(), KNOWN.get());
+        if let Some(it) = known.iter().flatten().find(|it| (it.0, it.1, it.2) == (epoch, self, other)) {
+            return it.3;
+        }
+        let verdict = unsafe { pg_sys::has_privs_of_role(self.0, other.0) };
+        // That role's member changes with the database's owner, within an epoch.
+        if other.0.to_u32() != pg_sys::ROLE_PG_DATABASE_OWNER {
+            known.rotate_right(1);
+            known[0] = Some((epoch, self, other, verdict));
+            KNOWN.set(known);
+        }
+        verdict
     }
 
     pub fn is_superuser(self) -> bool {

@@ -158,31 +158,38 @@ fn to_opaque(encoding: i32, text: &str, unknown: Unknown) -> Result<Vec<u8>> {
 
 fn encoded(text: &str, unknown: Unknown) -> Result<Cow<'_, [u8]>> {
     match encoding() {
-        Encoding::Convertible { encoding, from_utf8, .. } if !text.is_ascii() => {
+        Encoding::Convertible { encoding, from_utf8, .. } => {
             convert(from_utf8, (UTF8, encoding), text.as_bytes(), unknown).map(Cow::from)
         }
-        Encoding::Opaque(encoding) if !text.is_ascii() => to_opaque(encoding, text, unknown).map(Cow::from),
-        _ => Ok(text.as_bytes().into()),
+        Encoding::Opaque(encoding) => to_opaque(encoding, text, unknown).map(Cow::from),
+        Encoding::Utf8 => Ok(text.as_bytes().into()),
     }
 }
 
 fn decoded(bytes: &[u8], unknown: Unknown) -> Result<String> {
     let utf8 = match encoding() {
-        Encoding::Convertible { encoding, to_utf8, .. } if !bytes.is_ascii() => {
+        Encoding::Convertible { encoding, to_utf8, .. } => {
             convert(to_utf8, (encoding, UTF8), bytes, unknown)?
         }
         Encoding::Opaque(encoding) => return Ok(from_opaque(encoding, bytes)),
-        _ => bytes.to_vec(),
+        Encoding::Utf8 => bytes.to_vec(),
     };
     Ok(String::from_utf8(utf8)
         .unwrap_or_else(|invalid| String::from_utf8_lossy(invalid.as_bytes()).into_owned()))
 }
 
 pub fn to_server(text: &str) -> Cow<'_, [u8]> {
+    if text.is_ascii() {
+        return text.as_bytes().into();
+    }
     encoded(text, Unknown::Refuse).unwrap_or_else(|error| error.unwind())
 }
 
 pub fn from_server(bytes: &[u8]) -> String {
+    if bytes.is_ascii() {
+        // SAFETY: ASCII is UTF-8.
+        return unsafe { String::from_utf8_unchecked(bytes.to_vec()) };
+    }
     decoded(bytes, Unknown::Refuse).unwrap_or_else(|error| error.unwind())
 }
 

@@ -299,6 +299,7 @@ impl Entry {
     }
 
     fn join_line(&self) {
+        self.note_if_request();
         if self.lane <= lane::JOB {
             Slot::BY_TIME.line(&[&self.scope_id, &self.lane]).admit((self.run_at, self.id));
         }

@@ -2,7 +2,9 @@
 //! still be on its way down from an ancestor.
 
 use super::{Entry, EntryKind, Instance, Status};
-use crate::pg::{Index, check_for_interrupts, record};
+use crate::pg::{Index, Vacancy, check_for_interrupts, record};
+
+thread_local!(static VACANCY: Vacancy = const { Vacancy::unknown() });
 
 /// Beyond this many ancestors, it is cheaper to ask first whether there is any request at all.
 const LEVELS_WORTH_WALKING: usize = 8;
@@ -43,6 +45,14 @@ impl Link {
 }
 
 impl Entry {
+    /// These are the kinds in the index of requests.
+    pub(super) fn note_if_request(&self) {
+        use EntryKind::*;
+        if matches!(self.kind, Start | Pause | Resume | Stop | Delete | Cascade) {
+            Vacancy::note_arrival();
+        }
+    }
+
     /// What a `Cascade` passes on.
     pub fn cascaded(&self) -> Option<EntryKind> {
         self.payload.as_ref()?.get_text("request")?.parse().ok()
@@ -75,6 +85,9 @@ fn waiting_at(id: i64, child: Option<&Link>, hears: impl Fn(&Entry, EntryKind) -
 }
 
 fn halt_of(mut link: Link) -> Option<Halt> {
+    if VACANCY.with(|vacancy| vacancy.holds_for(&REQUESTS)) {
+        return None;
+    }
     // Only a deletion goes through an instance that has ended.
     let mut is_past_an_end = link.status == Status::Completed;
     let mut halt = waiting_at(link.id, None, |_, request| !is_past_an_end || request == EntryKind::Delete);

@@ -156,3 +156,20 @@ fn a_child_that_was_paused_by_name_stays_paused_when_its_parent_resumes() {
     db.run_due();
     assert_eq!(children(), ["1|running", "2|running"]);
 }
+
+#[test]
+fn a_connection_that_has_found_no_request_sees_the_next_and_one_that_a_rollback_brings_back() {
+    let db = TestDb::with_workflow(crate::charts::COUNTER);
+    let (holder, operator) = (db.connect(), db.connect());
+    db.run("select wf_start('counter', 1), wf_start('counter', 2)");
+    let send_many = "select count(wf_send_event('counter', 2, 'add')) from generate_series(1, 500)";
+    db.run(send_many);
+
+    holder.run("begin; select wf_send_event('counter', 1, 'add')");
+    operator.run("select wf_pause('counter', 1)");
+    holder.run("rollback");
+    db.fails("WF004", "select wf_send_event('counter', 1, 'add')");
+
+    db.run(&format!("begin; select wf_run_due(); {send_many}; rollback"));
+    db.fails("WF004", "select wf_send_event('counter', 1, 'add')");
+}

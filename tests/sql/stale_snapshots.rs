@@ -27,9 +27,11 @@ const CONTENTS: &str = "
     select 'run', group_name, status from wf_group_runs order by 2, 3;
     select 'member', workflow, row_name, status from wf_group_members order by 2, 3, 4;
     select 'lookup', name, row_count, wf_lookup(name, 1) from wf_lookups order by 2;
-    select tablename, (xpath('//count/text()',
-               query_to_xml(format('select count(*) from workflow_engine.%I', tablename), true, true, '')))[1]
-      from pg_tables where schemaname = 'workflow_engine' order by 1";
+    select tablename, size_of(tablename) from pg_tables where schemaname = 'workflow_engine' order by 1";
+
+const SIZE_OF: &str = "
+    create function size_of(name) returns bigint language plpgsql
+        as $$ declare size bigint; begin execute 'select count(*) from workflow_engine.' || $1 into size; return size; end $$";
 
 #[derive(PartialEq)]
 struct Ending {
@@ -107,6 +109,7 @@ fn difference(stale: &Ending, expected: &Ending) -> String {
 #[track_caller]
 fn assert_pairs_take_turns(set_up: &str, calls: &[&str]) {
     let db = TestDb::new();
+    db.run(SIZE_OF);
     let stage = Stage { other: db.connect(), db, set_up };
     let mut faults = Vec::new();
     for earlier in calls {

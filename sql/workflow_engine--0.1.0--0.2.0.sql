@@ -135,7 +135,7 @@ alter event trigger workflow_engine_drop_owned enable always;
 create function workflow_engine.after_alteration()
 returns event_trigger language c as 'MODULE_PATHNAME', 'wf_after_alteration';
 create event trigger workflow_engine_alteration on ddl_command_end
-    when tag in ('ALTER TABLE', 'CREATE TABLE', 'CREATE TRIGGER', 'CREATE RULE')
+    when tag in ('ALTER TABLE', 'CREATE SCHEMA', 'CREATE TABLE', 'CREATE TRIGGER', 'CREATE RULE')
     execute function workflow_engine.after_alteration();
 alter event trigger workflow_engine_alteration enable always;
 
@@ -236,7 +236,7 @@ select workflow_engine.complete_version(object_id, number) from workflow_engine.
 
 update workflow_engine.object o set owner_name = r.rolname
   from pg_class c join pg_roles r on r.oid = c.relowner
- where c.relname = ('object_' || o.id)::name and c.relnamespace = 'workflow_engine'::regnamespace and not r.rolsuper;
+ where c.relname = ('object_' || o.id)::name and c.relnamespace = 'workflow_engine'::regnamespace;
 
 insert into workflow_engine.residence (system_id, database_id, seen_at, object_id, is_copy)
 select system_identifier, d.oid::bigint, clock_timestamp(), o.id, false

@@ -24,7 +24,7 @@ create table workflow_engine.object (
     name text collate "C" not null,
     version integer not null,
     priority integer not null,
-    -- Its owner, unless that is a superuser, for a restore to compare.
+    -- Its owner, for a restore to compare.
     owner_name text,
     was_passed_to_superuser boolean not null default false,
     constraint object_by_name unique (kind, name)

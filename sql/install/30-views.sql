@@ -90,7 +90,7 @@ alter event trigger workflow_engine_drop_owned enable always;
 create function workflow_engine.after_alteration()
 returns event_trigger language c as 'MODULE_PATHNAME', 'wf_after_alteration';
 create event trigger workflow_engine_alteration on ddl_command_end
-    when tag in ('ALTER TABLE', 'CREATE TABLE', 'CREATE TRIGGER', 'CREATE RULE')
+    when tag in ('ALTER TABLE', 'CREATE SCHEMA', 'CREATE TABLE', 'CREATE TRIGGER', 'CREATE RULE')
     execute function workflow_engine.after_alteration();
 alter event trigger workflow_engine_alteration enable always;
 

@@ -61,7 +61,10 @@ impl Address {
             },
             |row| Self::of(row.workflow_id, row.scope_id, &row.key),
         )?;
-        address.scope.require(Role::current(), privilege)?;
+        // A flow that has gone with its problem is nobody's.
+        if !address.scope.is_built_in() {
+            address.scope.require(Role::current(), privilege)?;
+        }
         Ok((address, row))
     }
 

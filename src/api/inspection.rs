@@ -20,7 +20,7 @@ fn wf_get(
         return Ok(None);
     };
     let workflow = Workflow::of_known(&address.object, &row)?;
-    let notes = Note::of(row.id);
+    let notes = Note::of(row.id)?;
     let (progress, notes): (Vec<_>, Vec<_>) = notes.iter().partition(|note| note.name == Note::PROGRESS);
     let problems = Problem::BY_KEY.find(&[&row.workflow_id, &row.key]).all();
     let capabilities = [("pause", workflow.capabilities.pause), ("stop", workflow.capabilities.stop)];

@@ -119,27 +119,22 @@ pub fn survey_objects() -> Result<()> {
     ids.into_iter().filter_map(Object::peek).try_for_each(|object| object.note_sight())?;
     let renamed = "
         with changed as (
-            select o.id, case when not r.rolsuper then r.rolname::text end as name
+            select o.id, r.rolname::text as name
               from workflow_engine.object o
               join pg_class c on c.relname = ('object_' || o.id)::name and c.relnamespace = 'workflow_engine'::regnamespace
               join pg_roles r on r.oid = c.relowner
              where not (o.was_passed_to_superuser and r.rolsuper)
-               and o.owner_name is distinct from case when not r.rolsuper then r.rolname::text end
+               and o.owner_name is distinct from r.rolname::text
                for update of o skip locked)
         update workflow_engine.object o set owner_name = changed.name, was_passed_to_superuser = false
           from changed where changed.id = o.id";
     execute(renamed, &[]).map(drop)
 }
 
-/// What a dump carries of an object's owner.
-pub(super) fn owner_name(owner: Role) -> Option<String> {
-    (!owner.is_superuser()).then(|| owner.name())
-}
-
 fn record_owner(object: &Object, owner: Role) {
     let row = ObjectRow::by_id(object.id).and_then(|row| row.lock(Wait::Yes));
     let mut row = row.expect("an object that is in use is not dropped");
-    (row.owner_name, row.was_passed_to_superuser) = (owner_name(owner), false);
+    (row.owner_name, row.was_passed_to_superuser) = (Some(owner.name()), false);
     row.save();
     object.announce_change();
     [false, true].into_iter().for_each(|is_job| wake_workers(object.id, now(), is_job));

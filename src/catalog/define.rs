@@ -123,7 +123,7 @@ pub fn define_object(kind: ObjectKind, name: &str, source: Source) -> Result<Rc<
             name: name.to_owned(),
             version: 1,
             priority: source.priority,
-            owner_name: adoption::owner_name(Role::current()),
+            owner_name: Some(Role::current().name()),
             was_passed_to_superuser: false,
         }
         .insert();

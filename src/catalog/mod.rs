@@ -53,7 +53,7 @@ pub fn check_key(what: &str, key: &str) -> Result<()> {
 }
 
 pub fn check_size(what: &str, json: &Jsonb) -> Result<()> {
-    if json.size() > MAX_VALUE_BYTES {
+    if json.is_heavier_than(MAX_VALUE_BYTES) {
         return Err(too_large(what));
     }
     Ok(())

@@ -1,6 +1,7 @@
 -- The deferrable constraints of a table and its partitions whose checks may run somebody's code. Plain foreign
--- keys and unique constraints run only the server's.
-select t.tgrelid::bigint, format('%s.%I', c.connamespace::regnamespace, c.conname) collate "default"
+-- keys and unique constraints run only the server's. A trigger needs no name.
+select case when c.contype <> 't' then format('%s.%I', c.connamespace::regnamespace, c.conname) end collate "default",
+       c.condeferred
   from (select $1::oid union select relid from pg_partition_tree($1::oid)) tables (id)
   join pg_trigger t on t.tgrelid = tables.id and t.tgdeferrable
   join pg_constraint c on c.oid = t.tgconstraint

@@ -166,6 +166,18 @@ impl Error {
         shown
     }
 
+    /// For an error of SQL whose tables may hold secrets. A violation's detail quotes the row.
+    pub fn without_row(self, owner: Role) -> Self {
+        if self.0.whole.is_some() || self.0.texts[DETAIL].is_none() || !self.code().as_str().starts_with("23")
+        {
+            return self;
+        }
+        let message = self.0.texts[MESSAGE].clone();
+        let mut shown = self.withheld(owner);
+        shown.0.texts[MESSAGE] = message;
+        shown
+    }
+
     /// What only the owner may see, if anything has been withheld.
     pub fn whole(&self) -> Option<&Self> {
         self.0.whole.as_ref().map(|(_, whole)| whole)
@@ -257,7 +269,10 @@ impl Error {
     /// Takes the error that the server is handling.
     unsafe fn take_current() -> Self {
         unsafe {
+            // The error may be that the current context can grow no more.
+            let outer = pg_sys::MemoryContextSwitchTo(pg_sys::TopMemoryContext);
             let data = &mut *pg_sys::CopyErrorData();
+            pg_sys::MemoryContextSwitchTo(outer);
             let clipped = |text: *mut c_char| {
                 let bytes = CStr::from_ptr(text).to_bytes();
                 let most = MOST_TEXT_BYTES as i32;

@@ -12,6 +12,9 @@ use pgrx::pg_sys::{self, Datum, JsonbValue, Oid, jbvType};
 use super::value::{parse_as, printed};
 use super::{Result, Timestamp, Value, Word, text};
 
+/// The server takes hundreds of bytes for each array and object, however small, when it changes a value.
+const CONTAINER_WEIGHT: usize = 32;
+
 /// A value that was read from a table may be only a pointer to its TOAST rows, fetched on first use.
 /// So it must not outlive its transaction, and is not written again unless it is replaced.
 #[derive(Clone)]
@@ -93,6 +96,27 @@ impl Jsonb {
     pub fn size(&self) -> usize {
         // SAFETY: it is a plain varlena.
         unsafe { pgrx::varsize_any(self.pointer().cast()) }
+    }
+
+    /// What it counts for against a limit: its size, but no less than `CONTAINER_WEIGHT` for each array and object.
+    pub fn weight(&self) -> usize {
+        let (mut containers, mut item) = (0, JsonbValue::default());
+        // SAFETY: the iterator is followed to its end.
+        unsafe {
+            let mut iterator = pg_sys::JsonbIteratorInit(self.root());
+            loop {
+                match pg_sys::JsonbIteratorNext(&mut iterator, &mut item, false) {
+                    Token::WJB_DONE => return self.size().max(containers * CONTAINER_WEIGHT),
+                    Token::WJB_BEGIN_ARRAY | Token::WJB_BEGIN_OBJECT => containers += 1,
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    pub fn is_heavier_than(&self, limit: usize) -> bool {
+        // A container takes at least eight bytes.
+        self.size() > limit || self.size() * (CONTAINER_WEIGHT / 8) > limit && self.weight() > limit
     }
 
     pub fn get(&self, key: &str) -> Option<Self> {

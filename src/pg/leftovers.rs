@@ -1,5 +1,5 @@
-//! What an owner's SQL could leave for a caller with more rights to run or pick up. Deferred triggers run as
-//! the owner before the call returns, cursors and temporary objects are removed, and the rest is refused.
+//! What an owner's SQL could leave for a caller with more rights to run or pick up. Deferred checks run as
+//! the owner, cursors and temporary objects are removed, and the rest is refused.
 
 use std::cell::{Cell, RefCell};
 use std::collections::{BTreeSet, HashMap};
@@ -8,10 +8,11 @@ use std::rc::Rc;
 
 use pgrx::pg_sys::{self, NodeTag, Oid, Portal};
 
+use super::deferred::{next_command, note_author};
 use super::error::stop_unwinding;
 use super::spi::{cells_of, items_of, run_text};
-use super::visit::with_watch;
-use super::{Code, Error, Identity, Result, as_read_committed, catalog_epoch, rows, text};
+use super::visit::{Departed, with_watch};
+use super::{Code, Error, Result, RowReader, as_read_committed, catalog_epoch, rows, text};
 
 /// A catalog's id and an object's.
 type Address = (i64, i64);
@@ -21,8 +22,21 @@ pub(super) struct Watch {
     portals: Vec<(Portal, bool)>,
     /// The caller's temporary objects, once the owner has run a statement that could add to them.
     temporary: Option<Vec<Address>>,
-    /// The tables with deferred code that the owner has written to, each with one such constraint.
-    written: BTreeSet<(u32, String)>,
+    first_command: pg_sys::CommandId,
+    /// Of the tables that the owner has written to.
+    deferred: BTreeSet<Deferred>,
+    is_checking: bool,
+}
+
+/// Somebody's code that a write puts off.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+enum Deferred {
+    Trigger,
+    /// An index's expression or a cast, which the server's own triggers run past every hook.
+    Check {
+        name: String,
+        is_initially_deferred: bool,
+    },
 }
 
 impl Watch {
@@ -30,7 +44,13 @@ impl Watch {
         install_hooks();
         // SAFETY: the portals exist, and are let go before the transaction ends.
         let pin = |portal: Portal| (portal, !unsafe { std::mem::replace(&mut (*portal).portalPinned, true) });
-        Self { portals: portals().map(pin).collect(), temporary: None, written: BTreeSet::new() }
+        Self {
+            portals: portals().map(pin).collect(),
+            temporary: None,
+            first_command: next_command(),
+            deferred: BTreeSet::new(),
+            is_checking: false,
+        }
     }
 }
 
@@ -76,7 +96,8 @@ fn temporary_objects() -> Result<Vec<Address>> {
 }
 
 /// Each of the steps can give the others more to do.
-pub(super) fn clear(owner: &Identity) -> Result<()> {
+pub(super) fn clear(guest: &Departed) -> Result<()> {
+    let (owner, mut has_triggers) = (&guest.identity, false);
     loop {
         super::check_for_interrupts();
         let is_new =
@@ -85,20 +106,28 @@ pub(super) fn clear(owner: &Identity) -> Result<()> {
             // SAFETY: it exists. Closing a query can fire its triggers, so it is done as the owner.
             owner.run(|| unsafe { checked!(PortalDrop(portal, false)) })?;
         }
-        let written = with_watch(|watch| std::mem::take(&mut watch.written)).unwrap_or_default();
-        let due: Vec<_> =
-            written.iter().filter(|(table, _)| has_pending_triggers(*table)).map(|it| &*it.1).collect();
-        if due.is_empty() {
-            return drop_temporary_objects();
+        let deferred = with_watch(|watch| std::mem::take(&mut watch.deferred)).unwrap_or_default();
+        if deferred.is_empty() {
+            break;
         }
-        with_watch(|watch| watch.written.clone_from(&written));
-        let names = due.join(", ");
-        owner.run(|| {
-            run_text(&format!("set constraints {names} immediate; set constraints {names} deferred"))
-        })?;
-        // Foreign keys may still be pending there.
-        with_watch(|watch| watch.written.retain(|it| !written.contains(it)));
+        for code in deferred {
+            match code {
+                Deferred::Trigger => has_triggers = true,
+                Deferred::Check { name, is_initially_deferred } => {
+                    let mode = if is_initially_deferred { "deferred" } else { "immediate" };
+                    with_watch(|watch| watch.is_checking = true);
+                    owner.run(|| {
+                        run_text(&format!("set constraints {name} immediate; set constraints {name} {mode}"))
+                    })?;
+                }
+            }
+        }
     }
+    drop_temporary_objects()?;
+    if let Some(first) = with_watch(|watch| watch.first_command).filter(|_| has_triggers) {
+        note_author(first, guest.clone());
+    }
+    Ok(())
 }
 
 fn drop_temporary_objects() -> Result<()> {
@@ -115,13 +144,8 @@ fn drop_temporary_objects() -> Result<()> {
     Ok(())
 }
 
-fn has_pending_triggers(table: u32) -> bool {
-    // SAFETY: it only reads a list.
-    unsafe { pg_sys::AfterTriggerPendingOnRel(table.into()) }
-}
-
-fn deferred_code(table: Oid) -> Result<Rc<[(u32, String)]>> {
-    type Known = HashMap<Oid, Rc<[(u32, String)]>>;
+fn deferred_code(table: Oid) -> Result<Rc<[Deferred]>> {
+    type Known = HashMap<Oid, Rc<[Deferred]>>;
     thread_local!(static KNOWN: RefCell<(u64, Known)> = RefCell::default());
     let epoch = catalog_epoch();
     let known = KNOWN.with_borrow_mut(|(known_in, known)| {
@@ -133,9 +157,11 @@ fn deferred_code(table: Oid) -> Result<Rc<[(u32, String)]>> {
     known.map_or_else(
         || {
             let (query, id) = (include_str!("deferred_code.sql"), i64::from(table.to_u32()));
-            let found: Rc<[_]> =
-                as_read_committed(|| rows(query, &[&id], |row| (row.next::<i64>() as u32, row.next())))?
-                    .into();
+            let read = |row: &mut RowReader| match (row.next(), row.next()) {
+                (Some(name), is_initially_deferred) => Deferred::Check { name, is_initially_deferred },
+                (None, _) => Deferred::Trigger,
+            };
+            let found: Rc<[_]> = as_read_committed(|| rows(query, &[&id], read))?.into();
             KNOWN.with_borrow_mut(|(_, known)| known.insert(table, found.clone()));
             Ok(found)
         },
@@ -144,17 +170,8 @@ fn deferred_code(table: Oid) -> Result<Rc<[(u32, String)]>> {
 }
 
 fn before_writing(table: Oid) -> Result<()> {
-    for constraint in deferred_code(table)?.iter() {
-        let is_first = with_watch(|watch| watch.written.iter().all(|it| it.0 != constraint.0)) == Some(true);
-        // They could be fired only together with the caller's own.
-        if is_first && has_pending_triggers(constraint.0) {
-            let message = format!("constraint {} would be checked with the caller's rights", constraint.1);
-            let hint = "This transaction has changed the same table, and its triggers are pending. Take the step \
-                        before that, or use wf_enqueue_event.";
-            return Err(Error::new(Code::NO_RIGHT, message).with_hint(hint.to_owned()));
-        }
-        with_watch(|watch| watch.written.insert(constraint.clone()));
-    }
+    let code = deferred_code(table)?;
+    with_watch(|watch| watch.deferred.extend(code.iter().cloned()));
     Ok(())
 }
 
@@ -179,8 +196,14 @@ unsafe fn before_query(plan: &pg_sys::PlannedStmt) -> Result<()> {
 unsafe fn before_utility(statement: *mut pg_sys::Node) -> Result<()> {
     use NodeTag::*;
     unsafe {
+        let fires_callers_triggers = || {
+            let is_immediate = !(*statement.cast::<pg_sys::ConstraintsSetStmt>()).deferred;
+            is_immediate && with_watch(|watch| watch.is_checking) == Some(false)
+        };
         match (*statement).type_ {
-            T_PrepareStmt | T_DeallocateStmt | T_ListenStmt | T_UnlistenStmt | T_DiscardStmt => {
+            T_ConstraintsSetStmt if !fires_callers_triggers() => {}
+            T_PrepareStmt | T_DeallocateStmt | T_ListenStmt | T_UnlistenStmt | T_DiscardStmt
+            | T_ConstraintsSetStmt => {
                 let name =
                     text::from_c_string(pg_sys::GetCommandTagName(pg_sys::CreateCommandTag(statement)));
                 let message = format!(

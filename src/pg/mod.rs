@@ -11,6 +11,7 @@ mod anchor;
 mod call;
 mod clock;
 mod ddl;
+mod deferred;
 mod environment;
 mod indexing;
 mod jsonb;

@@ -66,6 +66,10 @@ pub trait Bindings {
     fn are_secret_for(&self, _sql: &OwnerSql) -> bool {
         false
     }
+
+    fn have_secrets(&self) -> bool {
+        false
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -215,7 +219,8 @@ impl OwnerSql {
                 in_scratch_memory(|| self.bound(bindings, |params| pure.holds(params).map_err(in_context)))
             };
             let discreet = |error: Error| {
-                if bindings.are_secret_for(self) { error.withheld(owner.role()) } else { error }
+                let is_raised = self.reads(Variable::Payload) && visit::has_read_secrets();
+                if is_raised || bindings.are_secret_for(self) { error.withheld(owner.role()) } else { error }
             };
             let verdict = pure.as_ref().map(evaluate).transpose().map_err(discreet)?;
             self.pure.set((epoch, pure));
@@ -315,7 +320,16 @@ impl OwnerSql {
     ) -> Result<T> {
         owner.run_owners_sql(|| {
             if !bindings.are_secret_for(self) {
-                return connected(|| self.bound(bindings, run));
+                return connected(|| self.bound(bindings, run)).map_err(|error| {
+                    // The payload may be of an event that the step has raised.
+                    if self.reads(Variable::Payload) && visit::has_read_secrets() {
+                        error.withheld(owner.role())
+                    } else if bindings.have_secrets() {
+                        error.without_row(owner.role())
+                    } else {
+                        error
+                    }
+                });
             }
             visit::note_secrets();
             hide_plans();
@@ -416,7 +430,7 @@ unsafe fn to_jsonb(type_id: Oid, datum: Datum) -> Result<Jsonb> {
         if type_id == pg_sys::JSONBOID {
             return Ok(Jsonb::from_datum(pg_sys::pg_detoast_datum(bounded(datum)?.cast_mut_ptr()).into()));
         }
-        if type_id == pg_sys::TEXTOID {
+        if type_id == pg_sys::TEXTOID || pg_sys::get_typlen(type_id) == -1 {
             bounded(datum)?;
         }
         // The function learns its argument's type from the expression that calls it.

@@ -26,7 +26,7 @@ thread_local! {
 #[derive(Clone)]
 pub(super) struct Departed {
     pub identity: Identity,
-    has_read_secrets: bool,
+    pub has_read_secrets: bool,
 }
 
 impl Departed {
@@ -74,6 +74,10 @@ pub(super) fn with_watch<T>(change: impl FnOnce(&mut Watch) -> T) -> Option<T> {
     with_guest(|guest| guest.watch.as_mut().map(change)).flatten()
 }
 
+pub(super) fn has_read_secrets() -> bool {
+    with_guest(|guest| guest.has_read_secrets) == Some(true)
+}
+
 pub(super) fn note_secrets() {
     with_guest(|guest| guest.has_read_secrets = true);
 }
@@ -99,9 +103,7 @@ fn see_off() -> Result<()> {
         let guest = visits.last()?.as_ref().filter(|guest| guest.watch.is_some())?;
         Some(Departed { identity: guest.identity.clone(), has_read_secrets: guest.has_read_secrets })
     });
-    watched.map_or(Ok(()), |guest| {
-        super::leftovers::clear(&guest.identity).map_err(|error| guest.discreet(error))
-    })
+    watched.map_or(Ok(()), |guest| super::leftovers::clear(&guest).map_err(|error| guest.discreet(error)))
 }
 
 /// Runs a step or a round. What its SQL sets lasts until its end, and no longer.

@@ -72,7 +72,7 @@ impl Scope<'_> {
     /// `bytes` counts its parts, so that one that is too large is refused before it is put together.
     fn json<'e>(&self, expression: &'e Expression, bytes: &Cell<usize>) -> Result<Json<'e>> {
         let counted = |part: Jsonb| {
-            bytes.set(bytes.get() + part.size());
+            bytes.set(bytes.get() + part.weight());
             if bytes.get() > MAX_VALUE_BYTES {
                 Err(too_large("the value of an expression"))
             } else {
@@ -112,6 +112,11 @@ impl Bindings for Scope<'_> {
         sql.reads(Variable::Private)
             || sql.reads(Variable::Params)
                 && params.any(|name| is_read(name) && self.workflow.object.is_secret(name))
+    }
+
+    fn have_secrets(&self) -> bool {
+        self.instance.private.as_ref().is_some_and(|private| !private.is_empty_object())
+            || self.workflow.params.iter().any(|param| self.workflow.object.is_secret(&param.name))
     }
 
     fn value_of(&self, variable: Variable) -> Box<dyn Param> {

@@ -1,6 +1,6 @@
 //! Progress and notes. They are off the instance's row, so that a job that writes them blocks no sender.
 
-use crate::pg::{Index, Jsonb, Result, Stored, Table, record};
+use crate::pg::{Code, Error, Index, Jsonb, MAX_VALUE_BYTES, Result, Stored, Table, record};
 
 record! {
     c"note": pub struct Note {
@@ -14,8 +14,15 @@ impl Note {
     pub const PROGRESS: &str = "";
     const BY_NAME: Index<Self> = Index::named(c"note_pkey");
 
-    pub fn of(instance_id: i64) -> Vec<Stored<Self>> {
-        Self::BY_NAME.find(&[&instance_id]).all()
+    pub fn of(instance_id: i64) -> Result<Vec<Stored<Self>>> {
+        let (mut notes, mut bytes) = (Vec::new(), 0);
+        Self::BY_NAME.find(&[&instance_id]).try_for_each(|note| {
+            bytes += note.name.len() + note.value.weight();
+            notes.push(note);
+            let refusal = || Error::new(Code::LIMIT, "the instance's notes are larger than 64 MB together");
+            if bytes > 4 * MAX_VALUE_BYTES { Err(refusal()) } else { Ok(()) }
+        })?;
+        Ok(notes)
     }
 
     pub fn write(self) -> Result<()> {

@@ -22,7 +22,7 @@ record! {
         pub name: String,
         pub version: i32,
         pub priority: i32,
-        /// Its owner, for a restore to compare. None for a superuser.
+        /// Its owner, for a restore to compare.
         pub owner_name: Option<String>,
         pub was_passed_to_superuser: bool,
     }

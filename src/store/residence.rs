@@ -15,7 +15,7 @@ record! {
 
 /// Whether the database `$2` is there and is no template, and the object `$1` has pending work.
 const IS_COPY: &str = "
-    select exists (select from pg_database where oid = $2::oid and datallowconn and not datistemplate)
+    select exists (select from pg_database where oid = $2::oid and not datistemplate)
        and (exists (select from workflow_engine.agenda where scope_id = $1 and kind <> 'expire')
             or exists (select from workflow_engine.instance where workflow_id = $1 and status <> 'completed'))";
 

@@ -38,7 +38,8 @@ declare
     root record;
 begin
     for root in select workflow, id from wf_instances where parent_id is null order by id loop
-        perform wf_delete(root.workflow, instance_id => root.id);
+        -- A problem's flow goes with the instance that had the problem.
+        perform wf_delete(workflow, instance_id => id) from wf_instances where id = root.id;
         commit;
     end loop;
     truncate soak.deposit, soak.started_order, soak.deleted_order, soak.completed_task, soak.effect,

@@ -224,3 +224,26 @@ fn pg_repack_is_refused_the_engines_tables_and_loses_nothing() {
     assert!(excluding.contains("public.log") && !excluding.contains("ERROR"), "{excluding}");
     assert_eq!(db.count("wf_instances"), 500);
 }
+
+#[test]
+fn a_copy_waits_although_its_original_is_closed_to_connections() {
+    let source = source();
+    let other = source.blank_sibling();
+    other.run(&format!("alter database {} allow_connections false", source.name));
+
+    assert_waits(&copy_of(&source, "staging"), "A copy beside its original");
+}
+
+#[test]
+fn a_workflow_that_a_superuser_has_just_given_away_waits_after_a_restore_without_owners() {
+    let source = source();
+    source.run("select wf_drop('alarm', cascade => true); create role boss superuser; set role boss");
+    source.define(ALARM);
+    source.on("alarm").start("1");
+    source.run("reassign owned by boss to team");
+    let db = elsewhere("select 1");
+
+    restore(&source, &["--no-owner"], &db);
+
+    assert_waits(&db, "Passed to a superuser");
+}

@@ -62,13 +62,86 @@ fn a_callers_own_deferred_triggers_stay_its_own() {
         "sql: insert into t values (1)",
     );
 
-    let refusal = db.fails("42501", &format!("insert into t values (2); {GO}"));
-    assert_contains(refusal.hint().unwrap(), "wf_enqueue_event");
-
-    db.run(&format!("begin; {GO}; insert into t values (2)"));
-    assert_eq!(db.logged(), [owner.user.as_str()]);
+    db.run(&format!("begin; insert into t values (2); {GO}; insert into t values (2)"));
+    assert_eq!(db.logged(), [""; 0]);
     db.run("commit");
-    assert_eq!(db.logged(), [&owner.user, "postgres"]);
+
+    assert_eq!(db.logged(), ["postgres", &owner.user, "postgres"]);
+}
+
+#[test]
+fn many_steps_in_one_statement_each_leave_their_trigger_to_their_owner() {
+    let (db, owner) = owned(
+        &format!(
+            "{TELL}; create table parent (n int primary key); insert into parent values (1);
+             create table t (n int references parent initially deferred); {}",
+            deferred_on("t")
+        ),
+        "sql: insert into t values (1)",
+    );
+    owner.start("2");
+
+    db.run("insert into t select 1 from generate_series(1, 2) n where wf_send_event('acting', n, 'go') is not null");
+
+    assert_eq!(db.logged(), [&owner.user, &owner.user, "postgres", "postgres"]);
+}
+
+#[test]
+fn a_deferred_trigger_keeps_its_clauses_and_needs_no_right_on_its_schema() {
+    let db = TestDb::new();
+    let owner = db.owner("owner").on("acting");
+    db.run(
+        "create schema hidden; create table hidden.t (n int);
+         create function write() returns void security definer language sql as 'insert into hidden.t values (1)';
+         create function tell() returns trigger security definer set search_path = hidden language plpgsql
+             as $$ begin insert into public.log select current_user || count(*) from t; return null; end $$",
+    );
+    db.run(&deferred_on("hidden.t"));
+    owner.define(&acting("sql: select write()"));
+    owner.start("1");
+
+    db.run(GO);
+
+    assert_eq!(db.logged(), ["postgres1"]);
+}
+
+#[test]
+fn a_step_leaves_an_immediate_trigger_immediate_and_a_deferred_ones_error_whole() {
+    let refusing = |timing| {
+        format!(
+            "create table t (n int);
+             create function refuse() returns trigger language plpgsql as $$ begin raise sqlstate 'AB123'; end $$;
+             create constraint trigger refuse after insert on t deferrable initially {timing}
+                 for each row when (new.n < 0) execute function refuse()"
+        )
+    };
+    let (db, _) = owned(&refusing("immediate"), "sql: insert into t values (1)");
+    db.run(&format!("begin; {GO}"));
+    db.fails("AB123", "insert into t values (-1)");
+
+    let (db, _) = owned(&refusing("deferred"), "sql: insert into t values (-1)");
+    db.run(&format!("begin; {GO}"));
+    db.fails("AB123", "commit");
+}
+
+#[test]
+fn what_an_owners_deferred_trigger_leaves_behind_is_the_owners_too() {
+    let (db, owner) = owned(
+        &format!(
+            "{TELL}; create table t (n int); create table first (n int); {};
+             create function pass_on() returns trigger language plpgsql
+                 as $$ begin insert into t values (1); create temp table litter (); return null; end $$;
+             create constraint trigger pass_on after insert on first initially deferred
+                 for each row execute function pass_on()",
+            deferred_on("t")
+        ),
+        "sql: insert into first values (1)",
+    );
+
+    db.run(GO);
+
+    assert_eq!(db.logged(), [owner.user.as_str()]);
+    db.fails("42P01", "table litter");
 }
 
 #[test]
@@ -130,6 +203,7 @@ fn a_callers_cursors_statements_and_channels_are_out_of_reach() {
         ("42501", "deallocate all"),
         ("42501", "listen news"),
         ("42501", "discard temp"),
+        ("42501", "set constraints all immediate"),
         ("24000", "close own"),
     ] {
         let (db, owner) = owned("select 1", &format!("sql: {statement}"));

@@ -27,11 +27,32 @@ fn a_step_that_grows_without_end_is_refused() {
         ("raise: {event: e, payload: wf.data}", 500_000, "64 MB"),
         ("set: {x: [wf.data, wf.data]}", 10, "16 MB"),
         (&many_copies, 1_000_000, "16 MB"),
+        ("set: {x: \"repeat('x', 300000000)::varchar\"}", 1, "16 MB"),
         ("set: {x: \"repeat('x', 200000000)\"}", 1, "16 MB"),
     ] {
         db.define(&circle(actions));
         assert_contains(db.fails("WF008", &start_with_text("circle", bytes)).message(), limit);
     }
+}
+
+#[test]
+fn a_value_of_countless_empty_objects_is_refused() {
+    let db = capped();
+    for copies in [2, 3000] {
+        db.define(&circle(&format!("set: {{x: [{}]}}", vec!["wf.data"; copies].join(", "))));
+        assert_contains(db.fails("WF008", "select wf_start('circle')").message(), "16 MB");
+    }
+}
+
+#[test]
+fn notes_beyond_their_limit_are_not_read() {
+    let db = TestDb::with_workflow(DOOR);
+    db.start("1");
+
+    db.run("select count(wf_note('door', 1, n::text, to_jsonb(repeat('x', 15000000)))) from generate_series(1, 5) n");
+
+    db.fails("WF008", "select wf_get('door', 1)");
+    db.run("select wf_note('door', 1, '1', '0'); select wf_get('door', 1) is null");
 }
 
 #[test]

@@ -199,3 +199,39 @@ fn drop_owned_is_a_drop_with_cascade() {
     assert_eq!(db.rows("select name from workflow_engine.object where id > 0 order by 1"), ["g", "parent"]);
     assert_eq!(db.count("workflow_engine.instance where workflow_id > 0"), 1);
 }
+
+#[test]
+fn a_secret_that_has_gone_into_a_row_or_a_raised_event_is_not_quoted() {
+    let stored = "{sql: insert into kept values (wf.private->>'key')}";
+    let raising = "{raise: {event: r, payload: wf.private}}";
+    for (code, first, then) in [
+        ("23514", stored, "go: {actions: {sql: update kept set n = -1}}"),
+        (
+            "22P02",
+            "[]",
+            &*format!(
+                "go: {{actions: {raising}}}, r: {{actions: {{sql: \"select (wf.payload->>'key')::int\"}}}}"
+            ),
+        ),
+        (
+            "22P02",
+            "[]",
+            &*format!("go: {{actions: {raising}}}, r: {{guard: \"(wf.payload->>'key')::int > 0\"}}"),
+        ),
+    ] {
+        let (_db, owner, reader) = with_secret("name: w\ninitial: a\nstates: {a: {}}\n");
+        owner.run("create table kept (token text, n int check (n > 0))");
+        owner.define(&format!(
+            "{{name: w, private: {{key: hunter2}}, initial: a, states: {{a: {{entry: {first}, on: {{{then}}}}}}}}}"
+        ));
+        reader.run("select wf_start('w', 1)");
+        let go = "select wf_send_event('w', 1, 'go')";
+
+        assert!(!format!("{:?}", reader.fails(code, go)).contains("hunter"), "{then}");
+        assert_contains(&format!("{:?}", owner.fails(code, go)), "hunter");
+        // The owner's, since its failed step may still hold the instance's lock.
+        owner.run("select wf_enqueue_event('w', 1, 'go'); select wf_run_due()");
+        assert_eq!(reader.rows("select sqlstate from wf_problems"), [code]);
+        assert!(!all_views(&reader).contains("hunter"), "{then}");
+    }
+}

@@ -154,6 +154,7 @@ fn what_the_engine_would_not_heed_on_its_tables_is_refused() {
         "alter table workflow_engine.instance alter reason set not null",
         "alter table workflow_engine.history add check (seq < 5)",
         "create table own (id bigint references workflow_engine.instance)",
+        "create schema own create table own (id bigint references workflow_engine.instance)",
         "create table heir () inherits (workflow_engine.note)",
         "create rule r as on insert to workflow_engine.note do instead nothing",
         "set local session_replication_role = replica; alter table workflow_engine.task rename input to other",

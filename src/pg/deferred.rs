@@ -1,0 +1,181 @@
+//! A deferred trigger that an owner's SQL has queued fires as that owner, whoever commits.
+//!
+//! The server does not say who has queued one, but its row bears the id of the command that wrote it. So a
+//! transaction notes which commands were an owner's, and from then on its triggers are called through `fire`.
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::ops::Range;
+use std::rc::Rc;
+
+use pgrx::pg_sys::{self, CommandId, Datum, FunctionCallInfo, Oid, TransactionId};
+
+use super::call::enter;
+use super::error::catch;
+use super::visit::{self, Departed};
+use super::{Code, Error, Result};
+
+type Handler = unsafe extern "C-unwind" fn(FunctionCallInfo) -> Datum;
+
+thread_local! {
+    static NOTED_IN: Cell<TransactionId> = const { Cell::new(pg_sys::InvalidTransactionId) };
+    /// In order, and apart.
+    static AUTHORS: RefCell<Vec<(Range<CommandId>, Rc<Departed>)>> = RefCell::default();
+    /// What `fire` stands in for.
+    static HANDLERS: RefCell<HashMap<Oid, Handler>> = RefCell::default();
+}
+
+/// All that is written from now on has this id or a later one, and nothing that has been written so far.
+pub(super) fn next_command() -> CommandId {
+    // SAFETY: the engine runs only inside transactions.
+    unsafe {
+        pg_sys::CommandCounterIncrement();
+        pg_sys::GetCurrentCommandId(false)
+    }
+}
+
+/// The commands from `first` on have been that guest's.
+pub(super) fn note_author(first: CommandId, guest: Departed) {
+    install_hooks();
+    let commands = first..next_command();
+    AUTHORS.with_borrow_mut(|authors| {
+        // SAFETY: it only reads a variable.
+        let transaction = unsafe { pg_sys::GetTopTransactionIdIfAny() };
+        if NOTED_IN.replace(transaction) != transaction {
+            *authors = Vec::new();
+        }
+        // Those of other owners that it has called keep their commands, and it gets the rest.
+        let (guest, mut start) = (Rc::new(guest), commands.start);
+        let inner = authors.split_off(authors.partition_point(|(earlier, _)| earlier.end <= start));
+        for (theirs, other) in inner {
+            authors.extend([(start..theirs.start, guest.clone()), (theirs.clone(), other)]);
+            start = theirs.end;
+        }
+        authors.push((start..commands.end, guest));
+    });
+}
+
+fn has_authors() -> bool {
+    // SAFETY: it only reads a variable.
+    let transaction = unsafe { pg_sys::GetTopTransactionIdIfAny() };
+    transaction != pg_sys::InvalidTransactionId && NOTED_IN.get() == transaction
+}
+
+/// None if the row does not tell, as with another access method's.
+unsafe fn command_of(trigger: &pg_sys::TriggerData) -> Option<CommandId> {
+    unsafe {
+        let row = if trigger.tg_newtuple.is_null() { trigger.tg_trigtuple } else { trigger.tg_newtuple };
+        let is_heap = std::ptr::eq((*trigger.tg_relation).rd_tableam, pg_sys::GetHeapamTableAmRoutine());
+        is_heap.then(|| match trigger.tg_event & pg_sys::TRIGGER_EVENT_OPMASK {
+            pg_sys::TRIGGER_EVENT_DELETE => pg_sys::HeapTupleHeaderGetCmax((*row).t_data),
+            _ => pg_sys::HeapTupleHeaderGetCmin((*row).t_data),
+        })
+    }
+}
+
+fn author_of(command: CommandId) -> Option<Rc<Departed>> {
+    AUTHORS.with_borrow(|authors| {
+        let next = authors.get(authors.partition_point(|(commands, _)| commands.end <= command));
+        next.filter(|(commands, _)| commands.start <= command).map(|(_, author)| author.clone())
+    })
+}
+
+/// The function's own `SECURITY DEFINER` and `SET` clauses, which the owner's environment has covered up.
+unsafe fn apply_clauses(function: Oid) {
+    let cache = pg_sys::SysCacheIdentifier::PROCOID as i32;
+    unsafe {
+        let row = pg_sys::SearchSysCache1(cache, function.into());
+        let form = &*pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_proc>(row);
+        let (mut role, mut context, mut is_null) = (Oid::INVALID, 0, false);
+        if form.prosecdef {
+            pg_sys::GetUserIdAndSecContext(&mut role, &mut context);
+            pg_sys::SetUserIdAndSecContext(form.proowner, context);
+        }
+        let settings =
+            pg_sys::SysCacheGetAttr(cache, row, pg_sys::Anum_pg_proc_proconfig as i16, &mut is_null);
+        if !is_null {
+            let by = if pg_sys::superuser() {
+                pg_sys::GucContext::PGC_SUSET
+            } else {
+                pg_sys::GucContext::PGC_USERSET
+            };
+            let (source, save) = (pg_sys::GucSource::PGC_S_SESSION, pg_sys::GucAction::GUC_ACTION_SAVE);
+            pg_sys::ProcessGUCArray(
+                pg_sys::pg_detoast_datum(settings.cast_mut_ptr()).cast(),
+                by,
+                source,
+                save,
+            );
+        }
+        pg_sys::ReleaseSysCache(row);
+    }
+}
+
+/// It may jump, so it owns nothing.
+unsafe extern "C-unwind" fn fire(call: FunctionCallInfo) -> Datum {
+    unsafe {
+        let function = (*(*call).flinfo).fn_oid;
+        let handler = HANDLERS.with_borrow(|handlers| handlers[&function]);
+        let is_trigger = pgrx::is_a((*call).context, pg_sys::NodeTag::T_TriggerData);
+        let trigger = is_trigger.then(|| &*(*call).context.cast::<pg_sys::TriggerData>());
+        let command =
+            trigger.filter(|it| has_authors() && (*it.tg_trigger).tgdeferrable).map(|it| command_of(it));
+        if command.is_none_or(|command| command.is_some_and(|it| author_of(it).is_none())) {
+            return handler(call);
+        }
+        enter(call.into(), false, || -> Result<()> {
+            let unknown = || {
+                Error::new(Code::NO_RIGHT, "cannot tell whose deferred trigger this is")
+                    .with_hint("Its table is not a heap. Use wf_enqueue_event.".to_owned())
+            };
+            let author = command.flatten().and_then(author_of).ok_or_else(unknown)?;
+            let fired = author.identity.run_owners_sql(|| {
+                if author.has_read_secrets {
+                    visit::note_secrets();
+                }
+                apply_clauses(function);
+                catch(|| handler(call)).map(drop)
+            });
+            fired.map_err(|error| author.discreet(error))
+        })
+    }
+}
+
+fn install_hooks() {
+    static mut NEXT_NEEDS: pg_sys::needs_fmgr_hook_type = None;
+    static mut NEXT: pg_sys::fmgr_hook_type = None;
+    unsafe extern "C-unwind" {
+        fn get_func_rettype(function: Oid) -> Oid;
+    }
+    unsafe fn may_be_anothers(function: Oid) -> bool {
+        has_authors() && unsafe { get_func_rettype(function) } == pg_sys::TRIGGEROID
+    }
+    unsafe extern "C-unwind" fn needs(function: Oid) -> bool {
+        unsafe { may_be_anothers(function) || NEXT_NEEDS.is_some_and(|next| next(function)) }
+    }
+    unsafe extern "C-unwind" fn around_call(
+        event: pg_sys::FmgrHookEventType::Type,
+        function: *mut pg_sys::FmgrInfo,
+        state: *mut Datum,
+    ) {
+        unsafe {
+            NEXT.inspect(|next| next(event, function, state));
+            let handler = (*function).fn_addr.filter(|&it| !std::ptr::fn_addr_eq(it, fire as Handler));
+            if let Some(handler) = handler
+                && event == pg_sys::FmgrHookEventType::FHET_START
+                && may_be_anothers((*function).fn_oid)
+            {
+                HANDLERS.with_borrow_mut(|handlers| handlers.insert((*function).fn_oid, handler));
+                (*function).fn_addr = Some(fire);
+            }
+        }
+    }
+    thread_local!(static IS_INSTALLED: Cell<bool> = const { Cell::new(false) });
+    if !IS_INSTALLED.replace(true) {
+        // SAFETY: the hooks are static, and call those that were there.
+        unsafe {
+            NEXT_NEEDS = std::ptr::replace(&raw mut pg_sys::needs_fmgr_hook, Some(needs));
+            NEXT = std::ptr::replace(&raw mut pg_sys::fmgr_hook, Some(around_call));
+        }
+    }
+}

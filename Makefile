@@ -20,7 +20,7 @@ soak: ## Run mixed load through cancels and crashes, and check the result; DURAT
 	@tests/soak/run.sh
 
 fuzz: ## Give damaged texts to every reader; DURATION=seconds SEED=n
-	@WF_FUZZ_SECONDS=$${DURATION:-1200} WF_FUZZ_SEED=$${SEED:-1} scripts/test.sh --lib -- --nocapture fuzz::
+	@WF_FUZZ_SECONDS=$${DURATION:-1200} WF_FUZZ_SEED=$${SEED:-1} cargo test -p workflow_core -- --nocapture fuzz::
 
 lint: ## Check formatting and run the linters
 	@scripts/lint.sh

@@ -22,7 +22,7 @@ install_python_tools() {
 }
 
 scripts/setup.sh lint
-cargo fmt --check
+cargo fmt --all --check
 run_cargo clippy --all-targets -- -D warnings
 
 mapfile -t files < <(sources '*.sh')

@@ -1,13 +1,9 @@
 //! Statechart workflows that run inside PostgreSQL. docs/architecture.md describes the layers.
 
 mod api;
-mod calendar;
 mod catalog;
-mod definition;
 mod dispatch;
-mod interrupts;
 mod pg;
-mod statechart;
 mod step;
 mod store;
 mod work;

@@ -29,3 +29,6 @@ jobs:
           key: cargo-${{ hashFiles('Cargo.lock', '.github/workflows/ci.yml') }}
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: .ci/run
+        env:
+          # The conformance cases are not in the repository.
+          WF_TEST_DATA: none

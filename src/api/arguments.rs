@@ -3,11 +3,11 @@
 use std::str::FromStr;
 
 use strum::VariantNames;
+use workflow_core::definition::{excerpt, words_hint};
+use workflow_core::statechart::is_reserved;
 
 use crate::catalog::{check_key, check_name, check_size};
-use crate::definition::{excerpt, words_hint};
 use crate::pg::{Error, Interval, Jsonb, Result};
-use crate::statechart::is_reserved;
 use crate::step::Cause;
 
 pub fn word<T: FromStr + VariantNames>(name: &str, given: &str) -> Result<T> {

@@ -1,8 +1,9 @@
 //! Defining, checking, importing and dropping workflows, and granting rights on any object.
 
+use workflow_core::definition::{Diagnostic, import};
+
 use super::arguments::{word, word_or};
 use crate::catalog::{self, Object, refusal};
-use crate::definition::{Diagnostic, import};
 use crate::dispatch::dropping;
 use crate::pg::{Privilege, Result, Role, Rows, export, prevent_if_read_only, warn};
 use crate::store::ObjectKind;

@@ -1,8 +1,9 @@
 //! Sending, enqueueing and cancelling events.
 
+use workflow_core::definition::Unhandled;
+
 use super::address::Address;
 use super::arguments::{self, word_or};
-use crate::definition::Unhandled;
 use crate::dispatch::events::{self, Message};
 use crate::pg::{Jsonb, Key, Privilege, Result, Timestamp, export};
 

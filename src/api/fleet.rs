@@ -1,7 +1,8 @@
 //! Workflow tables, groups, suspensions and lookups.
 
+use workflow_core::calendar::{draw_chart, start_of_day};
+
 use super::arguments::{at_least, json_object, longer_than_zero};
-use crate::calendar::{draw_chart, start_of_day};
 use crate::catalog::{self, GroupPlan, Object, Workflow};
 use crate::dispatch::dropping;
 use crate::pg::{

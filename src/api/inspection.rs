@@ -1,9 +1,10 @@
 //! Questions about an instance, which change nothing.
 
+use workflow_core::definition::{DiagramFormat, describe_guard, draw};
+
 use super::address::Address;
 use super::arguments::{self, word_or};
 use crate::catalog::{Object, Workflow};
-use crate::definition::{DiagramFormat, describe_guard, draw};
 use crate::dispatch::lifecycle::shown_status;
 use crate::pg::{Json, Jsonb, Key, Privilege, Result, Role, Rows, export};
 use crate::step::{Inspection, summary};

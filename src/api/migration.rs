@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use workflow_core::definition::{did_you_mean, excerpt};
+
 use super::address::Address;
 use super::arguments::json_object;
 use crate::catalog::{Object, Workflow};
-use crate::definition::{did_you_mean, excerpt};
 use crate::dispatch::resolve::open_state_missing;
 use crate::dispatch::settled;
 use crate::pg::{

@@ -1,9 +1,10 @@
 //! Resolving problems, and the error store.
 
+use workflow_core::definition::Unhandled;
+
 use super::address::Address;
 use super::arguments::{self, json, json_object, word};
 use crate::catalog::{Object, Workflow};
-use crate::definition::Unhandled;
 use crate::dispatch::events::{Delivery, Message};
 use crate::dispatch::lifecycle::start_new;
 use crate::dispatch::resolve::{Resolution, resolve};

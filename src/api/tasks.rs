@@ -1,9 +1,10 @@
 //! What programs and people do with tasks.
 
+use workflow_core::definition::FailureKind;
+
 use super::address::Address;
 use super::arguments::{at_least, json, longer_than_zero, word_or};
 use crate::catalog::{Object, check_name};
-use crate::definition::FailureKind;
 use crate::dispatch::Failure;
 use crate::dispatch::tasks::{FailedAttempt, assign, complete, fail};
 use crate::pg::{Error, Interval, Jsonb, Privilege, Result, Rows, Span, export, prevent_if_read_only};

@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use workflow_core::definition::excerpt;
+
 use super::Object;
 use super::define::create_anchor;
-use crate::definition::excerpt;
 use crate::pg::{
     Anchor, Claim, Code, Database, Error, LockSpace, Result, Role, Wait, Word, execute, execute_text,
     is_read_only, is_subscriber, log, now, prevent_if_read_only, quote_identifier, rows, wake_workers,

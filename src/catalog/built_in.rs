@@ -2,8 +2,9 @@
 
 use std::rc::Rc;
 
+use workflow_core::definition::FailureKind;
+
 use super::{Object, Source};
-use crate::definition::FailureKind;
 use crate::pg::{Result, Table, rows};
 use crate::store::{ObjectKind, ObjectRow};
 

@@ -3,13 +3,14 @@
 use std::collections::HashMap;
 use std::rc::Rc;
 
+use workflow_core::definition::fleet::Outcome;
+use workflow_core::definition::{
+    self, Definition, Diagnostic, Place, Reading, Severity, SqlFragment, SqlRole, text_hint,
+};
+
 use super::fleet::zone_fault;
 use super::program::shape_of;
 use super::{Object, Program, params};
-use crate::definition::fleet::Outcome;
-use crate::definition::{
-    self, Definition, Diagnostic, Place, Reading, Severity, SqlFragment, SqlRole, text_hint,
-};
 use crate::pg::{
     Code, Environment, Error, Identity, Interval, Jsonb, OwnerSql, Privilege, Result, Role, rows,
     subtransaction, temporary_relations,

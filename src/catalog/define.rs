@@ -3,9 +3,10 @@
 use std::iter::repeat_with;
 use std::rc::Rc;
 
+use workflow_core::definition::{self, Reading, mask_secrets, same_text};
+
 use super::check::warn_of;
 use super::{Object, adoption, grants, params, refusal, validate};
-use crate::definition::{self, Reading, mask_secrets, same_text};
 use crate::pg::{
     Anchor, Claim, Code, Environment, Error, Identity, Jsonb, LockSpace, Result, Role, Table, Uuid, Wait,
     as_read_committed, execute_text, now, prevent_if_read_only, quote_identifier,

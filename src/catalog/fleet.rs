@@ -7,12 +7,12 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use lru::LruCache;
+use workflow_core::definition::fleet::{Group, Target, ZoneName, read_group};
+use workflow_core::definition::{Diagnostic, did_you_mean};
 
 use super::check::{warn_of, without_mistakes};
 use super::define::{require_create, reserve};
 use super::{Object, Source, define_object, params, refusal};
-use crate::definition::fleet::{Group, Target, ZoneName, read_group};
-use crate::definition::{Diagnostic, did_you_mean};
 use crate::pg::{Claim, Code, Error, LockSpace, Privilege, Result, TimeZone, Timestamp, Uuid, now, rows};
 use crate::store::ObjectKind;
 

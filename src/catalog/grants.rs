@@ -27,7 +27,7 @@ fn change(
         None => {
             return Err(Error::new(
                 Code::NOT_FOUND,
-                format!("role \"{}\" does not exist", crate::definition::excerpt(role)),
+                format!("role \"{}\" does not exist", workflow_core::definition::excerpt(role)),
             ));
         }
     };

@@ -25,8 +25,8 @@ pub use params::{delete_row, masked_source_of, set_row, shown_defaults_of};
 pub use program::Program;
 pub use suspension::{SuspensionPlan, define_suspension, drop_suspension};
 pub use workflow::Workflow;
+use workflow_core::definition::{FailureKind, MAX_NAME_BYTES, Unhandled};
 
-use crate::definition::{FailureKind, MAX_NAME_BYTES, Unhandled};
 use crate::pg::{Code, Error, Jsonb, MAX_VALUE_BYTES, Result, Word, too_large};
 
 const MAX_KEY_BYTES: usize = 1000;

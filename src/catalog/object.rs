@@ -5,8 +5,9 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::rc::Rc;
 
+use workflow_core::definition::{did_you_mean, excerpt};
+
 use super::{SuspensionPlan, adoption};
-use crate::definition::{did_you_mean, excerpt};
 use crate::pg::{
     Anchor, Code, Environment, Error, Identity, Privilege, Result, Role, Uuid, Word, catalog_epoch,
 };

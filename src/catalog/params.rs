@@ -1,10 +1,11 @@
 //! A template's parameters, and the rows that give them values.
 
-use super::check::attempt;
-use super::{Object, Program, Workflow, check_key, check_object};
-use crate::definition::{
+use workflow_core::definition::{
     Diagnostic, MASK, Mode, Param, ParamType, did_you_mean, excerpt, mask_secrets, misreading,
 };
+
+use super::check::attempt;
+use super::{Object, Program, Workflow, check_key, check_object};
 use crate::pg::{
     Code, Environment, Error, Json, Jsonb, Result, Span, Stored, Table, check_input, iso_date, iso_timestamp,
 };

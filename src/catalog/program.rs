@@ -6,9 +6,9 @@ use std::ops::Deref;
 use std::rc::Rc;
 
 use lru::LruCache;
+use workflow_core::definition::{self, ConstantId, Definition, IntervalId, Reading, SqlId, SqlRole};
 
 use super::{Object, refusal};
-use crate::definition::{self, ConstantId, Definition, IntervalId, Reading, SqlId, SqlRole};
 use crate::pg::{Identity, Jsonb, OwnerSql, Result, Shape, Span, Uuid};
 
 /// By the size of their sources.

@@ -2,12 +2,13 @@
 
 use std::rc::Rc;
 
+use workflow_core::calendar::{Window, next_suspension, suspended_until};
+use workflow_core::definition::fleet::read_suspension;
+
 use super::check::{warn_of, without_mistakes};
 use super::define::{require_create, reserve};
 use super::fleet::{PlanCache, cached, check_zone, plan_cache, stored_zone};
 use super::{Object, Source, define_object, drop_object, params, refusal};
-use crate::calendar::{Window, next_suspension, suspended_until};
-use crate::definition::fleet::read_suspension;
 use crate::pg::{
     Code, Error, Privilege, Result, Table, TimeZone, Timestamp, as_read_committed, execute, now, wake_workers,
 };

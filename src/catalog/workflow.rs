@@ -3,10 +3,11 @@
 use std::ops::Deref;
 use std::rc::Rc;
 
+use workflow_core::definition::{did_you_mean, excerpt};
+use workflow_core::statechart::StateId;
+
 use super::{Object, Program};
-use crate::definition::{did_you_mean, excerpt};
 use crate::pg::{Code, Error, Identity, Reckoning, Result, Role, Span, Timestamp};
-use crate::statechart::StateId;
 use crate::store::Instance;
 
 #[derive(Clone)]

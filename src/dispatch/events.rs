@@ -2,9 +2,10 @@
 
 use std::rc::Rc;
 
+use workflow_core::definition::{Unhandled, excerpt};
+
 use super::{held, no_instance, wrong_status};
 use crate::catalog::{Object, Workflow};
-use crate::definition::{Unhandled, excerpt};
 use crate::pg::{Code, Error, Privilege, Result, Role, Stored, Timestamp, Word, now};
 use crate::step::{Cause, Input, Inspection, Live, describe, hold_place, is_any_stepping, is_stepping};
 use crate::store::prompts::{self, Prompt};

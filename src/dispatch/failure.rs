@@ -1,11 +1,12 @@
 //! The one failure path: classify, log the attempt, and then retry, take `on_error`, or open a problem.
 
+use workflow_core::definition::FailureKind;
+use workflow_core::statechart::{StateId, error_event};
+
 use super::settle::followed_through;
 use super::{creations, lock_instance_of, members, problems};
 use crate::catalog::{Object, Workflow};
-use crate::definition::FailureKind;
 use crate::pg::{Code, Error, Interval, Jsonb, Result, Stored, Table, Wait, now, object, subtransaction};
-use crate::statechart::{StateId, error_event};
 use crate::step::terms::Policies;
 use crate::step::{Cause, Input, Live, repeat_timer};
 use crate::store::{Attempt, Entry, EntryKind, Instance, ObjectKind, Status, Task, TaskStatus, lane};

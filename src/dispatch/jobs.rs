@@ -3,14 +3,15 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use workflow_core::definition::{Unhandled, Work};
+use workflow_core::statechart::StateId;
+
 use super::entries::{Turn, park_if_hindered};
 use super::{busy, lock_instance_of};
 use crate::catalog::{Object, Workflow};
-use crate::definition::{Unhandled, Work};
 use crate::pg::{
     Claim, Code, Error, Interval, LockSpace, Result, Stored, Wait, Word, clock, now, with_timeout,
 };
-use crate::statechart::StateId;
 use crate::step::terms::{Key, Terms};
 use crate::step::{Cause, Input, Live, Round, is_stepping, lock_for_round, results};
 use crate::store::{Entry, EntryKind, Instance, Status};

@@ -1,8 +1,9 @@
 //! Starting, pausing, resuming and stopping: at once if the instance is idle, and otherwise by a request.
 
+use workflow_core::definition::Work;
+
 use super::{busy, existing, wrong_status};
 use crate::catalog::{Object, Workflow};
-use crate::definition::Work;
 use crate::pg::{Claim, Code, Error, LockSpace, Result, Stored, Wait, Word};
 use crate::step::{
     Cause, Created, Inspection, Live, NewInstance, Removal, create, describe, exists, is_stepping,

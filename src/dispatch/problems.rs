@@ -2,11 +2,12 @@
 
 use std::rc::Rc;
 
+use workflow_core::definition::FailureKind;
+
 use super::failure::Failure;
 use super::resolve::applicable_actions;
 use super::{busy, lifecycle, unless_busy};
 use crate::catalog::{Object, Workflow, built_in_flow};
-use crate::definition::FailureKind;
 use crate::pg::{Json, Jsonb, Privilege, Result, Stored, Table, Wait, Word, is_impatient, log, now, object};
 use crate::step::{Cause, Input, Live, NewInstance, is_stepping};
 use crate::store::{

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use workflow_core::definition::{FailureKind, Work};
+
 use super::failure::{Failure, is_passing};
 use super::{children, creations, lifecycle, problems, tasks};
 use crate::catalog::Workflow;
-use crate::definition::{FailureKind, Work};
 use crate::pg::{Code, Error, Interval, Jsonb, Result, Stored, Table, Word, object, subtransaction, warn};
 use crate::step::{Cause, Input, Live, Migration, repeat_timer};
 use crate::store::{Entry, EntryKind, Instance, Loop, Problem, Status, Task, TaskStatus, lane, words};

@@ -1,10 +1,11 @@
 //! Results that could not be taken when they came.
 
+use workflow_core::definition::FailureKind;
+use workflow_core::statechart::StateId;
+
 use super::failure::{Failure, log_attempt};
 use super::problems;
-use crate::definition::FailureKind;
 use crate::pg::{Code, Error, Result, Table};
-use crate::statechart::StateId;
 use crate::step::results::routes;
 use crate::step::{Cause, Input, Live};
 use crate::store::{Entry, Status};

@@ -6,6 +6,7 @@ use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
 
 use lru::LruCache;
+use workflow_core::definition::FailureKind;
 
 use super::entries::{self, Turn};
 use super::failure::{self, Failure, is_passing};
@@ -13,7 +14,6 @@ use super::order::Order;
 use super::picker::Picker;
 use super::settle::followed_through;
 use crate::catalog::Object;
-use crate::definition::FailureKind;
 use crate::pg::settings::FAKE_OUTAGE;
 use crate::pg::{
     Claim, Code, Error, Interval, LockSpace, Result, Stored, Timestamp, Transactions, at_time,

@@ -3,10 +3,11 @@
 
 use std::cell::Cell;
 
+use workflow_core::statechart::MAX_MICROSTEPS;
+
 use super::{entries, events, held};
 use crate::catalog::Object;
 use crate::pg::{Code, Error, Result, check_stack_depth, clock, subtransaction};
-use crate::statechart::MAX_MICROSTEPS;
 use crate::step::is_stepping;
 use crate::store::prompts::{self, Collector, Prompt};
 use crate::store::{Entry, lane};

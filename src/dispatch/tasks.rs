@@ -1,14 +1,15 @@
 //! The ends of a task's attempts: completion, failure, an expired lease and a timeout.
 
+use workflow_core::definition::FailureKind;
+use workflow_core::statechart::error_event;
+
 use super::events::Delivery;
 use super::failure::{self, Failure};
 use super::{busy, results};
 use crate::catalog::{Object, Workflow};
-use crate::definition::FailureKind;
 use crate::pg::{
     Code, Error, Interval, Jsonb, Privilege, Result, Role, Span, Stored, Wait, notify, now, object,
 };
-use crate::statechart::error_event;
 use crate::step::terms::Policies;
 use crate::step::{Cause, Input, Live, arm_timeout, is_stepping};
 use crate::store::prompts::{self, Prompt};

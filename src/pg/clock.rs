@@ -5,10 +5,10 @@ use std::fmt;
 use std::ops::{Add, Sub};
 
 use pgrx::pg_sys::{self, Datum, Oid};
+use workflow_core::calendar::{DAY, SECOND, Zone};
 
 use super::value::{parse_as, printed};
 use super::{Result, Span, Value, settings};
-use crate::calendar::{DAY, SECOND, Zone};
 
 /// Microseconds since 2000, as in `timestamptz`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

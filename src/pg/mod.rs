@@ -79,7 +79,7 @@ pub(crate) use record::record;
 
 /// Runs once in each process that loads the library.
 pub fn initialize() {
-    crate::interrupts::set_check(check_for_interrupts);
+    workflow_core::interrupts::set_check(check_for_interrupts);
     settings::define();
     if settings::is_preloaded() {
         pool::reserve_shared_memory();

@@ -1,11 +1,11 @@
 //! Lengths of time that have months and days, as `interval` does.
 
 use pgrx::pg_sys::{self, Datum, Oid};
+use workflow_core::calendar::DAY;
 
 use super::error::catch;
 use super::value::parse_as;
 use super::{Interval, Result, TimeZone, Timestamp, Value};
-use crate::calendar::DAY;
 
 /// Beyond this the server's arithmetic could leave the range of timestamps.
 const LONGEST: Interval = Interval(100_000 * 366 * DAY);

@@ -3,9 +3,9 @@
 use std::ffi::c_long;
 
 use pgrx::pg_sys;
+use workflow_core::calendar::{SECOND, Zone};
 
 use super::text;
-use crate::calendar::{SECOND, Zone};
 
 /// The server keeps a zone for the life of the process.
 #[derive(Clone, Copy, Debug)]

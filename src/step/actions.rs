@@ -1,13 +1,14 @@
 //! What each kind of action does.
 
+use workflow_core::definition::{Effect, Recipient, Send, SetAside};
+use workflow_core::statechart::{BlockId, Configuration};
+
 use super::run::Run;
 use crate::catalog::{Object, check_key, check_object, check_size};
-use crate::definition::{Effect, Recipient, Send, SetAside};
 use crate::pg::{
     Code, Error, Jsonb, Privilege, Result, Table, Word, check_for_interrupts, check_stack_depth,
     in_scratch_memory, now, object,
 };
-use crate::statechart::{BlockId, Configuration};
 use crate::store::{self, Entry, EntryKind, Instance, ObjectKind};
 
 /// Named actions can name each other many times over.

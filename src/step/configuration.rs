@@ -1,8 +1,9 @@
 //! A configuration as it is stored: by the names of states, never by their numbers.
 
+use workflow_core::statechart::{Chart, Configuration, StateId};
+
 use crate::catalog::Workflow;
 use crate::pg::{Code, Error, Result};
-use crate::statechart::{Chart, Configuration, StateId};
 use crate::store::Instance;
 
 pub fn load(workflow: &Workflow, instance: &Instance) -> Result<Configuration> {

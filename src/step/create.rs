@@ -1,11 +1,12 @@
 //! Making an instance, and starting it.
 
+use workflow_core::definition::ConstantId;
+use workflow_core::statechart::Configuration;
+
 use super::run::Run;
 use super::{Cause, Input, Live, describe, is_stepping};
 use crate::catalog::{Object, Workflow, check_size};
-use crate::definition::ConstantId;
 use crate::pg::{Code, Error, Jsonb, Result, Stored};
-use crate::statechart::Configuration;
 use crate::store::{Idempotency, Instance, Item, Status};
 
 pub struct NewInstance<'a> {

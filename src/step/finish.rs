@@ -74,9 +74,9 @@ impl Live {
     fn end_loops(&mut self, stops_children: bool) {
         for mut round in self.has_loops.then(|| Loop::of(self.id)).into_iter().flatten() {
             if stops_children && round.status != LoopStatus::Stopped {
-                loops::end_join(self, &mut round, crate::definition::Unfinished::Stop);
+                loops::end_join(self, &mut round, workflow_core::definition::Unfinished::Stop);
             } else if matches!(round.status, LoopStatus::Open | LoopStatus::Failed) {
-                loops::end_join(self, &mut round, crate::definition::Unfinished::Leave);
+                loops::end_join(self, &mut round, workflow_core::definition::Unfinished::Leave);
             }
         }
     }

@@ -2,11 +2,14 @@
 
 use std::collections::HashSet;
 
+use workflow_core::statechart::{
+    Configuration, Host, Interpreter, Moment, Site, StateId, Transition, is_reserved,
+};
+
 use super::run::Run;
 use super::{Cause, configuration};
 use crate::catalog::Workflow;
 use crate::pg::{Jsonb, Result};
-use crate::statechart::{Configuration, Host, Interpreter, Moment, Site, StateId, Transition, is_reserved};
 use crate::store::Instance;
 
 pub struct Inspection<'a> {

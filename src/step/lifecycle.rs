@@ -1,10 +1,11 @@
 //! What an operator can do to an instance.
 
+use workflow_core::definition::Work;
+use workflow_core::statechart::StateId;
+
 use super::actions::{Field, assign};
 use super::{Cause, Input, Live, loops};
-use crate::definition::Work;
 use crate::pg::{Error, Jsonb, Result};
-use crate::statechart::StateId;
 use crate::store::{Entry, EntryKind, Loop, LoopStatus, Status, Task, lane, prompts};
 
 impl Live {

@@ -4,14 +4,15 @@ use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 use std::rc::Rc;
 
+use workflow_core::definition::Due;
+use workflow_core::statechart::{Configuration, Interpreter, StateId};
+
 use super::configuration::{self, leaf_names, recorded_names};
 use super::history;
 use super::results::may_be_stranded;
 use super::run::Run;
 use crate::catalog::{Object, Workflow};
-use crate::definition::Due;
 use crate::pg::{Code, Error, Json, Jsonb, Result, Role, Stored, actor, now, object, undoing_settings};
-use crate::statechart::{Configuration, Interpreter, StateId};
 use crate::store::prompts::{self, Prompt};
 use crate::store::{Completion, Entry, EntryKind, Instance, Status};
 
@@ -153,7 +154,7 @@ impl DerefMut for Live {
 }
 
 pub fn describe(object: &Object, key: &str) -> String {
-    format!("instance \"{}\" of {object}", crate::definition::excerpt(key))
+    format!("instance \"{}\" of {object}", workflow_core::definition::excerpt(key))
 }
 
 pub fn summary<'a>(object: &'a Object, instance: &'a Instance, status: &'a str) -> Json<'a> {

@@ -1,16 +1,17 @@
 //! Adding items to a loop, and deciding its join.
 
+use workflow_core::definition::{
+    Creation, Expression, FailureKind, Items, Join, OnItemError, Spawn, Unfinished, WaitFor, Work, excerpt,
+};
+use workflow_core::statechart::{Configuration, StateId, done_event};
+
 use super::run::Run;
 use super::scope::Scope;
 use super::{Cause, Created, Input, Live, NewInstance, create};
 use crate::catalog::{Object, Workflow, check_key, check_object};
-use crate::definition::{
-    Creation, Expression, FailureKind, Items, Join, OnItemError, Spawn, Unfinished, WaitFor, Work, excerpt,
-};
 use crate::pg::{
     Code, Error, Jsonb, Privilege, Result, Stored, Table, check_for_interrupts, in_scratch_memory, object,
 };
-use crate::statechart::{Configuration, StateId, done_event};
 use crate::store::{
     Entry, EntryKind, Instance, Item, ItemStatus, Loop, LoopStatus, ObjectKind, Status, lane, prompts,
 };

@@ -1,13 +1,14 @@
 //! The timers and the work that a state owns. They begin on entry, and leaving cancels them.
 
+use workflow_core::definition::{self, Due, Queue, Work};
+use workflow_core::statechart::{Configuration, StateId};
+
 use super::results::may_be_stranded;
 use super::run::Run;
 use super::terms::{self, Arming, Key, Terms};
 use super::{Cause, Live, history, loops};
 use crate::catalog::{Workflow, check_name, check_size};
-use crate::definition::{self, Due, Queue, Work};
 use crate::pg::{Code, Error, Jsonb, Result, Span, Stored, Table, now};
-use crate::statechart::{Configuration, StateId};
 use crate::store::{Entry, EntryKind, Instance, Status, Task, TaskStatus};
 
 impl Run<'_> {

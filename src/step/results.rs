@@ -1,12 +1,13 @@
 //! The result of a state's work. One that the state's `on_done` refuses is kept, so that the work need not
 //! be done again.
 
+use workflow_core::definition::Work;
+use workflow_core::statechart::{Interpreter, StateId, Transition, done_event};
+
 use super::run::Run;
 use super::{Cause, Input, Live};
 use crate::catalog::Workflow;
-use crate::definition::Work;
 use crate::pg::{Jsonb, Result};
-use crate::statechart::{Interpreter, StateId, Transition, done_event};
 use crate::store::{Entry, EntryKind, Instance, Status, prompts};
 
 /// The transitions that wait for the state to be done, nearest first.

@@ -4,13 +4,14 @@ use std::collections::VecDeque;
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
+use workflow_core::definition::Job;
+use workflow_core::statechart::StateId;
+
 use super::actions::{Field, assign};
 use super::run::{Run, guard_name};
 use super::{Cause, Live, Stepping, configuration};
 use crate::catalog::Workflow;
-use crate::definition::Job;
 use crate::pg::{Jsonb, Result, Stored, Wait, undoing_settings, wait_as_the_weaker};
-use crate::statechart::StateId;
 use crate::store::Instance;
 
 /// A caller who has the lock may be waiting for a row that the round has written. Then the round gives way.

@@ -3,14 +3,15 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
+use workflow_core::definition::excerpt;
+use workflow_core::statechart::{
+    BlockId, Configuration, Fault, GuardId, Host, Kind, MAX_MICROSTEPS, Moment, Site, StateId, done_event,
+};
+
 use super::scope::Scope;
 use super::{Cause, results};
 use crate::catalog::{Workflow, check_size};
-use crate::definition::excerpt;
 use crate::pg::{Code, Error, Json, Jsonb, MAX_VALUE_BYTES, Result, check_for_interrupts, in_scratch_memory};
-use crate::statechart::{
-    BlockId, Configuration, Fault, GuardId, Host, Kind, MAX_MICROSTEPS, Moment, Site, StateId, done_event,
-};
 use crate::store::{Completion, Instance};
 
 /// Events that no transition takes are not microsteps, yet they must end too.

@@ -3,15 +3,16 @@
 use std::cell::Cell;
 use std::collections::BTreeMap;
 
+use workflow_core::definition::{Expression, Guard, SqlId};
+use workflow_core::statechart::{Configuration, GuardId};
+
 use super::Cause;
 use super::configuration::leaf_names;
 use crate::catalog::Workflow;
-use crate::definition::{Expression, Guard, SqlId};
 use crate::pg::{
     Bindings, Error, Json, Jsonb, MAX_VALUE_BYTES, OwnerSql, Param, Result, Variable, check_for_interrupts,
     check_stack_depth, now, too_large,
 };
-use crate::statechart::{Configuration, GuardId};
 use crate::store::{Instance, Item};
 
 #[derive(Clone, Copy)]

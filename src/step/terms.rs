@@ -2,12 +2,12 @@
 //! instance that they apply to, as a map of their keys.
 
 use either::Either;
+use workflow_core::definition::{Due, FailureKind, Length, Retry, SqlId, Term, Work, excerpt, misreading};
+use workflow_core::statechart::StateId;
 
 use super::scope::Scope;
 use crate::catalog::Workflow;
-use crate::definition::{Due, FailureKind, Length, Retry, SqlId, Term, Work, excerpt, misreading};
 use crate::pg::{Error, Interval, Json, Jsonb, Result, Span, Timestamp, Word, now, object};
-use crate::statechart::StateId;
 use crate::store::{Instance, words};
 
 const USUAL_RETRY: Retry = Retry { retries: Term::Fixed(5), delay: None, backoff: None, max_delay: None };

@@ -1,7 +1,8 @@
 //! Loading a lookup's query into its table. Readers see the old rows until the new ones commit.
 
+use workflow_core::definition::excerpt;
+
 use crate::catalog::{Object, check_key, check_name, define_lookup};
-use crate::definition::excerpt;
 use crate::pg::{
     Bindings, Code, Error, Jsonb, OwnerSql, Param, Reckoning, Result, Shape, Span, Stored, Table, Variable,
     now,

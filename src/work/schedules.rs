@@ -1,8 +1,9 @@
 //! When a group runs. An enabled group with a schedule has one entry on the agenda, for its next time.
 
+use workflow_core::definition::fleet::{Missed, Restart};
+
 use super::groups::Group;
 use crate::catalog::{self, GroupPlan, Object};
-use crate::definition::fleet::{Missed, Restart};
 use crate::pg::{Interval, Result, Table, Timestamp, check_for_interrupts, now};
 use crate::store::{Entry, EntryKind, GroupState, RunStatus, lane};
 

@@ -11,14 +11,15 @@ const LEVELS: &[&[&str]] = &[
     &["dispatch"],
     &["step", "work"],
     &["catalog"],
-    &["store", "definition"],
+    &["store"],
     &["pg"],
+    &["definition"],
     &["statechart", "calendar"],
     &["interrupts"],
 ];
 
 struct SourceFile {
-    /// Relative to src/.
+    /// Relative to its crate's src/.
     path: PathBuf,
     /// The module of the crate's root that the file is in, or "lib".
     layer: String,
@@ -73,7 +74,11 @@ fn tokens(source: &str) -> Vec<String> {
 }
 
 fn source_files() -> Vec<SourceFile> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+    ["src", "core/src"].into_iter().flat_map(source_files_in).collect()
+}
+
+fn source_files_in(folder: &str) -> Vec<SourceFile> {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
     let read = |file: PathBuf| {
         let path = file.strip_prefix(&root).unwrap().to_owned();
         let layer = path.iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs").to_owned();
@@ -127,6 +132,6 @@ fn unsafe_code_is_confined_to_pg() {
 }
 
 #[test]
-fn the_lowest_level_does_not_use_pgrx() {
-    assert_no_file(|file| level(&file.layer) == Some(LEVELS.len() - 1) && file.mentions("pgrx"));
+fn the_core_does_not_use_pgrx() {
+    assert!(!source_files_in("core/src").iter().any(|file| file.mentions("pgrx")));
 }

@@ -9,7 +9,8 @@ source "$(dirname "$0")/../../scripts/common.sh"
 CARGO_TARGET_DIR=$(realpath "${CARGO_TARGET_DIR:-target}")
 export CARGO_TARGET_DIR
 checkout=$CARGO_TARGET_DIR/releases/$1
-tests/upgrade/extract.sh "$1" "$checkout" Cargo.toml Cargo.lock src sql workflow_engine.control
+mapfile -t parts < <(git ls-tree --name-only "$1" Cargo.toml Cargo.lock core src sql workflow_engine.control)
+tests/upgrade/extract.sh "$1" "$checkout" "${parts[@]}"
 
 # It shares the dependencies' builds. Under the same name it would overwrite the present library.
 sed -i 's/^\[lib\]/&\nname = "earlier_release"/' "$checkout/Cargo.toml"

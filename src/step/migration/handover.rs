@@ -4,14 +4,15 @@
 use std::collections::HashSet;
 use std::mem::discriminant;
 
+use workflow_core::definition::{ConstantId, Due, SqlId, Term, Work};
+use workflow_core::statechart::{Configuration, StateId, done_state};
+
 use super::Migration;
 use super::timers::{self, Timing, amount, bare_sql};
 use crate::catalog::{Workflow, check_size};
-use crate::definition::{ConstantId, Due, SqlId, Term, Work};
 use crate::pg::{
     Interval, Json, Jsonb, Result, Span, Stored, Timestamp, Word, at_time, check_for_interrupts, now,
 };
-use crate::statechart::{Configuration, StateId, done_state};
 use crate::step::run::{Run, locate};
 use crate::step::scope::Scope;
 use crate::step::terms::{self, Arming, Key, Terms};
@@ -224,7 +225,11 @@ impl<'a> Handover<'a> {
     }
 
     /// Release 0.1 did not store it, and gave every month 30 days.
-    fn armed_at(&self, entry: &Entry, length: Option<crate::definition::Length>) -> Result<Timestamp> {
+    fn armed_at(
+        &self,
+        entry: &Entry,
+        length: Option<workflow_core::definition::Length>,
+    ) -> Result<Timestamp> {
         Ok(match (entry.armed_at, length) {
             (Some(time), _) => time,
             (None, Some(Term::Fixed(id))) => entry.due_at + Interval(-self.from.span(id)?.rough_length().0),

@@ -5,12 +5,13 @@ mod timers;
 
 use std::collections::{BTreeMap, HashMap};
 
+use workflow_core::statechart::{Configuration, Kind, StateId, done_event};
+
 use self::handover::Handover;
 use super::configuration::{self, leaf_names, recorded_names};
 use super::{Cause, Live};
 use crate::catalog::Workflow;
 use crate::pg::{Error, Result, object};
-use crate::statechart::{Configuration, Kind, StateId, done_event};
 use crate::store::{Entry, EntryKind, History, Instance};
 
 pub struct Migration {

@@ -2,10 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use workflow_core::definition::{Due, Length, SqlId, Term, Timer};
+use workflow_core::statechart::{EventPattern, StateId};
+
 use crate::catalog::Workflow;
-use crate::definition::{Due, Length, SqlId, Term, Timer};
 use crate::pg::{Result, Span};
-use crate::statechart::{EventPattern, StateId};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Effect {
@@ -32,7 +33,7 @@ pub enum Timing {
 }
 
 pub fn bare_sql(workflow: &Workflow, id: SqlId) -> String {
-    crate::definition::bare_sql(&workflow.code.sql[id.0].text)
+    workflow_core::definition::bare_sql(&workflow.code.sql[id.0].text)
 }
 
 pub fn amount(workflow: &Workflow, length: Length) -> Result<Amount> {

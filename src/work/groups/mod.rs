@@ -6,9 +6,10 @@ mod suspended;
 
 use std::rc::Rc;
 
+use workflow_core::definition::fleet::{OnFailure, Overlap, Target};
+
 use self::needs::{UNFINISHED, UNSUCCESSFUL, skip_dependants, skip_unstarted, unblock};
 use crate::catalog::{GroupPlan, Object};
-use crate::definition::fleet::{OnFailure, Overlap, Target};
 use crate::pg::{Code, Error, Jsonb, Privilege, Result, Stored, Table, Timestamp, Word, actor, now, object};
 use crate::store::{
     Entry, EntryKind, GroupState, Instance, Member, MemberStatus, ObjectKind, Run, RunStatus, Watched,

@@ -1,10 +1,11 @@
 //! A member that has failed for a problem, or was passed over while suspended, may still finish.
 //! Its run then goes on, even if it had ended.
 
+use workflow_core::definition::fleet::OnFailure;
+
 use super::Group;
 use super::needs::{reconsider, skip_unstarted};
 use crate::catalog::GroupPlan;
-use crate::definition::fleet::OnFailure;
 use crate::pg::{Result, Stored, rows};
 use crate::store::{Member, MemberStatus, Run, RunStatus, Watched, Watcher};
 

@@ -37,12 +37,12 @@ const PLACES: &[(&str, &str, &str)] = &[
 ];
 
 fn schema() -> Json {
-    serde_json::from_str(include_str!("../../../schema/definition.schema.json")).unwrap()
+    serde_json::from_str(include_str!("../../../../schema/definition.schema.json")).unwrap()
 }
 
 /// For each source, what Ajv has against it.
 fn objections(sources: &[String]) -> Vec<Option<String>> {
-    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/tools/check-schema.mjs");
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/../tests/tools/check-schema.mjs");
     let mut node =
         Command::new("node").arg(script).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let sent = serde_json::to_writer(node.stdin.take().unwrap(), sources);

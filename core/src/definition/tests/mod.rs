@@ -45,7 +45,7 @@ pub fn with_states(states: &str) -> String {
 
 /// The definitions in examples/*.sql.
 pub fn examples() -> Vec<String> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples");
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../examples");
     let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
     let mut found = Vec::new();
     for path in paths.filter(|path| path.extension().is_some_and(|it| it == "sql")) {

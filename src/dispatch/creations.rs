@@ -8,11 +8,6 @@ use crate::step::Live;
 use crate::step::terms::Policies;
 use crate::store::{Entry, EntryKind};
 
-pub fn is_creation(kind: EntryKind) -> bool {
-    use EntryKind::{Create, Flow, Member, Resolved, Spawn};
-    matches!(kind, Spawn | Create | Member | Flow | Resolved)
-}
-
 /// The attempt has been logged. `live` is the parent, if the entry is the parent's.
 pub fn has_failed(
     (workflow, mut live): (&Workflow, Option<Live>),

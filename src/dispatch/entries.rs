@@ -6,7 +6,9 @@ use super::{
 use crate::catalog::Object;
 use crate::pg::{Interval, Result, Stored, Timestamp, Wait, now};
 use crate::step::{Cause, Input, Live, Removal, is_stepping, repeat_timer};
-use crate::store::{Entry, EntryKind, GroupState, Instance, Run, RunStatus, Slot, Status, lane};
+use crate::store::{
+    Entry, EntryKind, GroupState, Instance, Run, RunStatus, Slot, Status, WhenHindered, lane,
+};
 use crate::work::groups::Group;
 use crate::work::lookups;
 
@@ -27,84 +29,96 @@ pub enum Turn {
 pub fn run(entry: &Stored<Entry>) -> Result<Turn> {
     use EntryKind as Kind;
     // The lock keeps the object from being dropped under its entry.
-    let object = Object::by_id(entry.workflow_id)?;
-    match entry.kind {
-        Kind::Job => return jobs::run(&object, entry),
-        Kind::Refresh => return lookups::refresh(&object).map(|()| Turn::Ran),
-        _ => {}
-    }
-    let mut row = lock_instance_of(entry)?;
-    if let Some(turn) = park_if_hindered(&object, entry, row.as_mut())? {
-        return Ok(turn);
-    }
-    if !entry.try_delete() {
-        return gone_or_busy(entry);
-    }
+    let object = &Object::by_id(entry.workflow_id)?;
+    let once = |work: &dyn Fn(Option<Stored<Instance>>) -> Result<()>| take_and_run(object, entry, work);
+    // With no instance, it has been deleted.
+    let on_instance =
+        |work: &dyn Fn(Live) -> Result<()>| once(&|row| row.map_or(Ok(()), |row| work(Live::open(row)?)));
+    let if_running = |work: &dyn Fn(Live) -> Result<()>| {
+        on_instance(&|live| if live.status == Status::Running { work(live) } else { Ok(()) })
+    };
     let group = || {
         let state = unless_busy(GroupState::BY_ID.find(&[&object.id]).lock_first(Wait::No))?;
         Ok(Group::locked(object.clone(), state.ok_or_else(busy)?))
     };
     let subject = entry.subject.unwrap_or_default();
-    match (entry.kind, row) {
-        (Kind::Event | Kind::Send | Kind::Held, row) => events::run(entry, row)?,
-        (Kind::Wake, _) => {
-            // One wake serves all that is parked, so an old snapshot must not use it up.
-            Entry::BY_KEY.find(&[&entry.workflow_id, &entry.key, &lane::PARKED]).require_current()?;
-            Entry::unpark(entry.workflow_id, &entry.key);
-        }
-        (Kind::Cascade, _) => children::cascade(entry)?,
-        (Kind::Create, _) => children::create_for_other_owner(&object, entry)?,
-        (Kind::Flow, _) => problems::start_own_flow(&object, entry)?,
-        (Kind::Resolved, _) => problems::end_flow(&object, entry)?,
-        (Kind::Member, _) => members::start(&object, entry, group)?,
-        (Kind::Schedule, _) => group()?.tick(entry.due_at)?,
-        (Kind::Outcome, _) => group()?.take_outcome(subject, &entry.payload())?,
-        (Kind::StopRun, _) => {
-            let group = group()?;
-            Run::by_id(subject)
-                .filter(|run| run.status == RunStatus::Running)
-                .map(|run| group.stop(run))
-                .transpose()?;
-        }
-        (_, Some(row)) => run_for_instance(entry, Live::open(row)?)?,
-        // Its instance has been deleted.
-        (_, None) => {}
-    }
-    Ok(Turn::Ran)
-}
-
-fn run_for_instance(entry: &Entry, mut live: Live) -> Result<()> {
-    use EntryKind as Kind;
     match entry.kind {
+        Kind::Event | Kind::Send | Kind::Held => once(&|row| events::run(entry, row)),
+        Kind::Timer => if_running(&|mut live| repeat_timer(&live, entry).and_then(|()| live.fire(entry))),
+        Kind::Always => {
+            if_running(&|mut live| live.step(&Cause::entry("always", entry), Input::Always).map(drop))
+        }
+        // It only stands for its problem.
+        Kind::Migrate => once(&|_| Ok(())),
+
         Kind::Start | Kind::Pause | Kind::Resume | Kind::Stop | Kind::Delete => {
-            lifecycle::run_request(entry, live)
+            on_instance(&|live| lifecycle::run_request(entry, live))
         }
-        Kind::Expire if live.has_children_to_create() => {
-            entry.again(now() + BETWEEN_TRIES_TO_EXPIRE).add();
-            Ok(())
-        }
-        Kind::Expire => {
-            live.remove(Removal::Expire);
-            expire_more(entry)
-        }
-        Kind::Spawn => children::create_next(&live, entry),
-        Kind::Report => children::take_reports(&live, entry),
-        Kind::Assign => {
+        Kind::Expire => on_instance(&|live| expire(entry, live)),
+        Kind::Wake => once(&|_| wake(entry)),
+
+        Kind::Job => jobs::run(object, entry),
+        Kind::Lease | Kind::Timeout | Kind::Notify => if_running(&|mut live| tasks::run(&mut live, entry)),
+        Kind::Assign => on_instance(&|mut live| {
             live.record_unheard("assign", &Cause::entry("assign", entry));
             live.row.save();
             Ok(())
-        }
-        Kind::Result => results::run(&mut live, entry),
-        _ if live.status != Status::Running => Ok(()),
-        Kind::Timer => {
-            repeat_timer(&live, entry)?;
-            live.fire(entry)
-        }
-        Kind::Always => live.step(&Cause::entry("always", entry), Input::Always).map(drop),
-        Kind::Join => children::decide_join(&mut live, entry),
-        Kind::Failure => super::failure::give_up_on_work(live, entry),
-        _ => tasks::run(&mut live, entry),
+        }),
+        Kind::Result => on_instance(&|mut live| results::run(&mut live, entry)),
+        Kind::Failure => if_running(&|live| super::failure::give_up_on_work(live, entry)),
+
+        Kind::Spawn => on_instance(&|live| children::create_next(&live, entry)),
+        Kind::Create => once(&|_| children::create_for_other_owner(object, entry)),
+        Kind::Report => on_instance(&|live| children::take_reports(&live, entry)),
+        Kind::Join => if_running(&|mut live| children::decide_join(&mut live, entry)),
+        Kind::Cascade => once(&|_| children::cascade(entry)),
+
+        Kind::Flow => once(&|_| problems::start_own_flow(object, entry)),
+        Kind::Resolved => once(&|_| problems::end_flow(object, entry)),
+
+        Kind::Schedule => once(&|_| group()?.tick(entry.due_at)),
+        Kind::Member => once(&|_| members::start(object, entry, group)),
+        Kind::Outcome => once(&|_| group()?.take_outcome(subject, &entry.payload())),
+        Kind::StopRun => once(&|_| {
+            let group = group()?;
+            Run::by_id(subject)
+                .filter(|run| run.status == RunStatus::Running)
+                .map_or(Ok(()), |run| group.stop(run))
+        }),
+        Kind::Refresh => lookups::refresh(object).map(|()| Turn::Ran),
     }
+}
+
+/// Locks the entry's instance, if it has one, and takes the entry off the agenda.
+fn take_and_run(
+    object: &Object,
+    entry: &Stored<Entry>,
+    work: &dyn Fn(Option<Stored<Instance>>) -> Result<()>,
+) -> Result<Turn> {
+    let mut row = lock_instance_of(entry)?;
+    if let Some(turn) = park_if_hindered(object, entry, row.as_mut())? {
+        return Ok(turn);
+    }
+    if !entry.try_delete() {
+        return gone_or_busy(entry);
+    }
+    work(row).map(|()| Turn::Ran)
+}
+
+fn wake(entry: &Entry) -> Result<()> {
+    // One wake serves all that is parked, so an old snapshot must not use it up.
+    Entry::BY_KEY.find(&[&entry.workflow_id, &entry.key, &lane::PARKED]).require_current()?;
+    Entry::unpark(entry.workflow_id, &entry.key);
+    Ok(())
+}
+
+fn expire(entry: &Entry, live: Live) -> Result<()> {
+    if live.has_children_to_create() {
+        entry.again(now() + BETWEEN_TRIES_TO_EXPIRE).add();
+        return Ok(());
+    }
+    live.remove(Removal::Expire);
+    expire_more(entry)
 }
 
 fn gone_or_busy(entry: &Stored<Entry>) -> Result<Turn> {
@@ -118,12 +132,11 @@ pub fn park_if_hindered(
     row: Option<&mut Stored<Instance>>,
 ) -> Result<Option<Turn>> {
     let instance: Option<&Instance> = row.as_deref().map(|row| &**row);
-    let starts =
-        matches!(entry.kind, EntryKind::Start | EntryKind::Create | EntryKind::Member | EntryKind::Flow);
-    let is_exempt = matches!(entry.kind, EntryKind::Schedule | EntryKind::Outcome | EntryKind::StopRun);
-    if is_exempt || (entry.lane == lane::REQUEST && !starts) {
-        return Ok(None);
-    }
+    let starts = match entry.kind.rules().when_hindered {
+        WhenHindered::Runs => return Ok(None),
+        WhenHindered::WaitsToStart => true,
+        WhenHindered::Waits => false,
+    };
     let row_name = match instance {
         Some(instance) => instance.row_name.clone(),
         None => entry.payload.as_ref().filter(|_| starts).and_then(|payload| payload.get_text("row_name")),

@@ -9,7 +9,9 @@ use crate::catalog::{Object, Workflow};
 use crate::pg::{Code, Error, Interval, Jsonb, Result, Stored, Table, Wait, now, object, subtransaction};
 use crate::step::terms::Policies;
 use crate::step::{Cause, Input, Live, repeat_timer};
-use crate::store::{Attempt, Entry, EntryKind, Instance, ObjectKind, Status, Task, TaskStatus, lane};
+use crate::store::{
+    Attempt, Entry, EntryKind, Instance, ObjectKind, OnFailure, Status, Task, TaskStatus, lane,
+};
 use crate::work::lookups;
 
 /// Stored messages are cut here, since an error may quote a whole value.
@@ -157,7 +159,7 @@ pub fn record(seen: &Stored<Entry>, failure: &Failure, may_recover: bool) -> Res
     entry.attempts += 1;
     let state = origin.map(|id| workflow.chart[id].name.to_string()).filter(|name| !name.is_empty());
     log_attempt(&entry, live.as_deref(), state, &failure);
-    if creations::is_creation(entry.kind) {
+    if entry.kind.rules().on_failure == OnFailure::FailCreation {
         return creations::has_failed((&workflow, live), entry, &failure, may_recover);
     }
     if let Some(live) = live.as_mut().filter(|live| live.status != Status::Completed) {

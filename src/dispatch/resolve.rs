@@ -9,7 +9,9 @@ use super::{children, creations, lifecycle, problems, tasks};
 use crate::catalog::Workflow;
 use crate::pg::{Code, Error, Interval, Jsonb, Result, Stored, Table, Word, object, subtransaction, warn};
 use crate::step::{Cause, Input, Live, Migration, repeat_timer};
-use crate::store::{Entry, EntryKind, Instance, Loop, Problem, Status, Task, TaskStatus, lane, words};
+use crate::store::{
+    Entry, EntryKind, Instance, Loop, Problem, Remedies, Status, Task, TaskStatus, lane, words,
+};
 
 words! {
     pub enum Action {
@@ -23,16 +25,12 @@ words! {
 }
 
 pub fn applicable_actions(problem: &Problem, entry: &Entry, instance: Option<&Instance>) -> Vec<Action> {
-    use EntryKind as Kind;
-    // Children would never learn of a deletion, stop or pause whose entry was dropped.
-    let may_drop = !matches!(entry.kind, Kind::Cascade | Kind::Delete);
-    let may_step = may_drop && instance.is_some_and(Instance::is_live) && entry.kind != Kind::Stop;
-    // To skip one of these would leave the instance waiting for ever.
-    let is_awaited =
-        matches!(entry.kind, Kind::Start | Kind::Result | Kind::Join | Kind::Report | Kind::Lease);
+    let remedies = entry.kind.rules().remedies;
+    let may_drop = remedies != Remedies::OnlyRetry;
+    let may_step = may_drop && remedies != Remedies::NoStep && instance.is_some_and(Instance::is_live);
     let actions = [
-        (Action::Retry, entry.kind != Kind::Migrate),
-        (Action::Skip, may_drop && !is_awaited),
+        (Action::Retry, remedies != Remedies::NoRetry),
+        (Action::Skip, may_drop && remedies != Remedies::NoSkip),
         (Action::Restart, may_step),
         (Action::RestartProblemFlow, problem.flow_id.is_some()),
         (Action::Move, may_step),

@@ -3,8 +3,8 @@
 use super::{Cause, Live, loops};
 use crate::pg::{Interval, Result, Timestamp, fake_now, notify, now, object};
 use crate::store::{
-    Completion, Entry, EntryKind, Instance, ItemStatus, Loop, LoopStatus, MemberStatus, Registration,
-    SetAside, Status, Watched, Watcher, lane,
+    Completion, EndsWith, Entry, EntryKind, Instance, ItemStatus, Loop, LoopStatus, MemberStatus,
+    Registration, SetAside, Status, Watched, Watcher, lane,
 };
 
 /// Instances that end close together expire together, so that a worker wakes once and deletes them in batches.
@@ -50,11 +50,14 @@ impl Live {
     }
 
     fn takes_along(&self, entry: &Entry) -> bool {
-        use EntryKind::{Cascade, Delete, Report, Spawn};
-        if !entry.kind.is_event() {
-            return entry.instance_id == Some(self.id)
-                && !matches!(entry.kind, Spawn | Report | Cascade | Delete);
+        match entry.kind.rules().ends_with {
+            EndsWith::Completion => entry.instance_id == Some(self.id),
+            EndsWith::Nondelivery => self.takes_event_along(entry),
+            EndsWith::Deletion | EndsWith::Object => false,
         }
+    }
+
+    fn takes_event_along(&self, entry: &Entry) -> bool {
         // Its sender may not have seen the instance yet, or have been release 0.1, which bound no event.
         let was_made_since =
             entry.armed_at.map_or(entry.queued_at >= self.created_at, |it| it > self.created_at);

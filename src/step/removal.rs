@@ -3,8 +3,8 @@
 use super::{Live, loops};
 use crate::pg::now;
 use crate::store::{
-    Attempt, Entry, EntryKind, History, Idempotency, Instance, Item, Loop, Note, Problem, Registration,
-    SetAside, Status, Task, lane,
+    Attempt, EndsWith, Entry, EntryKind, History, Idempotency, Instance, Item, Loop, Note, Problem,
+    Registration, SetAside, Status, Task, lane,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,15 +39,7 @@ impl Live {
         let is_own =
             |owner: Option<i64>| owner.map_or(is_newest && removal == Removal::Delete, |owner| owner == id);
         Entry::BY_KEY.find(&address).for_each(|entry| {
-            // What is left of a cascade still has children to reach, and others wait for these answers.
-            let outlasts = matches!(
-                entry.kind,
-                EntryKind::Cascade
-                    | EntryKind::Create
-                    | EntryKind::Member
-                    | EntryKind::Flow
-                    | EntryKind::Wake
-            );
+            let outlasts = entry.kind.rules().ends_with == EndsWith::Object;
             if !outlasts && is_own(entry.instance_id) {
                 entry.withdraw();
             } else if outlasts && entry.lane == lane::FAILED && entry.withdraw() {

@@ -3,105 +3,10 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use super::{Instance, Problem, Status};
+use super::{EntryKind, Instance, Problem, Status, lane};
 use crate::pg::{
     Anchor, FRONT, Index, Jsonb, Lead, Place, Sequence, Stored, Table, Timestamp, now, record, wake_workers,
 };
-
-/// Where an entry waits. The first three are run, and an address's requests come before its steps.
-pub mod lane {
-    pub const REQUEST: i16 = 0;
-    pub const STEP: i16 = 1;
-    pub const JOB: i16 = 2;
-    /// An event that nothing has taken yet.
-    pub const HELD: i16 = 3;
-    /// Due, but its instance is paused, suspended or behind a failed event.
-    pub const PARKED: i16 = 4;
-    /// It has an open problem.
-    pub const FAILED: i16 = 5;
-}
-
-words! {
-    /// `subject` is given in brackets.
-    pub enum EntryKind {
-        /// [the timer's place in its state]
-        Timer,
-        Event,
-        Send,
-        Held,
-        Job,
-        Start,
-        Pause,
-        Resume,
-        Stop,
-        Delete,
-        /// The end of a suspension, or of whatever else kept entries parked.
-        Wake,
-        /// The end of a completed instance's retention.
-        Expire,
-        /// [task]
-        Lease,
-        /// [task]
-        Timeout,
-        /// [task] A retry's delay is over, which listeners are told.
-        Notify,
-        /// The result of a state's work, which its instance could not take at once.
-        Result,
-        /// [task or loop] Work has failed for good.
-        Failure,
-        /// A task has been assigned from inside its instance's step, which history is still to record.
-        Assign,
-        /// Eventless transitions may hold, though no step has been taken.
-        Always,
-        /// [version] A migration has found a state missing.
-        Migrate,
-        /// [loop] Its next child is to be created.
-        Spawn,
-        /// [loop] A child is to be created as its own owner.
-        Create,
-        /// [loop] What has become of a child.
-        Report,
-        /// [loop] Its join is to be looked at.
-        Join,
-        /// [loop] An operation is to be passed on to its children.
-        Cascade,
-        /// [problem] A flow of the user's own is to be started.
-        Flow,
-        /// [problem] Its flow is to be told that it is over.
-        Resolved,
-        /// A group's scheduled time.
-        Schedule,
-        /// [run] A member, which is an instance or a group, is to be started.
-        Member,
-        /// [run] What has become of a member.
-        Outcome,
-        /// [run] A nested group's run is to be stopped.
-        StopRun,
-        /// A lookup is to be loaded again.
-        Refresh,
-    }
-}
-
-impl EntryKind {
-    pub fn lane(self) -> i16 {
-        match self {
-            Self::Job | Self::Refresh => lane::JOB,
-            Self::Start | Self::Pause | Self::Resume | Self::Stop | Self::Delete => lane::REQUEST,
-            Self::Wake | Self::Expire | Self::Cascade | Self::Resolved => lane::REQUEST,
-            Self::Create | Self::Flow | Self::Member => lane::REQUEST,
-            _ => lane::STEP,
-        }
-    }
-
-    pub fn is_event(self) -> bool {
-        matches!(self, Self::Event | Self::Send | Self::Held)
-    }
-
-    /// Whether it gives an instance one of the `*_requested` statuses.
-    pub fn is_request(self) -> bool {
-        matches!(self, Self::Start | Self::Pause | Self::Resume | Self::Stop)
-    }
-}
 
 record! {
     c"agenda": pub struct Entry {

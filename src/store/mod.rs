@@ -16,6 +16,7 @@ pub(crate) use words;
 
 mod agenda;
 mod checklist;
+mod entry_kind;
 mod history;
 mod idempotency;
 mod instance;
@@ -30,8 +31,9 @@ mod residence;
 mod run;
 mod task;
 
-pub use agenda::{Entry, EntryKind, Slot, lane};
+pub use agenda::{Entry, Slot};
 pub use checklist::{Item, ItemStatus, Loop, LoopStatus};
+pub use entry_kind::{EndsWith, EntryKind, OnFailure, Remedies, WhenHindered, lane};
 pub use history::History;
 pub use idempotency::Idempotency;
 pub use instance::{Completion, Instance, Status};

@@ -1,6 +1,6 @@
 -- What this transaction has done to the engine's tables that their writes, which bypass the executor, would not heed.
 with own as (
-    select c.oid, c.relname, c.relam, c.relpersistence, c.oid in (select objid from pg_event_trigger_ddl_commands()) as is_named
+    select c.oid, c.relname, c.relam, c.oid in (select objid from pg_event_trigger_ddl_commands()) as is_named
       from pg_class c where relnamespace = 'workflow_engine'::regnamespace and relkind = 'r'
 )
 select relname::text collate "default", what from own, lateral (

@@ -102,6 +102,25 @@ pub(super) fn set(name: &CStr, value: &CStr, action: GucAction::Type) {
     };
 }
 
+/// Whether the value is valid. If it is, and is `applied`, it lasts until the present level is closed.
+fn offer(name: &CStr, value: &CStr, applied: bool) -> bool {
+    let (anyone, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
+    let (save, quietly) = (GucAction::GUC_ACTION_SAVE, pg_sys::DEBUG1 as i32);
+    // SAFETY: the strings outlive the call.
+    unsafe {
+        pg_sys::set_config_option(
+            name.as_ptr(),
+            value.as_ptr(),
+            anyone,
+            source,
+            save,
+            applied,
+            quietly,
+            false,
+        ) != 0
+    }
+}
+
 /// The values that a new connection of the role would be given, weakest first.
 fn configured(role: Role, names: &Vec<String>) -> Result<Vec<(String, String)>> {
     rows(include_str!("configured.sql"), &[&i64::from(role.0.to_u32()), names], |row| {
@@ -146,21 +165,9 @@ impl Environment {
         // SAFETY: the level is closed here, or by the rollback.
         unsafe {
             let level = pg_sys::NewGUCNestLevel();
-            let (anyone, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
             for (name, value) in &layers {
-                let (name, value) = (text::c_string(name), text::c_string(value));
                 // As at the start of a connection, a value that is no longer valid is passed over.
-                let (save, quietly) = (GucAction::GUC_ACTION_SAVE, pg_sys::DEBUG1 as i32);
-                pg_sys::set_config_option(
-                    name.as_ptr(),
-                    value.as_ptr(),
-                    anyone,
-                    source,
-                    save,
-                    true,
-                    quietly,
-                    false,
-                );
+                offer(&text::c_string(name), &text::c_string(value), true);
             }
             let values = NAMES.iter().map(|&name| (name, present(name).to_owned())).collect();
             pg_sys::AtEOXact_GUC(false, level);
@@ -171,23 +178,9 @@ impl Environment {
     /// A value that this server does not know, such as another system's locale, is left out.
     pub fn from_json(stored: &Jsonb) -> Self {
         let is_usable = |(name, value): &(&CStr, CString)| {
-            let (anyone, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
-            let (save, quietly) = (GucAction::GUC_ACTION_SAVE, pg_sys::DEBUG1 as i32);
-            // SAFETY: the strings outlive the calls, which change nothing.
-            unsafe {
-                present(name) == value.as_c_str()
-                    || pg_sys::set_config_option(
-                        name.as_ptr(),
-                        value.as_ptr(),
-                        anyone,
-                        source,
-                        save,
-                        false,
-                        quietly,
-                        false,
-                    ) != 0
-                    || *name == ZONE
-            }
+            // SAFETY: it is compared at once.
+            let is_present = unsafe { present(name) } == value.as_c_str();
+            is_present || offer(name, value, false) || *name == ZONE
         };
         let values =
             NAMES.iter().filter_map(|&name| Some((name, text::c_string(&stored.get_text(word(name))?))));

@@ -218,11 +218,11 @@ impl OwnerSql {
             let evaluate = |pure: &PureCondition| {
                 in_scratch_memory(|| self.bound(bindings, |params| pure.holds(params).map_err(in_context)))
             };
-            let discreet = |error: Error| {
-                let is_raised = self.reads(Variable::Payload) && visit::has_read_secrets();
-                if is_raised || bindings.are_secret_for(self) { error.withheld(owner.role()) } else { error }
-            };
-            let verdict = pure.as_ref().map(evaluate).transpose().map_err(discreet)?;
+            let verdict = pure
+                .as_ref()
+                .map(evaluate)
+                .transpose()
+                .map_err(|error| self.discreet(owner, bindings, error))?;
             self.pure.set((epoch, pure));
             Ok(verdict)
         }
@@ -319,23 +319,25 @@ impl OwnerSql {
         run: impl FnOnce(pg_sys::ParamListInfo) -> Result<T>,
     ) -> Result<T> {
         owner.run_owners_sql(|| {
-            if !bindings.are_secret_for(self) {
-                return connected(|| self.bound(bindings, run)).map_err(|error| {
-                    // The payload may be of an event that the step has raised.
-                    if self.reads(Variable::Payload) && visit::has_read_secrets() {
-                        error.withheld(owner.role())
-                    } else if bindings.have_secrets() {
-                        error.without_row(owner.role())
-                    } else {
-                        error
-                    }
-                });
+            if bindings.are_secret_for(self) {
+                visit::note_secrets();
+                hide_plans();
             }
-            visit::note_secrets();
-            hide_plans();
             stop_unwinding(|| connected(|| self.bound(bindings, run)))
-                .map_err(|error| error.withheld(owner.role()))
+                .map_err(|error| self.discreet(owner, bindings, error))
         })
+    }
+
+    /// Withholds as much of its error as could quote a secret.
+    fn discreet(&self, owner: &Identity, bindings: &dyn Bindings, error: Error) -> Error {
+        // The payload may be of an event that the step has raised.
+        if bindings.are_secret_for(self) || self.reads(Variable::Payload) && visit::has_read_secrets() {
+            error.withheld(owner.role())
+        } else if bindings.have_secrets() {
+            error.without_row(owner.role())
+        } else {
+            error
+        }
     }
 
     fn bound<T>(&self, bindings: &dyn Bindings, run: impl FnOnce(pg_sys::ParamListInfo) -> T) -> T {

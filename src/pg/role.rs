@@ -41,7 +41,7 @@ impl Role {
         if self == other {
             return true;
         }
-        let (epoch, mut known) = (super::catalog_epoch(), KNOWN.get());
+        let (epoch, mut known) = (catalog_epoch(), KNOWN.get());
         if let Some(it) = known.iter().flatten().find(|it| (it.0, it.1, it.2) == (epoch, self, other)) {
             return it.3;
         }

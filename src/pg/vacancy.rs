@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use pgrx::{PgAtomic, pg_guard, pg_shmem_init, pg_sys};
 
+use super::process::is_standby;
 use super::settings::is_preloaded;
 use super::snapshot::is_serializable;
 use super::{Index, Interval, Record, Timestamp, catalog_epoch, real_clock};
@@ -43,8 +44,8 @@ impl Vacancy {
 
     /// False if it is not known.
     pub fn holds_for<T: Record>(&self, index: &Index<T>) -> bool {
-        // SAFETY: it only reads variables. A standby's rows arrive uncounted.
-        if !is_preloaded() || is_serializable() || unsafe { pg_sys::RecoveryInProgress() } {
+        // A standby's rows arrive uncounted.
+        if !is_preloaded() || is_serializable() || is_standby() {
             return false;
         }
         let present = Some((ARRIVALS.get().load(SeqCst), catalog_epoch()));

@@ -2,8 +2,11 @@
 
 mod api;
 mod catalog;
+mod clock;
 mod dispatch;
 mod pg;
+mod pool;
+mod settings;
 mod step;
 mod store;
 mod work;
@@ -21,4 +24,9 @@ pgrx::extension_sql_file!("../sql/install/50-built-in-flows.sql", name = "flows"
 #[pgrx::pg_guard]
 pub extern "C-unwind" fn _PG_init() {
     pg::initialize();
+    settings::define();
+    if pg::is_preloaded() {
+        pool::reserve_shared_memory();
+        worker::register_launcher();
+    }
 }

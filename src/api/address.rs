@@ -5,10 +5,11 @@ use std::rc::Rc;
 use crate::catalog::{Object, Workflow, check_key};
 use crate::dispatch::events::Delivery;
 use crate::dispatch::lifecycle::shown_status;
-use crate::dispatch::{existing, has_followed_up, settled};
-use crate::pg::{Code, Error, Json, Jsonb, Privilege, Result, Role, Stored, Word, object};
+use crate::dispatch::locking::existing;
+use crate::dispatch::settle::{has_followed_up, settled};
+use crate::pg::{Code, Error, Json, Jsonb, Result, Role, Stored, Word, object};
 use crate::step::summary;
-use crate::store::{Instance, ObjectKind, Status};
+use crate::store::{Instance, ObjectKind, Privilege, Status};
 
 pub struct Address {
     pub object: Rc<Object>,

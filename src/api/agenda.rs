@@ -1,11 +1,13 @@
 //! Running the agenda from a client.
 
 use super::arguments::at_least;
+use super::gates::writing;
 use crate::catalog::Object;
-use crate::dispatch::{Drain, Unsupervised};
-use crate::pg::{Privilege, Procedure, Result, Role, Transactions, export, prevent_if_read_only};
+use crate::dispatch::runner::{Drain, Unsupervised};
+use crate::pg::{Procedure, Result, Role, Transactions, export, prevent_if_read_only};
+use crate::store::Privilege;
 
-export!(wf_drain, wf_run_due);
+export!(writing: wf_drain, wf_run_due);
 
 /// Only the entries of what the caller may operate. The checks come first, since a procedure then commits.
 fn prepare(max_entries: Option<i64>) -> Result<impl FnOnce(&Transactions) -> Result<i64>> {

@@ -1,11 +1,12 @@
 //! The event triggers, which keep the server's own commands from damaging workflows.
 
-use crate::catalog::Object;
+use super::gates::at_any_version;
+use crate::catalog::{Object, check_schema_version};
 use crate::dispatch::dropping;
-use crate::pg::{Code, Command, Error, Result, as_read_committed, check_schema_version, export, rows};
+use crate::pg::{Code, Command, Error, Result, export, is_in_extension_script, rows};
 
-export!(wf_before_drop_owned: at any version);
-export!(wf_after_alteration: at any version);
+export!(at_any_version: wf_before_drop_owned);
+export!(at_any_version: wf_after_alteration);
 
 /// The server would drop only the objects' anchors.
 fn wf_before_drop_owned(command: Command) -> Result<()> {
@@ -16,12 +17,11 @@ fn wf_before_drop_owned(command: Command) -> Result<()> {
 }
 
 fn wf_after_alteration(command: Command) -> Result<()> {
-    if command.is_of_an_extensions_script() {
+    if is_in_extension_script() {
         return Ok(());
     }
     let (query, changes_columns) = (include_str!("alterations.sql"), command.changes_columns());
-    let found: Vec<(String, String)> =
-        as_read_committed(|| rows(query, &[&changes_columns], |row| (row.next(), row.next())))?;
+    let found: Vec<(String, String)> = rows(query, &[&changes_columns], |row| (row.next(), row.next()))?;
     let Some((table, what)) = found.first() else { return Ok(()) };
     let hint = "To react to steps, use on_step in a definition. For pg_repack, pass --exclude-extension=workflow_engine; \
                 VACUUM FULL and REINDEX CONCURRENTLY work.";

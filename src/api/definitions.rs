@@ -3,12 +3,14 @@
 use workflow_core::definition::{Diagnostic, import};
 
 use super::arguments::{word, word_or};
+use super::gates::{reading, writing};
 use crate::catalog::{self, Object, refusal};
 use crate::dispatch::dropping;
-use crate::pg::{Privilege, Result, Role, Rows, export, prevent_if_read_only, warn};
-use crate::store::ObjectKind;
+use crate::pg::{Result, Role, Rows, export, prevent_if_read_only, warn};
+use crate::store::{ObjectKind, Privilege};
 
-export!(wf_define, wf_validate, wf_check, wf_drop, wf_import, wf_grant, wf_revoke, wf_set_owner, wf_adopt);
+export!(writing: wf_define, wf_drop, wf_grant, wf_revoke, wf_set_owner, wf_adopt);
+export!(reading: wf_validate, wf_check, wf_import);
 
 fn wf_define(definition: String) -> Result<i32> {
     catalog::define_workflow(&definition)

@@ -4,10 +4,12 @@ use workflow_core::definition::Unhandled;
 
 use super::address::Address;
 use super::arguments::{self, word_or};
+use super::gates::writing;
 use crate::dispatch::events::{self, Message};
-use crate::pg::{Jsonb, Key, Privilege, Result, Timestamp, export};
+use crate::pg::{Jsonb, Key, Result, Timestamp, export};
+use crate::store::Privilege;
 
-export!(wf_send_event, wf_enqueue_event, wf_cancel_event);
+export!(writing: wf_send_event, wf_enqueue_event, wf_cancel_event);
 
 fn wf_send_event(
     workflow: String,

@@ -3,27 +3,24 @@
 use workflow_core::calendar::{draw_chart, start_of_day};
 
 use super::arguments::{at_least, json_object, longer_than_zero};
+use super::gates::{reading, writing};
 use crate::catalog::{self, GroupPlan, Object, Workflow};
+use crate::clock::now;
 use crate::dispatch::dropping;
-use crate::pg::{
-    Code, Date, Error, Jsonb, Key, Privilege, Result, Rows, Span, Timestamp, check_for_interrupts, export,
-    now,
-};
-use crate::store::{LookupRow, ObjectKind};
+use crate::pg::{Code, Date, Error, Jsonb, Key, Result, Rows, Span, Timestamp, check_for_interrupts, export};
+use crate::store::{LookupRow, ObjectKind, Privilege};
 use crate::work::groups::Group;
 use crate::work::{lookups, schedules};
 
-export!(wf_set_row, wf_delete_row, wf_define_suspension, wf_drop_suspension);
-export!(
+export!(writing: wf_set_row, wf_delete_row, wf_define_suspension, wf_drop_suspension);
+export!(writing: 
     wf_define_group,
     wf_drop_group,
     wf_enable_group,
     wf_run_group,
-    wf_stop_group,
-    wf_schedule_preview,
-    wf_schedule_chart
-);
-export!(wf_define_lookup, wf_lookup, wf_refresh_lookup, wf_drop_lookup);
+    wf_stop_group);
+export!(reading: wf_schedule_preview, wf_schedule_chart, wf_lookup);
+export!(writing: wf_define_lookup, wf_refresh_lookup, wf_drop_lookup);
 
 const MOST_PREVIEWED: usize = 10_000_000;
 const MOST_CHARTED_DAYS: i32 = 1000;

@@ -4,13 +4,14 @@ use workflow_core::definition::{DiagramFormat, describe_guard, draw};
 
 use super::address::Address;
 use super::arguments::{self, word_or};
+use super::gates::reading;
 use crate::catalog::{Object, Workflow};
 use crate::dispatch::lifecycle::shown_status;
-use crate::pg::{Json, Jsonb, Key, Privilege, Result, Role, Rows, export};
+use crate::pg::{Json, Jsonb, Key, Result, Role, Rows, export};
 use crate::step::{Inspection, summary};
-use crate::store::{Note, ObjectKind, Problem, Status};
+use crate::store::{Note, ObjectKind, Privilege, Problem, Status};
 
-export!(wf_get, wf_in_state, wf_available_events, wf_explain_event, wf_diagram, wf_should_continue);
+export!(reading: wf_get, wf_in_state, wf_available_events, wf_explain_event, wf_diagram, wf_should_continue);
 
 fn wf_get(
     workflow: String,

@@ -2,14 +2,16 @@
 
 use super::address::Address;
 use super::arguments::{at_least, json, json_object};
+use super::gates::writing;
 use crate::catalog::{check_name, check_size};
 use crate::dispatch::lifecycle::{change, lock_for, require_may_step};
-use crate::dispatch::{existing, settled};
-use crate::pg::{Jsonb, Key, Privilege, Result, Word, export, object, prevent_if_read_only};
+use crate::dispatch::locking::existing;
+use crate::dispatch::settle::settled;
+use crate::pg::{Jsonb, Key, Result, Sight, Word, export, object, prevent_if_read_only, seeing};
 use crate::step::{Cause, Removal, summary};
-use crate::store::{EntryKind, Note, Status};
+use crate::store::{EntryKind, Instance, Note, Privilege, Status};
 
-export!(wf_pause, wf_resume, wf_stop, wf_set_data, wf_move, wf_delete, wf_progress, wf_note);
+export!(writing: wf_pause, wf_resume, wf_stop, wf_set_data, wf_move, wf_delete, wf_progress, wf_note);
 
 const UNFINISHED: &[Status] = &[Status::Registered, Status::Running, Status::Paused];
 
@@ -74,9 +76,9 @@ fn wf_delete(workflow: String, Key(key): Key<Option<String>>, instance_id: Optio
 
 fn write_note(workflow: &str, key: String, name: String, value: Jsonb) -> Result<Jsonb> {
     let address = Address::open_with_any(workflow, key, &[Privilege::Work, Privilege::Operate])?;
-    let row = address.newest().filter(|row| !row.is_deleted());
-    let instance_id = existing(row, &address.object, &address.key)?.id;
-    address.change(Some(instance_id), || Note { instance_id, name, value }.write().map(|()| None))
+    let row = existing(Instance::addressee(|| address.newest()), &address.object, &address.key)?;
+    Note { instance_id: row.id, name, value }.write()?;
+    seeing(Sight::Latest, || address.change(Some(row.id), || Ok(None)))
 }
 
 fn wf_progress(workflow: String, Key(key): Key, done: i64, total: Option<i64>) -> Result<Jsonb> {

@@ -7,16 +7,15 @@ use workflow_core::definition::{did_you_mean, excerpt};
 
 use super::address::Address;
 use super::arguments::json_object;
+use super::gates::writing;
 use crate::catalog::{Object, Workflow};
 use crate::dispatch::resolve::open_state_missing;
-use crate::dispatch::settled;
-use crate::pg::{
-    Code, Error, Jsonb, Key, Privilege, Result, Rows, Stored, Wait, Word, export, in_scratch_memory,
-};
-use crate::step::{Cause, Live, Migration, MigrationOutcome, describe};
-use crate::store::{Instance, ObjectKind, Status};
+use crate::dispatch::settle::settled;
+use crate::pg::{Code, Error, Jsonb, Key, Result, Rows, Stored, Wait, Word, export, in_scratch_memory};
+use crate::step::{Cause, Fit, Live, Migration, describe};
+use crate::store::{Instance, ObjectKind, Privilege, Status};
 
-export!(wf_migrate);
+export!(writing: wf_migrate);
 
 fn wf_migrate(
     workflow: String,
@@ -97,7 +96,7 @@ fn migrate(migration: &Migration, seen: Stored<Instance>, is_dry_run: bool, rows
     }
     let from = Workflow::of_known(&migration.to.object, &row)?;
     match migration.plan(&from, &row)? {
-        MigrationOutcome::Fits(at) => {
+        Fit::Fits(at) => {
             let cause = Cause::call("migrate");
             let notes = match is_dry_run {
                 true => migration.preview(&from, &row, &at, &cause)?,
@@ -105,7 +104,7 @@ fn migrate(migration: &Migration, seen: Stored<Instance>, is_dry_run: bool, rows
             };
             report("migrated", Some(notes.join("; ")).filter(|_| !notes.is_empty()));
         }
-        MigrationOutcome::StateMissing(state) => {
+        Fit::StateMissing(state) => {
             let message = format!("state \"{state}\" does not exist in version {to_version}");
             if !is_dry_run {
                 open_state_missing(&mut Live::new(row, from)?, to_version, state, message.clone())?;

@@ -8,6 +8,7 @@ mod ddl;
 mod definitions;
 mod events;
 mod fleet;
+mod gates;
 mod health;
 mod inspection;
 mod lifecycle;

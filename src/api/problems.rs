@@ -4,15 +4,16 @@ use workflow_core::definition::Unhandled;
 
 use super::address::Address;
 use super::arguments::{self, json, json_object, word};
+use super::gates::writing;
 use crate::catalog::{Object, Workflow};
 use crate::dispatch::events::{Delivery, Message};
 use crate::dispatch::lifecycle::start_new;
 use crate::dispatch::resolve::{Resolution, resolve};
-use crate::pg::{Code, Error, Jsonb, Privilege, Result, Role, Stored, Uuid, export};
+use crate::pg::{Code, Error, Jsonb, Result, Role, Stored, Uuid, export};
 use crate::step::{Cause, NewInstance};
-use crate::store::{ObjectKind, Problem, SetAside};
+use crate::store::{ObjectKind, Privilege, Problem, SetAside};
 
-export!(wf_resolve_problem, wf_reprocess, wf_discard);
+export!(writing: wf_resolve_problem, wf_reprocess, wf_discard);
 
 fn wf_resolve_problem(
     problem_id: i64,

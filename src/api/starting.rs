@@ -2,14 +2,15 @@
 
 use super::address::Address;
 use super::arguments::{self, json_object, word_or};
+use super::gates::writing;
 use crate::catalog::{Workflow, check_key};
 use crate::dispatch::events::Delivery;
 use crate::dispatch::lifecycle;
-use crate::pg::{Code, Error, Jsonb, Key, Privilege, Result, Stored, Uuid, export};
+use crate::pg::{Code, Error, Jsonb, Key, Result, Role, Stored, Uuid, export, words};
 use crate::step::{Cause, NewInstance, create, describe, exists};
-use crate::store::{Idempotency, Instance, Registration, words};
+use crate::store::{Idempotency, Instance, Privilege, Registration};
 
-export!(wf_start, wf_register);
+export!(writing: wf_start, wf_register);
 
 words! {
     pub enum IfExists {
@@ -29,7 +30,7 @@ fn once(
     (event, idempotency_key): (&str, Option<String>),
     make: impl FnOnce() -> Result<Instance>,
 ) -> Result<Jsonb> {
-    address.object.require(crate::pg::Role::current(), Privilege::Start)?;
+    address.object.require(Role::current(), Privilege::Start)?;
     address.step(|| {
         let Some(name) = idempotency_key else { return Ok((None, Some(make()?))) };
         let (workflow_id, key) = (address.object.id, address.key.clone());

@@ -4,14 +4,15 @@ use workflow_core::definition::FailureKind;
 
 use super::address::Address;
 use super::arguments::{at_least, json, longer_than_zero, word_or};
+use super::gates::writing;
 use crate::catalog::{Object, check_name};
-use crate::dispatch::Failure;
+use crate::dispatch::failure::Failure;
 use crate::dispatch::tasks::{FailedAttempt, assign, complete, fail};
-use crate::pg::{Error, Interval, Jsonb, Privilege, Result, Rows, Span, export, prevent_if_read_only};
-use crate::store::{ObjectKind, QueueLimit};
+use crate::pg::{Error, Interval, Jsonb, Result, Rows, Span, export, prevent_if_read_only};
+use crate::store::{ObjectKind, Privilege, QueueLimit};
 use crate::work::{claims, tasks};
 
-export!(
+export!(writing:
     wf_claim_tasks,
     wf_complete_task,
     wf_fail_task,

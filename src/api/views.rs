@@ -1,12 +1,15 @@
 //! Functions in the private schema, for the views and the install script.
 
+use super::gates::{reading, writing};
 use crate::catalog::{self, Object, SuspensionPlan, Workflow};
-use crate::pg::{
-    self, Anchor, Environment, Jsonb, Privilege, Result, Role, Timestamp, announce_installation, export,
-};
+use crate::clock::{clock, now};
+use crate::pg::{Environment, Jsonb, Result, Role, Timestamp, export};
+use crate::pool::announce_installation;
+use crate::store::{Privilege, anchor_of};
 
-export!(wf_install, wf_now, wf_may_read, wf_is_owner, wf_owner, wf_active_states);
-export!(
+export!(writing: wf_install);
+export!(reading: wf_now, wf_may_read, wf_is_owner, wf_owner, wf_active_states);
+export!(reading:
     wf_is_suspended,
     wf_window_end,
     wf_next_window,
@@ -23,7 +26,7 @@ fn wf_install() -> Result<()> {
 
 /// During a restore the object's row may be yet to come, but its anchor is there.
 fn wf_configured_settings(object_id: i32) -> Result<Option<Jsonb>> {
-    Anchor::of(object_id)
+    anchor_of(object_id)
         .map(|anchor| Ok(Environment::configured_for(anchor.owner, None)?.to_json()))
         .transpose()
 }
@@ -37,7 +40,7 @@ fn wf_masked_source(source: String, secrets: Vec<String>) -> Result<Option<Strin
 }
 
 fn wf_now() -> Result<Timestamp> {
-    Ok(pg::clock())
+    Ok(clock())
 }
 
 fn wf_may_read(object_id: i32) -> Result<bool> {
@@ -62,7 +65,7 @@ fn wf_active_states(workflow_id: i32, version: i32, leaves: Vec<String>) -> Resu
 }
 
 fn wf_is_suspended(object_id: i32) -> Result<bool> {
-    let until = Object::peek(object_id).map(|object| object.suspended_until(None, pg::now())).transpose()?;
+    let until = Object::peek(object_id).map(|object| object.suspended_until(None, now())).transpose()?;
     Ok(until.flatten().is_some())
 }
 
@@ -71,7 +74,7 @@ fn of_suspension(
     ask: fn(&SuspensionPlan, Timestamp) -> Option<Timestamp>,
 ) -> Result<Option<Timestamp>> {
     let plan = Object::peek(id).map(|object| SuspensionPlan::of(&object)).transpose()?;
-    Ok(plan.and_then(|plan| ask(&plan, pg::now())))
+    Ok(plan.and_then(|plan| ask(&plan, now())))
 }
 
 fn wf_window_end(suspension_id: i32) -> Result<Option<Timestamp>> {

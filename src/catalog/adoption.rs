@@ -4,13 +4,16 @@ use std::rc::Rc;
 
 use workflow_core::definition::excerpt;
 
-use super::Object;
 use super::define::create_anchor;
+use super::installation::refuse_on_subscriber;
+use super::{Object, is_subscriber};
+use crate::clock::now;
 use crate::pg::{
-    Anchor, Claim, Code, Database, Error, LockSpace, Result, Role, Wait, Word, execute, execute_text,
-    is_read_only, is_subscriber, log, now, prevent_if_read_only, quote_identifier, rows, wake_workers,
+    AdvisoryLock, Code, Database, Error, Result, Role, Wait, Word, execute, execute_text, is_read_only, log,
+    prevent_if_read_only, quote_identifier, rows,
 };
-use crate::store::{ObjectKind, ObjectRow, Residence};
+use crate::pool::{Due, wake_workers};
+use crate::store::{NAME_LOCKS, ObjectKind, ObjectRow, Residence, anchor_name};
 
 /// Why an object's background work waits.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -35,17 +38,6 @@ impl Restraint {
     }
 }
 
-pub(super) fn refuse_on_subscriber() -> Result<()> {
-    if is_subscriber() {
-        return Err(Error::new(
-            Code::NOT_READY,
-            "workflows cannot be changed in a database that subscribes to them",
-        )
-        .with_hint("To run them here, drop the subscription and call wf_adopt().".to_owned()));
-    }
-    Ok(())
-}
-
 /// For the rows of an object whose anchor is missing.
 pub(super) fn ownerless(row: &ObjectRow) -> Error {
     let message = format!("{} \"{}\" has been restored without its owner", row.kind.word(), row.name);
@@ -56,7 +48,7 @@ impl Object {
     pub fn restraint(&self) -> Result<Option<Restraint>> {
         let is_copy = || self.residence().map_or_else(|| Residence::judge(self.id), Ok);
         Ok(match self.anchor {
-            Some(anchor) if !anchor.is_restored => Some(Restraint::Restoring),
+            Some(anchor) if !anchor.is_populated => Some(Restraint::Restoring),
             Some(_) if self.is_held() => Some(Restraint::PassedToSuperuser),
             Some(_) => is_copy()?.then_some(Restraint::Copy),
             None => None,
@@ -73,7 +65,7 @@ impl Object {
 
     /// Whether a client may run its agenda and claim its tasks.
     pub fn may_run(&self) -> bool {
-        self.anchor.is_some_and(|anchor| anchor.is_restored) && !self.is_held() && !is_subscriber()
+        self.anchor.is_some_and(|anchor| anchor.is_populated) && !self.is_held() && !is_subscriber()
     }
 
     /// One that has not been seen here yet waits for the scout.
@@ -94,7 +86,7 @@ impl Object {
 
     /// Settles whether it is a copy, before any work is added to it here.
     pub(super) fn note_sight(&self) -> Result<()> {
-        if self.anchor.is_some_and(|anchor| anchor.is_restored)
+        if self.anchor.is_some_and(|anchor| anchor.is_populated)
             && self.residence().is_none()
             && !is_read_only()
         {
@@ -138,12 +130,12 @@ fn record_owner(object: &Object, owner: Role) {
     (row.owner_name, row.was_passed_to_superuser) = (Some(owner.name()), false);
     row.save();
     object.announce_change();
-    [false, true].into_iter().for_each(|is_job| wake_workers(object.id, now(), is_job));
+    wake_workers(owner, Due { steps: now(), jobs: now() });
 }
 
 pub fn set_owner(kind: ObjectKind, name: &str, role: &str) -> Result<()> {
     prevent_if_read_only();
-    Claim::for_transaction(LockSpace::Name, (kind, name));
+    AdvisoryLock::for_transaction(NAME_LOCKS, (kind, name));
     let object = Object::named(kind, name)?;
     object.require_ownership()?;
     let missing = || Error::new(Code::NOT_FOUND, format!("role \"{}\" does not exist", excerpt(role)));
@@ -158,7 +150,7 @@ pub fn set_owner(kind: ObjectKind, name: &str, role: &str) -> Result<()> {
         )
         .with_hint("It takes the CREATE privilege on the database.".to_owned()));
     }
-    let (anchor, quoted) = (Anchor::name(object.id), quote_identifier(role));
+    let (anchor, quoted) = (anchor_name(object.id), quote_identifier(role));
     execute_text(&format!("alter materialized view workflow_engine.{anchor} owner to {quoted}"))?;
     record_owner(&object, owner);
     Ok(())
@@ -184,7 +176,7 @@ pub fn adopt(named: Option<(ObjectKind, &str)>) -> Result<i32> {
     for object in &objects {
         let Some(restraint) = object.restraint()? else { continue };
         if restraint == Restraint::Restoring {
-            execute_text(&format!("refresh materialized view workflow_engine.{}", Anchor::name(object.id)))?;
+            execute_text(&format!("refresh materialized view workflow_engine.{}", anchor_name(object.id)))?;
             has_lost_ids = true;
         }
         Residence::add(object.id, false);

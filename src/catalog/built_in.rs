@@ -4,7 +4,8 @@ use std::rc::Rc;
 
 use workflow_core::definition::FailureKind;
 
-use super::{Object, Source};
+use super::Object;
+use super::define::Source;
 use crate::pg::{Result, Table, rows};
 use crate::store::{ObjectKind, ObjectRow};
 

@@ -9,13 +9,13 @@ use workflow_core::definition::{
 };
 
 use super::fleet::zone_fault;
-use super::program::shape_of;
-use super::{Object, Program, params};
+use super::program::{Program, shape_of};
+use super::{Object, VARIABLES, params};
 use crate::pg::{
-    Code, Environment, Error, Identity, Interval, Jsonb, OwnerSql, Privilege, Result, Role, rows,
-    subtransaction, temporary_relations,
+    Code, Environment, Error, Identity, Interval, Jsonb, OwnerSql, Result, Role, Span, rows, subtransaction,
+    temporary_relations, warn,
 };
-use crate::store::{ObjectKind, ObjectRow};
+use crate::store::{ObjectKind, ObjectRow, Privilege};
 
 const MOST_FINDINGS: usize = 1000;
 const MOST_LISTED: usize = 10;
@@ -118,7 +118,7 @@ fn check_code(code: &definition::Code, owner: &Identity, findings: &mut Vec<Diag
                 format!("interval \"{}\" {cause}", definition::excerpt(&interval.text)),
             )
         };
-        Ok(match attempt(|| Interval::parse(&interval.text))? {
+        Ok(match attempt(|| Span::parse(&interval.text).map(Span::rough_length))? {
             Err(_) => Some(fault("is not valid").hint(interval.hint())),
             Ok(Interval(..0)) => Some(fault("is negative")),
             Ok(Interval(0)) if !interval.may_be_zero => Some(fault("must be longer than zero")),
@@ -132,7 +132,7 @@ fn check_code(code: &definition::Code, owner: &Identity, findings: &mut Vec<Diag
     let temporary = temporary_tables(code)?;
     let sql = code.sql.iter().enumerate().map(|(number, fragment)| {
         let compile = || {
-            let sql = OwnerSql::compile(&fragment.text, shape_of(fragment.role), owner)?;
+            let sql = OwnerSql::compile(&fragment.text, shape_of(fragment.role), owner, &VARIABLES)?;
             match fragment.role {
                 SqlRole::Query | SqlRole::Rows => sql.check_column_names(),
                 SqlRole::Length if sql.gives_number() => {
@@ -219,10 +219,10 @@ pub fn refusal(findings: &[Diagnostic]) -> Error {
 
 pub(super) fn warn_of(warnings: &[Diagnostic]) {
     for warning in warnings.iter().take(MOST_LISTED) {
-        crate::pg::warn(located(&warning.place, &warning.message), None, warning.hint.clone());
+        warn(located(&warning.place, &warning.message), None, warning.hint.clone());
     }
     if warnings.len() > MOST_LISTED {
         let message = format!("the definition has {} more warnings", warnings.len() - MOST_LISTED);
-        crate::pg::warn(message, None, Some("wf_validate lists them all.".to_owned()));
+        warn(message, None, Some("wf_validate lists them all.".to_owned()));
     }
 }

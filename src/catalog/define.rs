@@ -6,12 +6,16 @@ use std::rc::Rc;
 use workflow_core::definition::{self, Reading, mask_secrets, same_text};
 
 use super::check::warn_of;
+use super::installation::refuse_on_subscriber;
 use super::{Object, adoption, grants, params, refusal, validate};
+use crate::clock::now;
 use crate::pg::{
-    Anchor, Claim, Code, Environment, Error, Identity, Jsonb, LockSpace, Result, Role, Table, Uuid, Wait,
-    as_read_committed, execute_text, now, prevent_if_read_only, quote_identifier,
+    AdvisoryLock, Code, Environment, Error, Identity, Jsonb, Result, Role, Sight, Table, Uuid, Wait,
+    execute_text, prevent_if_read_only, quote_identifier, seeing,
 };
-use crate::store::{ObjectKind, ObjectRow, Residence, Version, purge_object};
+use crate::store::{
+    NAME_LOCKS, ObjectKind, ObjectRow, Residence, Version, anchor_name, anchor_of, purge_object,
+};
 
 /// What a version is made from.
 pub struct Source<'a> {
@@ -57,7 +61,7 @@ impl<'a> Source<'a> {
 /// will run as.
 pub(super) fn reserve(kind: ObjectKind, name: &str) -> Result<Role> {
     require_create()?;
-    Claim::for_transaction(LockSpace::Name, (kind, name));
+    AdvisoryLock::for_transaction(NAME_LOCKS, (kind, name));
     let Some(existing) = Object::find(kind, name) else { return Ok(Role::current()) };
     existing.require_ownership()?;
     existing.note_sight()?;
@@ -66,7 +70,7 @@ pub(super) fn reserve(kind: ObjectKind, name: &str) -> Result<Role> {
 
 pub(super) fn require_create() -> Result<()> {
     prevent_if_read_only();
-    adoption::refuse_on_subscriber()?;
+    refuse_on_subscriber()?;
     if !Role::current().may_create_in_database() {
         return Err(Error::new(Code::NO_RIGHT, "permission denied to define workflows in this database")
             .with_hint("It takes the CREATE privilege on the database.".to_owned()));
@@ -117,7 +121,7 @@ pub fn define_object(kind: ObjectKind, name: &str, source: Source) -> Result<Rc<
             return Err(adoption::ownerless(&row));
         }
         // A dump of the schema alone brings anchors without their rows.
-        let id = repeat_with(ObjectRow::next_id).find(|&id| Anchor::of(id).is_none()).expect("it has no end");
+        let id = repeat_with(ObjectRow::next_id).find(|&id| anchor_of(id).is_none()).expect("it has no end");
         ObjectRow {
             id,
             kind,
@@ -150,7 +154,7 @@ pub fn define_object(kind: ObjectKind, name: &str, source: Source) -> Result<Rc<
 }
 
 pub(super) fn create_anchor(id: i32, owner: Role, is_restored: bool) -> Result<()> {
-    let (name, owner) = (Anchor::name(id), quote_identifier(&owner.name()));
+    let (name, owner) = (anchor_name(id), quote_identifier(&owner.name()));
     let data = if is_restored { "data" } else { "no data" };
     execute_text(&format!(
         "create materialized view workflow_engine.{name} as select where false with {data}"
@@ -165,14 +169,14 @@ pub(super) fn create_anchor(id: i32, owner: Role, is_restored: bool) -> Result<(
 /// Waits for all who are using the object. Then `check` may still refuse.
 pub fn drop_object(kind: ObjectKind, name: &str, check: impl FnOnce(&Object) -> Result<()>) -> Result<()> {
     prevent_if_read_only();
-    adoption::refuse_on_subscriber()?;
-    Claim::for_transaction(LockSpace::Name, (kind, name));
+    refuse_on_subscriber()?;
+    AdvisoryLock::for_transaction(NAME_LOCKS, (kind, name));
     let object = Object::named(kind, name)?;
     object.require_ownership()?;
     object.anchor.inspect(|anchor| anchor.lock_out_everyone());
-    as_read_committed(|| check(&object))?;
+    seeing(Sight::Latest, || check(&object))?;
     purge_object(object.id)?;
-    execute_text(&format!("drop materialized view workflow_engine.{}", Anchor::name(object.id)))
+    execute_text(&format!("drop materialized view workflow_engine.{}", anchor_name(object.id)))
 }
 
 impl Object {

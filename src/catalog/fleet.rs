@@ -11,10 +11,13 @@ use workflow_core::definition::fleet::{Group, Target, ZoneName, read_group};
 use workflow_core::definition::{Diagnostic, did_you_mean};
 
 use super::check::{warn_of, without_mistakes};
-use super::define::{require_create, reserve};
-use super::{Object, Source, define_object, params, refusal};
-use crate::pg::{Claim, Code, Error, LockSpace, Privilege, Result, TimeZone, Timestamp, Uuid, now, rows};
-use crate::store::ObjectKind;
+use super::define::{Source, define_object, require_create, reserve};
+use super::{Object, params, refusal};
+use crate::clock::now;
+use crate::pg::{
+    AdvisoryLock, Code, Error, Result, TimeZone, Timestamp, Uuid, check_stack_depth, rows, warn,
+};
+use crate::store::{NAME_LOCKS, ObjectKind, Privilege};
 
 const MOST_CACHED: NonZeroUsize = NonZeroUsize::new(2000).expect("not zero");
 
@@ -107,7 +110,7 @@ pub fn define_group(text: &str) -> Result<Rc<Object>> {
     let (group, warnings) = without_mistakes(read_group(text))?;
     if group.members.iter().any(|member| matches!(member.target, Target::Group(_))) {
         // Two halves of a cycle must not be defined unseen by each other.
-        Claim::for_transaction(LockSpace::Name, "nested groups");
+        AdvisoryLock::for_transaction(NAME_LOCKS, "nested groups");
     }
     let owner = reserve(ObjectKind::Group, &group.name)?;
     group.schedule.iter().try_for_each(|schedule| check_zone(&schedule.time_zone))?;
@@ -135,13 +138,13 @@ pub fn define_group(text: &str) -> Result<Rc<Object>> {
     let object = define_object(ObjectKind::Group, &group.name, Source::plain(text))?;
     let is_past = GroupPlan::of(&object, object.version)?.runs_from(now()).next().is_none();
     if is_past && group.schedule.is_some_and(|schedule| schedule.calendar.can_ever_run()) {
-        crate::pg::warn("the schedule can never run: all its dates have passed", None, None);
+        warn("the schedule can never run: all its dates have passed", None, None);
     }
     Ok(object)
 }
 
 fn contains(group: &Object, name: &str, visited: &mut HashSet<i32>) -> Result<bool> {
-    crate::pg::check_stack_depth();
+    check_stack_depth();
     if !visited.insert(group.id) {
         return Ok(false);
     }

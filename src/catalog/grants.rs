@@ -2,7 +2,8 @@
 
 use super::Object;
 use super::suspension::wake_suspended;
-use crate::pg::{Anchor, Code, Error, Privilege, Result, Role, execute_text, quote_identifier, rows};
+use crate::pg::{Code, Error, Result, Role, execute_text, quote_identifier, rows};
+use crate::store::{Privilege, anchor_name};
 
 pub fn grant(object: &Object, role: &str, privileges: &[Privilege]) -> Result<()> {
     change(object, ("grant", "to"), role, privileges)
@@ -36,8 +37,8 @@ fn change(
     }
     // Two grants at once would collide on the catalog's row.
     object.anchor.inspect(|anchor| anchor.lock_for_change());
-    let keywords: Vec<_> = privileges.iter().map(|privilege| privilege.keyword()).collect();
-    let (keywords, anchor) = (keywords.join(", "), Anchor::name(object.id));
+    let keywords: Vec<&str> = privileges.iter().map(|privilege| privilege.on_anchor().into()).collect();
+    let (keywords, anchor) = (keywords.join(", "), anchor_name(object.id));
     execute_text(&format!("{verb} {keywords} on workflow_engine.{anchor} {preposition} {grantee}"))
 }
 

@@ -5,13 +5,15 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::rc::Rc;
 
+use strum::VariantNames;
 use workflow_core::definition::{did_you_mean, excerpt};
 
+use super::installation::refuse_on_subscriber;
 use super::{SuspensionPlan, adoption};
 use crate::pg::{
-    Anchor, Code, Environment, Error, Identity, Privilege, Result, Role, Uuid, Word, catalog_epoch,
+    Code, Environment, EpochCache, Error, Identity, Relation, Result, Role, Uuid, Word, catalog_epoch,
 };
-use crate::store::{ObjectKind, ObjectRow, Version};
+use crate::store::{ObjectKind, ObjectRow, Privilege, Version, anchor_of};
 
 /// Right for one catalog epoch. Every change to an object ends the epoch.
 pub struct Object {
@@ -22,7 +24,7 @@ pub struct Object {
     pub version: i32,
     pub priority: i32,
     /// None for a built-in flow.
-    pub(super) anchor: Option<Anchor>,
+    pub(super) anchor: Option<Relation>,
     versions: RefCell<HashMap<i32, Rc<VersionHandle>>>,
     pub(super) suspensions: OnceCell<Vec<Suspension>>,
     secret_params: OnceCell<BTreeSet<String>>,
@@ -44,19 +46,13 @@ pub(super) struct VersionHandle {
 
 #[derive(Default)]
 struct Cache {
-    epoch: u64,
     by_id: HashMap<i32, Rc<Object>>,
-    by_name: [HashMap<String, Rc<Object>>; 4],
+    by_name: [HashMap<String, Rc<Object>>; ObjectKind::VARIANTS.len()],
 }
 
 fn with_cache<T>(body: impl FnOnce(&mut Cache) -> T) -> T {
-    thread_local!(static CACHE: RefCell<Cache> = RefCell::default());
-    CACHE.with_borrow_mut(|cache| {
-        if cache.epoch != catalog_epoch() {
-            *cache = Cache { epoch: catalog_epoch(), ..Cache::default() };
-        }
-        body(cache)
-    })
+    thread_local!(static CACHE: EpochCache<Cache> = EpochCache::default());
+    CACHE.with(|cache| cache.with(body))
 }
 
 impl Object {
@@ -122,7 +118,7 @@ impl Object {
     fn load(read: impl Fn() -> Option<ObjectRow>) -> Option<Rc<Self>> {
         let epoch = catalog_epoch();
         let ObjectRow { id, kind, name, version, priority, was_passed_to_superuser, .. } = read()?;
-        let anchor = if id < 0 { None } else { Some(Anchor::of(id)?) };
+        let anchor = if id < 0 { None } else { Some(anchor_of(id)?) };
         let (versions, suspensions, secret_params, is_copy) = Default::default();
         let object = Rc::new(Self {
             id,
@@ -138,7 +134,7 @@ impl Object {
             is_copy,
         });
         with_cache(|cache| {
-            if cache.epoch == epoch {
+            if catalog_epoch() == epoch {
                 cache.by_id.insert(id, object.clone());
                 cache.by_name[kind as usize].insert(object.name.clone(), object.clone());
             }
@@ -197,13 +193,13 @@ impl Object {
 
     /// Anyone may read a built-in flow's definition. Its instances have another workflow's rights.
     pub fn allows(&self, role: Role, privilege: Privilege) -> bool {
-        self.anchor.map_or(privilege == Privilege::Read, |anchor| anchor.allows(role, privilege))
+        self.anchor.map_or(privilege == Privilege::Read, |anchor| anchor.allows(role, privilege.on_anchor()))
     }
 
     pub fn require(&self, role: Role, privilege: Privilege) -> Result<()> {
         match self.allows(role, privilege) {
             true if privilege == Privilege::Read => return Ok(()),
-            true => return adoption::refuse_on_subscriber().and_then(|()| self.note_sight()),
+            true => return refuse_on_subscriber().and_then(|()| self.note_sight()),
             false => {}
         }
         let detail = match self.anchor {

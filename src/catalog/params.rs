@@ -5,9 +5,10 @@ use workflow_core::definition::{
 };
 
 use super::check::attempt;
-use super::{Object, Program, Workflow, check_key, check_object};
+use super::program::Program;
+use super::{Object, Workflow, check_key, check_object};
 use crate::pg::{
-    Code, Environment, Error, Json, Jsonb, Result, Span, Stored, Table, check_input, iso_date, iso_timestamp,
+    Code, Environment, Error, Json, Jsonb, Result, Span, Stored, check_input, iso_date, iso_timestamp, warn,
 };
 use crate::store::{Instance, Version, WorkflowRow};
 
@@ -144,7 +145,7 @@ pub fn masked_source_of(source: &str, secrets: &[String]) -> Option<String> {
 
 pub(super) fn mask_earlier_versions(object: &Object) {
     let secrets: Vec<_> = Version::secret_params(object.id).into_iter().collect();
-    Version::BY_NUMBER.find(&[&object.id]).up_to(&(object.version - 1)).latest().for_each(|mut version| {
+    Version::BY_NUMBER.find(&[&object.id]).up_to(&(object.version - 1)).for_each(|mut version| {
         version.masked_source = masked_source_of(&version.source, &secrets);
         version.save();
     });
@@ -193,7 +194,7 @@ fn checked_row(program: &Program, row_name: &str, values: &Jsonb) -> Result<Json
 pub(super) fn warn_of_unfit_rows(object: &Object, program: &Program) -> Result<()> {
     for row in WorkflowRow::BY_NAME.find(&[&object.id]).all() {
         if let Err(error) = attempt(|| checked_row(program, &row.name, &row.params))? {
-            crate::pg::warn(
+            warn(
                 error.message(),
                 None,
                 Some("It cannot start this version until wf_set_row corrects it.".to_owned()),
@@ -212,8 +213,11 @@ pub fn set_row(workflow: &Workflow, name: &str, values: &Jsonb) -> Result<()> {
         return Err(Error::invalid(format!("invalid row \"{}\": {message}", excerpt(name)))
             .with_hint(hint.to_owned()));
     }
-    let key: [&dyn crate::pg::Param; 2] = [&workflow_id, &name];
-    WorkflowRow { workflow_id, name: name.to_owned(), params }.upsert(&WorkflowRow::BY_NAME, &key)
+    WorkflowRow::BY_NAME.find(&[&workflow_id, &name]).upsert(WorkflowRow {
+        workflow_id,
+        name: name.to_owned(),
+        params,
+    })
 }
 
 fn missing_row(object: &Object, name: &str) -> Error {

@@ -8,17 +8,20 @@ use std::rc::Rc;
 use lru::LruCache;
 use workflow_core::definition::{self, ConstantId, Definition, IntervalId, Reading, SqlId, SqlRole};
 
-use super::{Object, refusal};
+use super::{Object, VARIABLES, refusal};
 use crate::pg::{Identity, Jsonb, OwnerSql, Result, Shape, Span, Uuid};
 
 /// By the size of their sources.
 const MOST_CACHED_BYTES: usize = 8 * 1024 * 1024;
 const MOST_CACHED: NonZeroUsize = NonZeroUsize::new(500).expect("not zero");
 
+/// The names of the parameters that SQL reads, if it reads only some.
+type ParamsRead = Option<Vec<String>>;
+
 pub struct Program {
     definition: Box<Definition>,
     source_bytes: usize,
-    sql: Vec<OnceCell<OwnerSql>>,
+    sql: Vec<OnceCell<(OwnerSql, ParamsRead)>>,
     intervals: Vec<OnceCell<Span>>,
     constants: Vec<OnceCell<Jsonb>>,
 }
@@ -92,12 +95,11 @@ impl Program {
         Ok(program)
     }
 
-    pub fn sql(&self, id: SqlId, owner: &Identity) -> Result<&OwnerSql> {
+    pub fn sql(&self, id: SqlId, owner: &Identity) -> Result<&(OwnerSql, ParamsRead)> {
         let fragment = &self.code.sql[id.0];
         get_or_try(&self.sql[id.0], || {
-            let mut sql = OwnerSql::compile(&fragment.text, shape_of(fragment.role), owner)?;
-            sql.param_names = definition::params_read_by(&fragment.text);
-            Ok(sql)
+            let sql = OwnerSql::compile(&fragment.text, shape_of(fragment.role), owner, &VARIABLES)?;
+            Ok((sql, definition::params_read_by(&fragment.text)))
         })
     }
 

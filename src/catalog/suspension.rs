@@ -6,13 +6,13 @@ use workflow_core::calendar::{Window, next_suspension, suspended_until};
 use workflow_core::definition::fleet::read_suspension;
 
 use super::check::{warn_of, without_mistakes};
-use super::define::{require_create, reserve};
+use super::define::{Source, define_object, require_create, reserve};
 use super::fleet::{PlanCache, cached, check_zone, plan_cache, stored_zone};
-use super::{Object, Source, define_object, drop_object, params, refusal};
-use crate::pg::{
-    Code, Error, Privilege, Result, Table, TimeZone, Timestamp, as_read_committed, execute, now, wake_workers,
-};
-use crate::store::{ObjectKind, Slot, SuspensionTarget, lane};
+use super::{Object, drop_object, params, refusal};
+use crate::clock::now;
+use crate::pg::{Code, Error, Result, Table, TimeZone, Timestamp, execute};
+use crate::pool::{Due, wake_workers};
+use crate::store::{Lane, ObjectKind, Privilege, Slot, SuspensionTarget, anchor_of};
 
 pub struct SuspensionPlan {
     name: String,
@@ -128,9 +128,9 @@ fn release_targets(suspension: &Object) -> Result<()> {
 pub(super) fn wake_suspended(object_id: i32) -> Result<()> {
     let bring_forward = "update workflow_engine.agenda set run_at = $2, due_at = $2
                           where scope_id = $1 and lane = 0 and kind = 'wake' and run_at > $2";
-    as_read_committed(|| execute(bring_forward, &[&object_id, &now()]))?;
-    Slot::BY_TIME.line(&[&object_id, &lane::REQUEST]).admit((now(), 0));
-    wake_workers(object_id, now(), false);
+    execute(bring_forward, &[&object_id, &now()])?;
+    Slot::BY_TIME.queue(&[&object_id, &Lane::Request]).admit((now(), 0));
+    anchor_of(object_id).inspect(|anchor| wake_workers(anchor.owner, Due::of(now(), false)));
     Object::peek(object_id).inspect(|object| object.announce_change());
     Ok(())
 }

@@ -6,7 +6,8 @@ use std::rc::Rc;
 use workflow_core::definition::{did_you_mean, excerpt};
 use workflow_core::statechart::StateId;
 
-use super::{Object, Program};
+use super::Object;
+use super::program::Program;
 use crate::pg::{Code, Error, Identity, Reckoning, Result, Role, Span, Timestamp};
 use crate::store::Instance;
 

@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
-use super::busy;
 use crate::catalog::{Object, check_key};
-use crate::pg::{Jsonb, Privilege, Result, Stored, Wait, now, object};
+use crate::clock::now;
+use crate::pg::{Busy, Jsonb, Result, Stored, Wait, object};
 use crate::step::loops::{create_child, delete_children, save_and_go_on};
 use crate::step::{Cause, Live};
 use crate::store::{
-    Entry, EntryKind, Instance, Item, ItemStatus, Loop, LoopStatus, ObjectKind, Status, lane, prompts,
+    Entry, EntryKind, Instance, Item, ItemStatus, Lane, Loop, LoopStatus, ObjectKind, Privilege, Status,
+    prompts,
 };
 
 const MOST_REPORTS_AT_ONCE: usize = 100;
@@ -90,10 +91,8 @@ fn report_creation(parent: &Instance, item: &Item, child_id: Option<i64>, error:
 
 pub fn create_for_other_owner(object: &Rc<Object>, entry: &Entry) -> Result<()> {
     // A cascade takes this lock too, so it either finds the child or has changed the parent by now.
-    origin_of(entry).map(|(_, item)| item.lock(Wait::No).ok_or_else(busy)).transpose()?;
+    origin_of(entry).map(|(_, item)| item.lock(Wait::No).ok_or(Busy)).transpose()?;
     let Some((parent, mut item)) = origin_of(entry) else { return Ok(()) };
-    // A lock alone does not show in an old snapshot, here or in the cascade.
-    Instance::BY_ID.find(&[&parent.id]).require_current()?;
     let child_id = create_child(object, &parent, &mut item)?;
     report_creation(&parent, &item, Some(child_id), None);
     if parent.status == Status::Paused {
@@ -111,7 +110,7 @@ pub fn creation_has_failed(entry: &Entry, error: &str) {
 pub fn take_reports(parent: &Live, first: &Entry) -> Result<()> {
     let Some(mut round) = round_of(first) else { return Ok(()) };
     take_report(&mut round, &first.payload());
-    let next = Entry::due_at_address(first.workflow_id, &first.key, lane::STEP, now(), MOST_REPORTS_AT_ONCE);
+    let next = Entry::due_at_address(first.workflow_id, &first.key, Lane::Step, now(), MOST_REPORTS_AT_ONCE);
     for entry in next
         .iter()
         .take_while(|it| it.kind == EntryKind::Report && it.subject == first.subject && it.try_delete())
@@ -198,12 +197,9 @@ pub fn cascade(entry: &Entry) -> Result<()> {
         if request == EntryKind::Delete {
             item.delete();
         } else if being_created == Some(item.item_no) {
-            item.lock(Wait::No).ok_or_else(busy)?;
+            item.lock(Wait::No).ok_or(Busy)?;
         } else if item.status != ItemStatus::Created {
             continue;
-        }
-        if item.status == ItemStatus::Waiting {
-            Instance::BY_ITEM.find(&[&item.loop_id, &item.item_no]).require_current()?;
         }
         pass_down(request, item);
     }

@@ -3,9 +3,9 @@
 use super::failure::Failure;
 use super::{children, members, problems};
 use crate::catalog::Workflow;
-use crate::pg::{Result, Stored, now};
-use crate::step::Live;
-use crate::step::terms::Policies;
+use crate::clock::now;
+use crate::pg::{Result, Stored};
+use crate::step::{Live, Policies};
 use crate::store::{Entry, EntryKind};
 
 /// The attempt has been logged. `live` is the parent, if the entry is the parent's.

@@ -4,7 +4,7 @@ use super::{children, creations, problems};
 use crate::catalog::{Object, drop_object, drop_suspension};
 use crate::pg::{Code, Error, Result, Stored, in_scratch_memory};
 use crate::step::{Live, is_stepping};
-use crate::store::{Entry, EntryKind, Instance, ObjectKind, Problem, Slot, Status, lane};
+use crate::store::{Entry, EntryKind, Instance, Lane, ObjectKind, Problem, Slot, Status};
 use crate::work::groups::Group;
 
 pub fn drop(kind: ObjectKind, name: &str, with_instances: bool) -> Result<()> {
@@ -38,7 +38,7 @@ pub fn drop(kind: ObjectKind, name: &str, with_instances: bool) -> Result<()> {
 /// Everyone else has been locked out of the object.
 fn release_dependants(object: &Object) -> Result<()> {
     let error = format!("{object} was dropped");
-    for lane in [lane::REQUEST, lane::PARKED, lane::FAILED] {
+    for lane in [Lane::Request, Lane::Parked, Lane::Failed] {
         Slot::BY_TIME.find(&[&object.id, &lane]).try_for_each(|slot| {
             in_scratch_memory(|| Entry::by_id(slot.id).map_or(Ok(()), |entry| refuse(&entry, &error)))
         })?;

@@ -1,13 +1,13 @@
 //! What each kind of agenda entry does, inside the transaction that it has been given.
 
-use super::{
-    busy, children, events, jobs, lifecycle, lock_instance_of, members, problems, results, tasks, unless_busy,
-};
+use super::locking::lock_instance_of;
+use super::{children, events, jobs, lifecycle, members, problems, results, tasks};
 use crate::catalog::Object;
-use crate::pg::{Interval, Result, Stored, Timestamp, Wait, now};
+use crate::clock::now;
+use crate::pg::{Busy, Interval, Result, Stored, Timestamp, Wait};
 use crate::step::{Cause, Input, Live, Removal, is_stepping, repeat_timer};
 use crate::store::{
-    Entry, EntryKind, GroupState, Instance, Run, RunStatus, Slot, Status, WhenHindered, lane,
+    Entry, EntryKind, GroupState, Instance, Lane, Run, RunStatus, Slot, Status, WhenHindered,
 };
 use crate::work::groups::Group;
 use crate::work::lookups;
@@ -38,8 +38,8 @@ pub fn run(entry: &Stored<Entry>) -> Result<Turn> {
         on_instance(&|live| if live.status == Status::Running { work(live) } else { Ok(()) })
     };
     let group = || {
-        let state = unless_busy(GroupState::BY_ID.find(&[&object.id]).lock_first(Wait::No))?;
-        Ok(Group::locked(object.clone(), state.ok_or_else(busy)?))
+        let state = GroupState::BY_ID.find(&[&object.id]).lock_first(Wait::No)?;
+        Result::Ok(Group { object: object.clone(), state: state.ok_or(Busy)? })
     };
     let subject = entry.subject.unwrap_or_default();
     match entry.kind {
@@ -95,8 +95,8 @@ fn take_and_run(
     entry: &Stored<Entry>,
     work: &dyn Fn(Option<Stored<Instance>>) -> Result<()>,
 ) -> Result<Turn> {
-    let mut row = lock_instance_of(entry)?;
-    if let Some(turn) = park_if_hindered(object, entry, row.as_mut())? {
+    let row = lock_instance_of(entry)?;
+    if let Some(turn) = park_if_hindered(object, entry, row.as_deref())? {
         return Ok(turn);
     }
     if !entry.try_delete() {
@@ -106,8 +106,6 @@ fn take_and_run(
 }
 
 fn wake(entry: &Entry) -> Result<()> {
-    // One wake serves all that is parked, so an old snapshot must not use it up.
-    Entry::BY_KEY.find(&[&entry.workflow_id, &entry.key, &lane::PARKED]).require_current()?;
     Entry::unpark(entry.workflow_id, &entry.key);
     Ok(())
 }
@@ -122,16 +120,15 @@ fn expire(entry: &Entry, live: Live) -> Result<()> {
 }
 
 fn gone_or_busy(entry: &Stored<Entry>) -> Result<Turn> {
-    if entry.is_current() { Err(busy()) } else { Ok(Turn::Gone) }
+    if entry.is_current() { Err(Busy.into()) } else { Ok(Turn::Gone) }
 }
 
 /// An entry waits while its instance is paused, suspended or about to halt, and an event also behind one that has failed.
 pub fn park_if_hindered(
     object: &Object,
     entry: &Stored<Entry>,
-    row: Option<&mut Stored<Instance>>,
+    instance: Option<&Instance>,
 ) -> Result<Option<Turn>> {
-    let instance: Option<&Instance> = row.as_deref().map(|row| &**row);
     let starts = match entry.kind.rules().when_hindered {
         WhenHindered::Runs => return Ok(None),
         WhenHindered::WaitsToStart => true,
@@ -147,17 +144,15 @@ pub fn park_if_hindered(
     };
     let is_stuck = instance.is_some_and(|it| it.status == Status::Paused || is_blocked(it));
     let is_halting =
-        || instance.filter(|_| !is_stuck && entry.lane != lane::REQUEST).and_then(Instance::halt);
+        || instance.filter(|_| !is_stuck && entry.lane != Lane::Request).and_then(Instance::halt);
     let until = suspended_until.or_else(|| is_halting().map(|_| now() + BETWEEN_LOOKS_AT_A_HALT));
     if until.is_none() && !is_stuck {
         return Ok(None);
     }
-    let Some(mut parked) = entry.lock(Wait::No).filter(|locked| locked.is_same_version(entry)) else {
+    let Some(mut parked) = entry.lock_unchanged(Wait::No) else {
         return gone_or_busy(entry).map(Some);
     };
-    parked.move_to(lane::PARKED, entry.run_at);
-    // Whoever would resume it with an older snapshot, and so miss this entry, now fails instead.
-    row.into_iter().for_each(Stored::save);
+    parked.move_to(Lane::Parked, entry.run_at);
     until.inspect(|&until| wake_at(entry, until));
     Ok(Some(Turn::Parked))
 }
@@ -167,7 +162,7 @@ fn is_failing(entry_id: i64) -> bool {
 }
 
 fn wake_at(parked: &Entry, time: Timestamp) {
-    let requests = Entry::in_lane(parked.workflow_id, &parked.key, lane::REQUEST);
+    let requests = Entry::in_lane(parked.workflow_id, &parked.key, Lane::Request);
     if !requests.iter().any(|entry| entry.kind == EntryKind::Wake && entry.run_at <= time) {
         Entry::new(EntryKind::Wake, parked.workflow_id, parked.scope_id, &parked.key).due(time).add();
     }
@@ -176,7 +171,7 @@ fn wake_at(parked: &Entry, time: Timestamp) {
 /// Removes the workflow's other instances whose retention is over, so that each does not cost a commit.
 fn expire_more(first: &Entry) -> Result<()> {
     let due = Slot::BY_TIME.page(
-        &[&first.scope_id, &lane::REQUEST],
+        &[&first.scope_id, &Lane::Request],
         (first.run_at, first.id),
         now(),
         MOST_EXPIRED_AT_ONCE,
@@ -185,7 +180,7 @@ fn expire_more(first: &Entry) -> Result<()> {
         .iter()
         .filter_map(|slot| Entry::by_id(slot.id).filter(|it| it.kind == EntryKind::Expire)?.instance_id);
     for id in ids.filter(|&id| !is_stepping(id)) {
-        if let Some(row) = Instance::lock_by_id(id, Wait::No).continue_value().flatten() {
+        if let Some(row) = Instance::lock_by_id(id, Wait::No).ok().flatten() {
             let live = Live::open(row)?;
             if !live.has_children_to_create() {
                 live.remove(Removal::Expire);

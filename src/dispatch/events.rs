@@ -4,12 +4,14 @@ use std::rc::Rc;
 
 use workflow_core::definition::{Unhandled, excerpt};
 
-use super::{held, no_instance, wrong_status};
+use super::held;
+use super::locking::{existing, lock_instance_of, no_instance, wrong_status};
 use crate::catalog::{Object, Workflow};
-use crate::pg::{Code, Error, Privilege, Result, Role, Stored, Timestamp, Word, now};
+use crate::clock::now;
+use crate::pg::{Code, Error, Result, Role, Stored, Timestamp, Word, words};
 use crate::step::{Cause, Input, Inspection, Live, describe, hold_place, is_any_stepping, is_stepping};
 use crate::store::prompts::{self, Prompt};
-use crate::store::{Entry, EntryKind, Halt, Idempotency, Instance, SetAside, Status, lane, words};
+use crate::store::{Entry, EntryKind, Halt, Idempotency, Instance, Lane, Privilege, SetAside, Status};
 
 const MOST_HINTED: usize = 50;
 
@@ -65,7 +67,7 @@ impl Message<'_> {
             return Ok((Delivery::Duplicate, newest.map(Stored::into_row)));
         }
         if let Some(expected) = expect_seq {
-            let seq = super::existing(newest.clone(), self.object, self.key)?.seq;
+            let seq = existing(newest.clone(), self.object, self.key)?.seq;
             if seq != expected {
                 let message = format!("{} is at seq {seq}, not {expected}", describe(self.object, self.key));
                 return Err(Error::new(Code::WRONG_SEQ, message));
@@ -153,7 +155,7 @@ impl Message<'_> {
 
     /// Takes no lock on the instance. Returns the entry's id.
     pub fn enqueue(&self, at: Option<Timestamp>, idempotency_key: Option<String>) -> Result<Option<i64>> {
-        let newest = Instance::newest(self.object.id, self.key);
+        let newest = Instance::addressee(|| Instance::newest(self.object.id, self.key));
         let entry = self.entry(newest.as_deref());
         if let Some(first) = self.repeats(idempotency_key, newest.as_deref(), Some(entry.id))? {
             return Ok(first.entry_id);
@@ -175,7 +177,7 @@ pub fn cancel(entry_id: i64) -> Result<bool> {
     if is_withdrawn {
         Idempotency::free(entry_id);
     }
-    if is_withdrawn && entry.lane == lane::HELD {
+    if is_withdrawn && entry.lane == Lane::Held {
         held::recount(entry.workflow_id, &entry.key);
     }
     Ok(is_withdrawn)
@@ -195,7 +197,7 @@ pub(super) fn run(entry: &Entry, mut row: Option<Stored<Instance>>) -> Result<()
 
 /// An event from inside its instance's own step is a caller's, and waits for nothing on the agenda.
 pub(super) fn run_nested(entry: &Stored<Entry>) -> Result<()> {
-    let row = super::lock_instance_of(entry)?;
+    let row = lock_instance_of(entry)?;
     if entry.delete() { deliver_entry(entry, row) } else { Ok(()) }
 }
 

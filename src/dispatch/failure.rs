@@ -3,14 +3,15 @@
 use workflow_core::definition::FailureKind;
 use workflow_core::statechart::{StateId, error_event};
 
+use super::locking::lock_instance_of;
 use super::settle::followed_through;
-use super::{creations, lock_instance_of, members, problems};
+use super::{creations, members, problems};
 use crate::catalog::{Object, Workflow};
-use crate::pg::{Code, Error, Interval, Jsonb, Result, Stored, Table, Wait, now, object, subtransaction};
-use crate::step::terms::Policies;
-use crate::step::{Cause, Input, Live, repeat_timer};
+use crate::clock::now;
+use crate::pg::{Code, Error, Interval, Jsonb, Result, Stored, Table, Wait, object, subtransaction, warn};
+use crate::step::{Cause, Input, Live, Policies, repeat_timer};
 use crate::store::{
-    Attempt, Entry, EntryKind, Instance, ObjectKind, OnFailure, Status, Task, TaskStatus, lane,
+    Attempt, Entry, EntryKind, Instance, Lane, ObjectKind, OnFailure, Status, Task, TaskStatus,
 };
 use crate::work::lookups;
 
@@ -25,11 +26,6 @@ pub struct Failure {
     pub detail: Option<String>,
     /// The whole of it, if some is for the owner alone.
     pub whole: Option<Box<Failure>>,
-}
-
-/// Whether the same work may well succeed if it is simply tried again.
-pub fn is_passing(error: &Error) -> bool {
-    [Code::SERIALIZATION, Code::DEADLOCK, Code::BUSY].contains(&error.code()) || error.is_lock_timeout()
 }
 
 fn kind_of(code: Code) -> FailureKind {
@@ -139,7 +135,7 @@ pub fn log_attempt(entry: &Entry, instance: Option<&Instance>, state: Option<Str
 pub fn record(seen: &Stored<Entry>, failure: &Failure, may_recover: bool) -> Result<()> {
     let object = Object::by_id(seen.workflow_id)?;
     let row = lock_instance_of(seen)?.filter(|row| row.status != Status::Awaited);
-    let Some(mut entry) = seen.lock(Wait::Yes).filter(|entry| entry.is_same_version(seen)) else {
+    let Some(mut entry) = seen.lock_unchanged(Wait::Yes) else {
         return Ok(());
     };
     if object.kind != ObjectKind::Workflow {
@@ -163,7 +159,7 @@ pub fn record(seen: &Stored<Entry>, failure: &Failure, may_recover: bool) -> Res
         return creations::has_failed((&workflow, live), entry, &failure, may_recover);
     }
     if let Some(live) = live.as_mut().filter(|live| live.status != Status::Completed) {
-        live.held -= i32::from(entry.lane == lane::HELD);
+        live.held -= i32::from(entry.lane == Lane::Held);
         live.blocker =
             matches!(entry.kind, EntryKind::Event | EntryKind::Send).then_some(entry.id).or(live.blocker);
         live.row.save();
@@ -192,7 +188,7 @@ fn record_for_object(mut entry: Stored<Entry>, failure: &Failure) -> Result<()> 
         }
         _ => {
             let group = Object::by_id(entry.workflow_id)?;
-            crate::pg::warn(
+            warn(
                 format!("{group} will be tried again in a minute: {}", failure.message),
                 failure.detail.clone(),
                 None,
@@ -231,7 +227,7 @@ fn give_up(
     let event = error_event(failure.kind.into());
     let handles =
         |state: StateId| workflow.chart[state].transitions.iter().any(|it| it.matches(Some(&event)));
-    let applies = may_recover && live.may_step() && entry.kind.lane() != lane::REQUEST;
+    let applies = may_recover && live.may_step() && entry.kind.lane() != Lane::Request;
     drop(live);
     let lock = || Live::open(Instance::wait_for_id(instance_id).expect("its lock is held"));
     let mut failure = failure.clone();
@@ -257,7 +253,7 @@ fn give_up(
         match subtransaction(|| followed_through(None, take_on_error)) {
             Ok(()) => return Ok(()),
             Err(error) if error.code() == Code::SUPERSEDED => {}
-            Err(error) if error.code() == Code::CANCELED || is_passing(&error) => return Err(error),
+            Err(error) if error.code() == Code::CANCELED || error.is_transient() => return Err(error),
             Err(error) => {
                 let note = format!("on_error failed too: {}", error.message());
                 failure = failure.with_note(note).masked(&workflow, Some(&*lock()?))?;

@@ -3,16 +3,17 @@
 use super::failure::{self, Failure};
 use super::settle::followed_through;
 use crate::catalog::Workflow;
+use crate::clock::now;
 use crate::pg::{
-    Code, Error, Interval, Result, Stored, Wait, check_for_interrupts, in_scratch_memory, now, subtransaction,
+    Code, Error, Interval, Result, Stored, Wait, check_for_interrupts, in_scratch_memory, subtransaction,
 };
 use crate::step::{Cause, Input, Inspection, Live, describe, is_stepping};
-use crate::store::{Entry, EntryKind, Instance, Status, lane};
+use crate::store::{Entry, EntryKind, Instance, Lane, Status};
 
 const MOST_HELD: i32 = 10_000;
 
 fn held_for(instance: &Instance) -> Vec<Stored<Entry>> {
-    Entry::in_lane(instance.workflow_id, &instance.key, lane::HELD)
+    Entry::in_lane(instance.workflow_id, &instance.key, Lane::Held)
 }
 
 /// Puts an event at the end of those that a locked instance holds.
@@ -26,10 +27,10 @@ pub fn hold(object: &crate::catalog::Object, row: &mut Stored<Instance>, event: 
             format!("{} already holds {MOST_HELD} events", describe(object, &row.key)),
         ));
     }
-    let last = Entry::last_in_lane(row.workflow_id, &row.key, lane::HELD);
+    let last = Entry::last_in_lane(row.workflow_id, &row.key, Lane::Held);
     let run_at = last.map_or(now(), |last| last.run_at + Interval(1));
     let unhandled = Some("hold".to_owned());
-    Entry { kind: EntryKind::Held, lane: lane::HELD, run_at, attempts: 0, unhandled, ..event }.add();
+    Entry { kind: EntryKind::Held, lane: Lane::Held, run_at, attempts: 0, unhandled, ..event }.add();
     row.held += 1;
     row.save();
     Ok(())
@@ -37,9 +38,9 @@ pub fn hold(object: &crate::catalog::Object, row: &mut Stored<Instance>, event: 
 
 /// After one has been withdrawn. A count that is too high is put right by the next step.
 pub fn recount(workflow_id: i32, key: &str) {
-    let row = Instance::lock_newest(workflow_id, key, Wait::No).continue_value().flatten();
+    let row = Instance::lock_newest(workflow_id, key, Wait::No).ok().flatten();
     if let Some(mut row) = row.filter(|row| !is_stepping(row.id))
-        && Entry::last_in_lane(workflow_id, key, lane::HELD).is_none()
+        && Entry::last_in_lane(workflow_id, key, Lane::Held).is_none()
     {
         row.held = 0;
         if row.status == Status::Awaited { _ = row.delete() } else { row.save() }
@@ -79,7 +80,7 @@ fn offer_until_one_leaves(row: &Instance, waiting: &[Stored<Entry>]) -> Result<O
         match subtransaction(|| followed_through(Some(row.id), || take(row.id, entry))) {
             Ok(false) => continue,
             Ok(true) => {}
-            Err(error) if error.code() == Code::CANCELED || failure::is_passing(&error) => return Err(error),
+            Err(error) if error.code() == Code::CANCELED || error.is_transient() => return Err(error),
             Err(error) => {
                 followed_through(Some(row.id), || failure::record(entry, &Failure::from(&error), true))?
             }

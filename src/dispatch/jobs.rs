@@ -7,14 +7,13 @@ use workflow_core::definition::{Unhandled, Work};
 use workflow_core::statechart::StateId;
 
 use super::entries::{Turn, park_if_hindered};
-use super::{busy, lock_instance_of};
+use super::locking::lock_instance_of;
 use crate::catalog::{Object, Workflow};
-use crate::pg::{
-    Claim, Code, Error, Interval, LockSpace, Result, Stored, Wait, Word, clock, now, with_timeout,
-};
-use crate::step::terms::{Key, Terms};
-use crate::step::{Cause, Input, Live, Round, is_stepping, lock_for_round, results};
-use crate::store::{Entry, EntryKind, Instance, Status};
+use crate::clock::{at_time, clock, fake_now, now};
+use crate::pg::{AdvisoryLock, Busy, Code, Error, Interval, Result, Stored, Wait, Word, with_timeout};
+use crate::step::results::keep;
+use crate::step::{Cause, Input, Key, Live, Round, Terms, is_stepping, lock_for_round};
+use crate::store::{Entry, EntryKind, Instance, ROUND_LOCKS, Status};
 
 const USUAL_TIMEOUT: Interval = Interval::seconds(3600);
 /// After that many, a round takes the instance's lock first, so that a busy instance cannot starve it.
@@ -27,9 +26,9 @@ thread_local! {
 
 pub fn run(object: &Rc<Object>, entry: &Stored<Entry>) -> Result<Turn> {
     let instance_id = entry.instance_id.expect("a job has an instance");
-    let _under_way = Claim::try_shared(LockSpace::Round, instance_id)
+    let _under_way = AdvisoryLock::try_shared(ROUND_LOCKS, instance_id)
         .filter(|_| !is_stepping(instance_id))
-        .ok_or_else(busy)?;
+        .ok_or(Busy)?;
     let overtaken = Some(OVERTAKEN.get()).filter(|it| it.0 == entry.id).map_or(0, |it| it.1);
     let copy =
         if overtaken < MOST_OVERTAKEN { Instance::by_id(instance_id) } else { lock_for_round(instance_id)? };
@@ -37,7 +36,7 @@ pub fn run(object: &Rc<Object>, entry: &Stored<Entry>) -> Result<Turn> {
         return Ok(Turn::Gone);
     };
     if !copy.may_step() || object.suspended_until(copy.row_name.as_deref(), now())?.is_some() {
-        return park_if_hindered(object, entry, lock_instance_of(entry)?.as_mut())?.ok_or_else(busy);
+        return park_if_hindered(object, entry, lock_instance_of(entry)?.as_deref())?.ok_or(Busy.into());
     }
     let workflow = Workflow::of_known(object, &copy)?;
     let state = workflow.state(entry.state.as_deref().unwrap_or_default())?;
@@ -49,7 +48,7 @@ pub fn run(object: &Rc<Object>, entry: &Stored<Entry>) -> Result<Turn> {
         (_, true) => return Err(Error::new(Code::TIMED_OUT, "the job ran for longer than its timeout")),
         (round, false) => round?,
     };
-    let is_still_wanted = || entry.lock(Wait::No).is_some_and(|newest| newest.is_same_version(entry));
+    let is_still_wanted = || entry.lock_unchanged(Wait::No).is_some();
     let row = lock_for_round(instance_id)?;
     let Some(row) = row.filter(|row| row.status == Status::Running && is_still_wanted()) else {
         return Err(Error::new(Code::SUPERSEDED, "the job's state was left during its round"));
@@ -63,9 +62,9 @@ pub fn run(object: &Rc<Object>, entry: &Stored<Entry>) -> Result<Turn> {
     }
     let mut live = Live::new(row, workflow.clone())?;
     // A long round's step, and the timers that it arms, count from its end.
-    let end = if crate::pg::fake_now().is_some() { now() } else { clock() };
+    let end = if fake_now().is_some() { now() } else { clock() };
     let repeats = job.repeat_while.is_some() && round.has_run;
-    crate::pg::at_time(end, || conclude(&mut live, entry, (state, repeats), &round)).map(|()| Turn::Ran)
+    at_time(end, || conclude(&mut live, entry, (state, repeats), &round)).map(|()| Turn::Ran)
 }
 
 /// If a pause or a stop has come during the round, the steps that follow from it are left on the agenda.
@@ -97,7 +96,7 @@ fn conclude(
     } else if may_step {
         live.work_done(state, &cause, round.result(), Input::Event)?;
     } else {
-        results::keep(live, name, &cause.done(name, round.result()));
+        keep(live, name, &cause.done(name, round.result()));
     }
     match live.seq == seq && round.has_run {
         true if may_step => live.try_always(&cause),

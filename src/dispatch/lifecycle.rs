@@ -2,13 +2,13 @@
 
 use workflow_core::definition::Work;
 
-use super::{busy, existing, wrong_status};
+use super::locking::{existing, wrong_status};
 use crate::catalog::{Object, Workflow};
-use crate::pg::{Claim, Code, Error, LockSpace, Result, Stored, Wait, Word};
+use crate::pg::{AdvisoryLock, Busy, Code, Error, Result, Stored, Wait, Word};
 use crate::step::{
     Cause, Created, Inspection, Live, NewInstance, Removal, create, describe, exists, is_stepping,
 };
-use crate::store::{Entry, EntryKind, Instance, Status, Task, prompts};
+use crate::store::{Entry, EntryKind, Instance, ROUND_LOCKS, Status, Task, prompts};
 
 /// The stored status, or that of a request that waits.
 pub fn shown_status(instance: &Instance) -> &'static str {
@@ -78,10 +78,9 @@ pub fn change(
     in_background: bool,
 ) -> Result<()> {
     let between_rounds = (!in_background && !is_stepping(seen.id))
-        .then(|| Claim::try_exclusive(LockSpace::Round, seen.id))
+        .then(|| AdvisoryLock::try_exclusive(ROUND_LOCKS, seen.id))
         .flatten();
-    let locked =
-        between_rounds.as_ref().and_then(|_| Instance::lock_by_id(seen.id, Wait::No).continue_value());
+    let locked = between_rounds.as_ref().and_then(|_| Instance::lock_by_id(seen.id, Wait::No).ok());
     let (is_idle, row) = match locked {
         Some(row) => (true, existing(row, object, &seen.key)?),
         None => (false, seen),
@@ -130,7 +129,7 @@ fn lock_tasks(workflow: &Workflow, instance: &Instance) -> Result<bool> {
 pub(super) fn run_request(entry: &Entry, live: Live) -> Result<()> {
     let _between_rounds = match entry.kind {
         EntryKind::Pause | EntryKind::Stop => {
-            Some(Claim::try_exclusive(LockSpace::Round, live.id).ok_or_else(busy)?)
+            Some(AdvisoryLock::try_exclusive(ROUND_LOCKS, live.id).ok_or(Busy)?)
         }
         _ => None,
     };

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::{lifecycle, unless_busy};
+use super::lifecycle;
 use crate::catalog::{GroupPlan, Object, Workflow};
-use crate::pg::{Result, Stored, Wait, object};
+use crate::pg::{Busy, Result, Stored, Wait, object};
 use crate::step::{Cause, Live, NewInstance};
 use crate::store::{
     Entry, EntryKind, Instance, Member, MemberStatus, ObjectKind, Problem, Run, RunStatus, Status, Watched,
@@ -15,8 +15,6 @@ use crate::work::groups::{Group, may_operate};
 /// None if the run has been stopped or dropped.
 fn watcher_of(entry: &Entry) -> Option<(Watcher, Stored<Run>)> {
     let run = Run::by_id(entry.subject?).filter(|run| run.status == RunStatus::Running)?;
-    // An old snapshot still shows the runs of a dropped group.
-    Object::peek(run.group_id)?;
     let member_no = entry.payload().get_integer("member_no")?;
     Member::find(run.id, member_no).filter(|member| member.status == MemberStatus::Running)?;
     Some((
@@ -38,7 +36,7 @@ pub fn start(object: &Rc<Object>, entry: &Entry, as_group: impl FnOnce() -> Resu
     if object.kind == ObjectKind::Group {
         return as_group()?.run_for(watcher, run.run_at, plan.realtime.is_some());
     }
-    let newest = unless_busy(Instance::lock_newest(object.id, &entry.key, Wait::No))?;
+    let newest = Instance::lock_newest(object.id, &entry.key, Wait::No)?;
     let mut running = newest.filter(|row| row.is_live());
     if let Some(row) = running.take_if(|row| Watcher::is_being_stopped(Watched::Instance, row.id)) {
         let stop = Entry::for_instance(EntryKind::Stop, &row);
@@ -62,7 +60,7 @@ pub fn start(object: &Rc<Object>, entry: &Entry, as_group: impl FnOnce() -> Resu
             lifecycle::start(NewInstance { row_name: row_name.as_deref(), ..new }, &cause, false)?.1.id
         }
     };
-    let mut row = unless_busy(Instance::lock_by_id(watcher.subject_id, Wait::No))?.ok_or_else(super::busy)?;
+    let mut row = Instance::lock_by_id(watcher.subject_id, Wait::No)?.ok_or(Busy)?;
     let is_open = |problem: Stored<Problem>| {
         (problem.is_open() && problem.instance_id == Some(row.id)).then_some(problem)
     };

@@ -4,38 +4,38 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use crate::catalog::Object;
-use crate::pg::{FRONT, Place, Stored, Timestamp, just_before};
-use crate::store::Slot;
+use crate::pg::{FRONT, Position, Stored, Timestamp, just_before};
+use crate::store::{Lane, Slot};
 
 const READ_AT_ONCE: usize = 32;
 /// After this many turns a lane is read from its start again, for entries that were busy or committed late.
 const TURNS_BETWEEN_REWINDS: u32 = 2000;
 
 /// A scope and one of its lanes.
-type LaneId = (i32, i16);
+type LaneId = (i32, Lane);
 /// In a replay the time comes first. Then the priority, and the turn.
 type Rank = (Timestamp, Reverse<i32>, u64, LaneId);
 
-struct Lane {
+struct Reader {
     /// Never empty while the lane is ranked.
     read: VecDeque<Slot>,
     /// Reading goes on after this, past entries that are dead but not yet vacuumed.
-    last_read: Place,
+    last_read: Position,
     priority: i32,
     turns: u32,
     rank: Option<Rank>,
 }
 
 pub struct Picker<'a> {
-    serves: &'a dyn Fn(&Object) -> bool,
+    serves: &'a (dyn Fn(&Object) -> bool + Sync),
     is_replay: bool,
-    lanes: HashMap<LaneId, Lane>,
+    lanes: HashMap<LaneId, Reader>,
     ranking: BTreeSet<Rank>,
     turn: u64,
 }
 
 impl<'a> Picker<'a> {
-    pub fn new(serves: &'a dyn Fn(&Object) -> bool, is_replay: bool) -> Self {
+    pub fn new(serves: &'a (dyn Fn(&Object) -> bool + Sync), is_replay: bool) -> Self {
         Self { serves, is_replay, lanes: HashMap::new(), ranking: BTreeSet::new(), turn: 0 }
     }
 
@@ -51,7 +51,7 @@ impl<'a> Picker<'a> {
     }
 
     /// An entry has appeared at this place in a lane.
-    fn notice(&mut self, id: LaneId, place: Place, time: Timestamp) {
+    fn notice(&mut self, id: LaneId, place: Position, time: Timestamp) {
         let just_before = just_before(place);
         if !self.lanes.contains_key(&id) {
             let Some(scope) = Object::peek(id.0).filter(|scope| scope.may_run() && (self.serves)(scope))
@@ -60,7 +60,7 @@ impl<'a> Picker<'a> {
             };
             self.lanes.insert(
                 id,
-                Lane {
+                Reader {
                     read: VecDeque::new(),
                     last_read: just_before,
                     priority: scope.priority,
@@ -86,7 +86,7 @@ impl<'a> Picker<'a> {
             if lane.turns >= TURNS_BETWEEN_REWINDS {
                 (lane.turns, lane.last_read) = (0, FRONT);
             }
-            let page = Slot::BY_TIME.line(&[&id.0, &id.1]).page(lane.last_read, time, READ_AT_ONCE);
+            let page = Slot::BY_TIME.queue(&[&id.0, &id.1]).page(lane.last_read, time, READ_AT_ONCE);
             lane.read = page.into_iter().map(Stored::into_row).collect();
             lane.last_read = lane.read.back().map_or(lane.last_read, |last| (last.run_at, last.id));
         }

@@ -5,13 +5,14 @@ use std::rc::Rc;
 use workflow_core::definition::FailureKind;
 
 use super::failure::Failure;
+use super::lifecycle;
 use super::resolve::applicable_actions;
-use super::{busy, lifecycle, unless_busy};
 use crate::catalog::{Object, Workflow, built_in_flow};
-use crate::pg::{Json, Jsonb, Privilege, Result, Stored, Table, Wait, Word, is_impatient, log, now, object};
+use crate::clock::now;
+use crate::pg::{Busy, Json, Jsonb, Result, Stored, Table, Wait, Word, has_lock_timeout, log, object};
 use crate::step::{Cause, Input, Live, NewInstance, is_stepping};
 use crate::store::{
-    Entry, EntryKind, Instance, ObjectKind, Problem, Status, Task, Watched, Watcher, lane, prompts,
+    Entry, EntryKind, Instance, Lane, ObjectKind, Privilege, Problem, Status, Task, Watched, Watcher, prompts,
 };
 
 /// The entry waits until the problem is resolved.
@@ -22,7 +23,7 @@ pub fn open(
     state: Option<String>,
     failure: &Failure,
 ) -> Result<()> {
-    entry.move_to(lane::FAILED, entry.run_at);
+    entry.move_to(Lane::Failed, entry.run_at);
     let failed_task = || {
         Task::BY_ID.find(&[&entry.subject?]).first().filter(|task| {
             Some(task.instance_id) == entry.instance_id && Some(&task.state) == entry.state.as_ref()
@@ -60,7 +61,6 @@ pub fn open(
     if let Some(live) = live {
         if live.watched {
             Watcher::report_problem(Watched::Instance, live.id, &problem.describe());
-            live.row.save();
         }
         if live.in_flow {
             return Ok(());
@@ -138,23 +138,20 @@ fn open_problem_of(entry: &Entry) -> Option<Stored<Problem>> {
 }
 
 fn lock_open_problem_of(entry: &Entry) -> Result<Option<Stored<Problem>>> {
-    let lock =
-        |seen: Stored<Problem>| seen.lock(Wait::No).filter(|it| it.is_same_version(&seen)).ok_or_else(busy);
+    let lock = |seen: Stored<Problem>| seen.lock_unchanged(Wait::No).ok_or(Busy.into());
     open_problem_of(entry).map(lock).transpose()
 }
 
 pub fn start_own_flow(flow: &Rc<Object>, entry: &Entry) -> Result<()> {
     // The flow's first step may resolve the problem, so the locks are taken in the order that this needs.
     if let Some(id) = open_problem_of(entry).and_then(|problem| problem.instance_id) {
-        unless_busy(Instance::lock_by_id(id, if is_impatient() { Wait::Yes } else { Wait::No }))?;
+        Instance::lock_by_id(id, if has_lock_timeout() { Wait::Yes } else { Wait::No })?;
     }
-    let Some(mut problem) = lock_open_problem_of(entry)? else { return Ok(()) };
+    let Some(problem) = lock_open_problem_of(entry)? else { return Ok(()) };
     // Each restart that comes before the start leaves one more entry.
     if Instance::newest(flow.id, &entry.key).is_some_and(|row| row.in_flow && row.is_live()) {
         return Ok(());
     }
-    // Whoever would resolve it with an older snapshot, and so leave this flow running, now fails instead.
-    problem.save();
     start_flow(&problem, flow)
 }
 
@@ -199,10 +196,10 @@ fn stop_cause() -> Cause {
 
 /// A problem that is still open gets a fresh flow.
 fn replace_flow(flow: &Rc<Object>, entry: &Entry, end: impl FnOnce(&mut Live) -> Result<()>) -> Result<()> {
-    let row = unless_busy(Instance::lock_newest(flow.id, &entry.key, Wait::No))?;
+    let row = Instance::lock_newest(flow.id, &entry.key, Wait::No)?;
     if let Some(row) = row.filter(|row| row.in_flow && row.status != Status::Completed) {
         if is_stepping(row.id) {
-            return Err(busy());
+            return Err(Busy.into());
         }
         end(&mut Live::open(row)?)?;
     }

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 
 use workflow_core::definition::{FailureKind, Work};
 
-use super::failure::{Failure, is_passing};
+use super::failure::Failure;
 use super::{children, creations, lifecycle, problems, tasks};
 use crate::catalog::Workflow;
-use crate::pg::{Code, Error, Interval, Jsonb, Result, Stored, Table, Word, object, subtransaction, warn};
-use crate::step::{Cause, Input, Live, Migration, repeat_timer};
-use crate::store::{
-    Entry, EntryKind, Instance, Loop, Problem, Remedies, Status, Task, TaskStatus, lane, words,
+use crate::pg::{
+    Code, Error, Interval, Jsonb, Result, Stored, Table, Word, object, subtransaction, warn, words,
 };
+use crate::step::{Cause, Input, Live, Migration, repeat_timer};
+use crate::store::{Entry, EntryKind, Instance, Lane, Loop, Problem, Remedies, Status, Task, TaskStatus};
 
 words! {
     pub enum Action {
@@ -122,7 +122,7 @@ fn stop_at_any_cost(live: Live, cause: &Cause) -> Result<()> {
     drop(live);
     let lock = || Live::open(Instance::by_id(id).expect("its lock is held"));
     match subtransaction(|| lock()?.stop(cause)) {
-        Err(error) if error.code() != Code::CANCELED && !is_passing(&error) => {
+        Err(error) if error.code() != Code::CANCELED && !error.is_transient() => {
             let mut live = lock()?;
             let cause_of_failure = Failure::from(&error).masked(&live.workflow, Some(&live))?.message;
             warn("the instance was stopped without its exit actions", Some(cause_of_failure), None);
@@ -205,7 +205,7 @@ pub fn open_state_missing(live: &mut Live, to_version: i32, state: String, messa
         earlier.withdraw();
     }
     let entry = Entry {
-        lane: lane::FAILED,
+        lane: Lane::Failed,
         ..Entry::for_instance(EntryKind::Migrate, live).about(to_version.into())
     };
     live.is_migrating = true;

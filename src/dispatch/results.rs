@@ -41,7 +41,5 @@ pub fn run(live: &mut Live, entry: &Entry) -> Result<()> {
     let failure = Failure { kind: FailureKind::NoRoute, sqlstate, message, detail, whole: None };
     let entry = done.onto(Entry { attempts: entry.attempts + 1, ..entry.clone() }).insert();
     log_attempt(&entry, Some(live), entry.state.clone(), &failure);
-    // Whoever would leave the state with an older snapshot, and so miss the problem, now fails instead.
-    live.row.save();
     problems::open(&live.workflow.clone(), Some(live), entry, Some(name.to_owned()), &failure)
 }

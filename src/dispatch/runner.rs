@@ -1,6 +1,5 @@
 //! Running due entries one after another, each whole or not at all.
 
-use std::cell::Cell;
 use std::collections::HashSet;
 use std::num::NonZeroUsize;
 use std::time::{Duration, Instant};
@@ -9,18 +8,19 @@ use lru::LruCache;
 use workflow_core::definition::FailureKind;
 
 use super::entries::{self, Turn};
-use super::failure::{self, Failure, is_passing};
+use super::failure::{self, Failure};
 use super::order::Order;
 use super::picker::Picker;
 use super::settle::followed_through;
 use crate::catalog::Object;
-use crate::pg::settings::FAKE_OUTAGE;
+use crate::clock::{at_time, clock, fake_now, now};
 use crate::pg::{
-    Claim, Code, Error, Interval, LockSpace, Result, Stored, Timestamp, Transactions, at_time,
-    check_for_interrupts, clock, fake_now, now, statement_timeout, with_lock_timeout, with_timeout,
+    AdvisoryLock, Code, Error, Interval, Result, RowVersion, Stored, Timestamp, Transactions,
+    check_for_interrupts, statement_timeout, with_lock_timeout, with_timeout,
 };
+use crate::settings::FAKE_OUTAGE;
 use crate::store::prompts::Collector;
-use crate::store::{Entry, EntryKind, Slot, lane};
+use crate::store::{ADDRESS_LOCKS, Entry, EntryKind, JOB_LOCKS, Lane, Slot};
 
 const MOST_CRASHES: i16 = 3;
 const MOST_WITHOUT_DELAY: u32 = 10_000;
@@ -41,7 +41,7 @@ pub trait Supervisor {
     }
 
     /// False if it must not run now. Otherwise `end` follows.
-    fn begin(&mut self, _workflow: &str, _entry: &Entry) -> bool {
+    fn begin(&mut self, _workflow: &str, _entry: &Slot) -> bool {
         true
     }
 
@@ -65,13 +65,18 @@ enum Outcome {
     Refused,
 }
 
+/// The first entry at an address, as a look has found it.
+struct Head {
+    workflow: String,
+    version: RowVersion<Slot>,
+    entry: Slot,
+}
+
 pub struct Drain<'a> {
     transactions: &'a Transactions,
     picker: Picker<'a>,
     order: Order,
     is_replay: bool,
-    /// Until then, the place of the picked entry's row cannot have gone to another.
-    is_in_transaction_of_pick: Cell<bool>,
     /// Addresses to pass over for now, each with whether that is for its jobs.
     busy: HashSet<(i32, String, bool)>,
     /// By instance, how many of its timers and sends have run with no time between them.
@@ -84,7 +89,7 @@ pub struct Drain<'a> {
 }
 
 impl<'a> Drain<'a> {
-    pub fn new(transactions: &'a Transactions, serves: &'a dyn Fn(&Object) -> bool) -> Self {
+    pub fn new(transactions: &'a Transactions, serves: &'a (dyn Fn(&Object) -> bool + Sync)) -> Self {
         let is_replay = fake_now().is_some() && !FAKE_OUTAGE.get();
         let (picker, without_delay) = (Picker::new(serves, is_replay), LruCache::unbounded());
         Self {
@@ -92,7 +97,6 @@ impl<'a> Drain<'a> {
             picker,
             order: Order::new(!transactions.commits()),
             is_replay,
-            is_in_transaction_of_pick: Cell::new(false),
             busy: HashSet::new(),
             without_delay,
             ran: 0,
@@ -124,7 +128,6 @@ impl<'a> Drain<'a> {
                 self.busy.clear();
                 next_busy_try = started + BETWEEN_BUSY_TRIES;
             }
-            self.is_in_transaction_of_pick.set(!self.transactions.looks_apart());
             let next = self.transactions.look(|| self.pick(last.take(), surveys))?;
             if surveys {
                 (next_survey, may_survey) =
@@ -132,7 +135,7 @@ impl<'a> Drain<'a> {
             }
             let Some((slot, head)) = next else { return Ok(has_progressed) };
             let outcome = match head {
-                Some((workflow, entry)) => self.take_turn(&slot, (&workflow, &entry), supervisor)?,
+                Some(head) => self.take_turn(&slot, &head, supervisor)?,
                 None => Outcome::Done(Turn::Gone),
             };
             if let Outcome::Done(turn) | Outcome::Overtaken(turn) = outcome {
@@ -149,13 +152,8 @@ impl<'a> Drain<'a> {
         Ok(false)
     }
 
-    /// The next due entry's slot, and what is first at its address, with its workflow's name.
-    #[expect(clippy::type_complexity, reason = "it is taken apart at once")]
-    fn pick(
-        &mut self,
-        last: Option<(Slot, Outcome)>,
-        surveys: bool,
-    ) -> Result<Option<(Slot, Option<(String, Stored<Entry>)>)>> {
+    /// The next due entry's slot, and what is first at its address.
+    fn pick(&mut self, last: Option<(Slot, Outcome)>, surveys: bool) -> Result<Option<(Slot, Option<Head>)>> {
         let time = clock();
         match last {
             Some((slot, Outcome::Done(turn))) => self.picker.pass(&slot, turn == Turn::Ran, 0, time),
@@ -166,7 +164,7 @@ impl<'a> Drain<'a> {
                 self.picker.pass(&slot, false, wait, time);
                 if outcome != Outcome::Taken {
                     self.has_left_busy = true;
-                    self.busy.insert((slot.workflow_id, slot.key, slot.lane == lane::JOB));
+                    self.busy.insert((slot.workflow_id, slot.key, slot.lane == Lane::Job));
                 }
             }
             Some((_, Outcome::Overtaken(_))) | None => {}
@@ -177,11 +175,16 @@ impl<'a> Drain<'a> {
         }
         while let Some(slot) = self.picker.peek(time) {
             if self.busy.is_empty()
-                || !self.busy.contains(&(slot.workflow_id, slot.key.clone(), slot.lane == lane::JOB))
+                || !self.busy.contains(&(slot.workflow_id, slot.key.clone(), slot.lane == Lane::Job))
             {
                 let name = Object::peek(slot.workflow_id).map(|object| object.name.clone());
                 let head =
                     name.zip(self.order.head_of(&slot, if self.is_replay { slot.run_at } else { time }));
+                let head = head.map(|(workflow, it)| Head {
+                    workflow,
+                    version: it.row_version(),
+                    entry: it.into_row(),
+                });
                 return Ok(Some((slot, head)));
             }
             self.picker.pass(&slot, false, 0, time);
@@ -189,49 +192,47 @@ impl<'a> Drain<'a> {
         Ok(None)
     }
 
-    fn take_turn(
-        &mut self,
-        slot: &Slot,
-        (workflow, entry): (&str, &Stored<Entry>),
-        supervisor: &mut dyn Supervisor,
-    ) -> Result<Outcome> {
+    fn take_turn(&mut self, slot: &Slot, head: &Head, supervisor: &mut dyn Supervisor) -> Result<Outcome> {
+        let Head { workflow, entry, .. } = head;
         let claim = match entry.lane {
-            lane::JOB => Claim::try_exclusive(LockSpace::Job, entry.id),
-            _ => Claim::try_exclusive(LockSpace::Address, (entry.workflow_id, &entry.key)),
+            Lane::Job => AdvisoryLock::try_exclusive(JOB_LOCKS, entry.id),
+            _ => AdvisoryLock::try_exclusive(ADDRESS_LOCKS, (entry.workflow_id, &entry.key)),
         };
         let Some(claim) = claim else { return Ok(Outcome::Taken) };
         self.count_against_loops(entry)?;
         if !supervisor.begin(workflow, entry) {
             return Ok(Outcome::Refused);
         }
-        let outcome = self.run_or_record(entry, &claim);
+        let outcome = self.run_or_record(head, &claim);
         supervisor.end();
         drop(claim);
         self.transactions.reset_session()?;
         match outcome {
             Ok(turn) if entry.id == slot.id => Ok(Outcome::Done(turn)),
             Ok(turn) => Ok(Outcome::Overtaken(turn)),
-            Err(error) if is_passing(&error) => Ok(Outcome::Busy { has_waited: error.code() != Code::BUSY }),
+            Err(error) if error.is_transient() => {
+                Ok(Outcome::Busy { has_waited: error.code() != Code::BUSY })
+            }
             Err(error) => Err(error),
         }
     }
 
-    fn run_or_record(&self, entry: &Stored<Entry>, claim: &Claim) -> Result<Turn> {
+    fn run_or_record(&self, head: &Head, claim: &AdvisoryLock) -> Result<Turn> {
+        let entry = &head.entry;
         let record = |failure: &Failure, may_recover: bool| {
-            self.transact(entry, self.time_limit().filter(|_| may_recover), |entry| {
+            self.transact(head, self.time_limit().filter(|_| may_recover), |entry| {
                 claim.kept_through(|| failure::record(entry, failure, may_recover)).map(|()| Turn::Ran)
             })
         };
         if entry.crashes >= MOST_CRASHES {
-            self.is_in_transaction_of_pick.set(false);
             let message = format!("the server crashed {MOST_CRASHES} times while running this work");
             return record(&Failure::new(FailureKind::ActionFailed, message), false);
         }
         let is_failure = |error: &Error| {
-            !is_passing(error) && (error.code() != Code::CANCELED || self.transactions.is_worker())
+            !error.is_transient() && (error.code() != Code::CANCELED || self.transactions.is_worker())
         };
         let limit = self.time_limit().filter(|_| entry.kind != EntryKind::Job);
-        match self.transact(entry, limit, |entry| claim.kept_through(|| entries::run(entry))) {
+        match self.transact(head, limit, |entry| claim.kept_through(|| entries::run(entry))) {
             // What `on_error` did may fail only at commit.
             Err(error) if is_failure(&error) => match record(&Failure::from(&error), true) {
                 Err(second) if is_failure(&second) => record(&Failure::from(&error), false),
@@ -249,21 +250,19 @@ impl<'a> Drain<'a> {
     /// Gives `body` the entry in a transaction of its own, unless it has changed.
     fn transact(
         &self,
-        seen: &Stored<Entry>,
+        Head { version, entry: seen, .. }: &Head,
         limit: Option<Interval>,
-        body: impl Fn(&Stored<Entry>) -> Result<Turn>,
+        body: impl Fn(&Stored<Entry>) -> Result<Turn> + Sync,
     ) -> Result<Turn> {
         let in_time = || {
-            // A step begins by deleting that very version, which tells as much.
-            let is_fresh = self.is_in_transaction_of_pick.take() && seen.lane != lane::JOB;
-            if !is_fresh && !seen.is_current() {
+            let Some(entry) = version.read(|| Entry::by_id(seen.id)).filter(|it| it.id == seen.id) else {
                 return Ok(Turn::Gone);
-            }
+            };
             // Entries that could run soon get transactions of their own.
             let _for_the_picker = Collector::open();
-            at_time(self.time_of(seen), || followed_through(None, || body(seen)))
+            at_time(self.time_of(seen), || followed_through(None, || body(&entry)))
         };
-        let is_impatient = self.transactions.commits() && seen.lane != lane::JOB;
+        let is_impatient = self.transactions.commits() && seen.lane != Lane::Job;
         let whole = || {
             self.transactions
                 .run(|| if is_impatient { with_lock_timeout(LOCK_PATIENCE, in_time) } else { in_time() })
@@ -285,12 +284,12 @@ impl<'a> Drain<'a> {
         }
     }
 
-    fn time_of(&self, entry: &Entry) -> Timestamp {
+    fn time_of(&self, entry: &Slot) -> Timestamp {
         if self.is_replay { entry.run_at.max(entry.queued_at).min(clock()) } else { now().max(entry.run_at) }
     }
 
     /// A worker may go round for ever, but a caller is waiting.
-    fn count_against_loops(&mut self, entry: &Entry) -> Result<()> {
+    fn count_against_loops(&mut self, entry: &Slot) -> Result<()> {
         let source = entry
             .sender_id
             .or(entry.instance_id)

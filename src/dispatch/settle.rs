@@ -7,10 +7,11 @@ use workflow_core::statechart::MAX_MICROSTEPS;
 
 use super::{entries, events, held};
 use crate::catalog::Object;
-use crate::pg::{Code, Error, Result, check_stack_depth, clock, subtransaction};
+use crate::clock::clock;
+use crate::pg::{Code, Error, Result, check_stack_depth, subtransaction};
 use crate::step::is_stepping;
 use crate::store::prompts::{self, Collector, Prompt};
-use crate::store::{Entry, lane};
+use crate::store::{Entry, Lane};
 
 /// More are left to the background, so that no call grows with the size of a loop.
 const MOST_RUN_SOON: usize = 200;
@@ -77,7 +78,7 @@ fn run_soon(scope: &Object, entry_id: i64) -> Result<()> {
     let is_trusted =
         |entry: &Entry| Object::peek(entry.scope_id).is_some_and(|it| it.owner() == scope.owner());
     let entry =
-        Entry::by_id(entry_id).filter(|it| it.lane < lane::JOB && it.run_at <= clock() && is_trusted(it));
+        Entry::by_id(entry_id).filter(|it| it.lane < Lane::Job && it.run_at <= clock() && is_trusted(it));
     match entry.map(|entry| subtransaction(|| followed_through(None, || entries::run(&entry)))) {
         Some(Err(error)) if error.code() == Code::CANCELED => Err(error),
         _ => Ok(()),

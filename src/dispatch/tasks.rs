@@ -5,15 +5,13 @@ use workflow_core::statechart::error_event;
 
 use super::events::Delivery;
 use super::failure::{self, Failure};
-use super::{busy, results};
+use super::results;
 use crate::catalog::{Object, Workflow};
-use crate::pg::{
-    Code, Error, Interval, Jsonb, Privilege, Result, Role, Span, Stored, Wait, notify, now, object,
-};
-use crate::step::terms::Policies;
-use crate::step::{Cause, Input, Live, arm_timeout, is_stepping};
+use crate::clock::now;
+use crate::pg::{Busy, Code, Error, Interval, Jsonb, Result, Role, Span, Stored, Wait, notify, object};
+use crate::step::{Cause, Input, Live, Policies, arm_timeout, is_stepping};
 use crate::store::prompts::{self, Prompt};
-use crate::store::{Entry, EntryKind, Halt, Instance, Status, Task, TaskStatus, lane};
+use crate::store::{Entry, EntryKind, Halt, Instance, Lane, Privilege, Status, Task, TaskStatus};
 use crate::work::assignees::{is_caller, require_assignee};
 use crate::work::tasks::{check_token, lock};
 
@@ -117,7 +115,7 @@ pub fn complete(seen: &Task, result: Jsonb, token: Option<&str>) -> Result<Deliv
         return Err(results::refusal(&live, state));
     }
     if is_paused {
-        Entry { lane: lane::PARKED, ..for_later() }.add();
+        Entry { lane: Lane::Parked, ..for_later() }.add();
     } else if must_wait || is_refused {
         prompts::soon(&for_later().add());
     } else {
@@ -180,7 +178,7 @@ pub(super) fn offer_again(live: &Live, task: &mut Stored<Task>, delay: Interval)
 /// Runs one of a task's entries.
 pub(super) fn run(live: &mut Live, entry: &Entry) -> Result<()> {
     let locked = Task::BY_ID.find(&[&entry.subject.unwrap_or_default()]).lock_first(Wait::No);
-    let Some(task) = locked.continue_value().ok_or_else(busy)? else { return Ok(()) };
+    let Some(task) = locked.ok().ok_or(Busy)? else { return Ok(()) };
     let (kind, message) = match (entry.kind, task.status, task.lease_until) {
         (EntryKind::Notify, TaskStatus::Ready, _) => return notify("wf_tasks", &task.queue),
         (EntryKind::Lease, _, Some(until)) if until > now() => {

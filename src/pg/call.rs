@@ -1,52 +1,46 @@
 //! Rust functions as SQL functions.
 
+use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, Datum, FunctionCallInfo, Oid};
 
-use super::value::{is_too_large, printed, too_large};
-use super::visit::{is_inside_a_visit, visiting};
-use super::{Code, Error, Param, Result, Role, Value, check_schema_version, text};
+use super::entrance::as_call;
+use super::era::Era;
+use super::spi::datums_of;
+use super::value::{is_too_large, printed};
+use super::{Code, Error, Param, Result, Sight, Value, seeing, text, too_large};
 
-/// Exports functions under their own names. Their parameters follow the SQL declaration's: an `Option`
-/// may be NULL, and a last one of the type `Rows` or `Procedure` is not among SQL's.
+/// `export!(gate: wf_one, wf_other)` exports functions under their own names. Each call first passes the gate,
+/// which says what its searches see. The parameters follow the SQL declaration's: an `Option` may be NULL, and
+/// a last one of the type `Rows`, `Procedure` or `Command` is not among SQL's.
 macro_rules! export {
-    ($($function:ident),* $(,)?) => {$($crate::pg::export!(@ $function, true);)*};
-    ($function:ident: at any version) => {$crate::pg::export!(@ $function, false);};
-    (@ $function:ident, $checks_version:literal) => {
+    ($gate:ident: $($function:ident),* $(,)?) => {$(
         const _: () = {
             #[unsafe(export_name = stringify!($function))]
             extern "C-unwind" fn exported(call: pgrx::pg_sys::FunctionCallInfo) -> pgrx::pg_sys::Datum {
-                $crate::pg::enter(call.into(), $checks_version, $function)
+                thread_local!(static CHECKED: std::cell::Cell<u32> = const { std::cell::Cell::new(0) });
+                // SAFETY: only the server can call this.
+                CHECKED.with(|checked| unsafe { $crate::pg::enter(call, checked, $gate, $function) })
             }
 
             #[unsafe(export_name = concat!("pg_finfo_", stringify!($function)))]
             extern "C" fn exported_finfo() -> &'static pgrx::pg_sys::Pg_finfo_record {
-                $crate::pg::finfo()
+                &pgrx::pg_sys::Pg_finfo_record { api_version: 1 }
             }
         };
-    };
+    )*};
 }
 pub(crate) use export;
-
-pub fn finfo() -> &'static pg_sys::Pg_finfo_record {
-    &pg_sys::Pg_finfo_record { api_version: 1 }
-}
 
 /// A call that the server is making.
 #[derive(Clone, Copy)]
 pub struct Call(FunctionCallInfo);
 
-impl From<FunctionCallInfo> for Call {
-    fn from(call: FunctionCallInfo) -> Self {
-        Self(call)
-    }
-}
-
 impl Call {
     fn argument(self, index: usize) -> Option<Datum> {
-        // SAFETY: the call is under way, and the index is checked. An older declaration has fewer arguments.
+        // SAFETY: the call is under way, and the index is checked.
         let arguments = unsafe { (*self.0).args.as_slice((*self.0).nargs as usize) };
         arguments.get(index).filter(|argument| !argument.isnull).map(|argument| argument.value)
     }
@@ -71,27 +65,61 @@ impl Call {
         Error::new(Code::NULL_ARGUMENT, format!("{} must not be null", self.name_of(index)))
     }
 
+    /// A datum of another type than is expected could crash the server.
+    fn check_declaration(self, expected: &[Declared]) -> Result<()> {
+        let (mut types, mut count) = (null_mut(), 0);
+        // SAFETY: the call is under way, and the list has that many types.
+        let (function, result, mut arguments) = unsafe {
+            let function = (*(*self.0).flinfo).fn_oid;
+            let result = pg_sys::get_func_signature(function, &mut types, &mut count);
+            (function, result, std::slice::from_raw_parts(types, count as usize).iter())
+        };
+        for &part in expected {
+            match part {
+                Declared::Argument(id) if arguments.next() == Some(&id) => {}
+                Declared::Result(id) if arguments.next().is_none() && id == result => return Ok(()),
+                _ => break,
+            }
+        }
+        // SAFETY: the function exists.
+        let name = unsafe { text::from_c_string(pg_sys::get_func_name(function)) };
+        Err(Error::new(Code::NOT_READY, format!("function {name} is not declared as the library expects")))
+    }
+
     fn name_of(self, index: usize) -> String {
-        // SAFETY: every exported function is declared with names for its arguments.
+        // SAFETY: the function has that argument.
         unsafe {
             let function = (*(*self.0).flinfo).fn_oid;
             let row = pg_sys::SearchSysCache1(pg_sys::SysCacheIdentifier::PROCOID as i32, function.into());
             let (mut types, mut names, mut modes) = (null_mut(), null_mut(), null_mut());
             pg_sys::get_func_arg_info(row, &mut types, &mut names, &mut modes);
             pg_sys::ReleaseSysCache(row);
-            text::from_c_string(*names.add(index))
+            names
+                .as_ref()
+                .map_or_else(|| format!("argument {}", index + 1), |_| text::from_c_string(*names.add(index)))
         }
     }
 }
 
+/// What a parameter stands for in the SQL declaration.
+#[derive(Clone, Copy)]
+pub enum Declared {
+    Argument(Oid),
+    Result(Oid),
+}
+
 pub trait Argument: Sized {
+    const DECLARED: Declared;
+
     fn take(call: Call, index: usize) -> Result<Self>;
 }
 
 impl<T: Value> Argument for T {
+    const DECLARED: Declared = Declared::Argument(T::TYPE);
+
     fn take(call: Call, index: usize) -> Result<Self> {
         match call.bounded_argument(index, T::TYPE)? {
-            // SAFETY: the SQL declaration has this type, and its version has been checked.
+            // SAFETY: the SQL declaration has been checked.
             Some(datum) => Ok(unsafe { T::from_datum(datum) }),
             None => T::null().ok_or_else(|| call.null_argument(index)),
         }
@@ -102,6 +130,8 @@ impl<T: Value> Argument for T {
 pub struct Key<T = String>(pub T);
 
 impl Argument for Key<Option<String>> {
+    const DECLARED: Declared = Declared::Argument(pg_sys::ANYCOMPATIBLEOID);
+
     fn take(call: Call, index: usize) -> Result<Self> {
         let Some(datum) = call.argument(index) else { return Ok(Self(None)) };
         // SAFETY: the datum is read as the type that the server says it has.
@@ -132,31 +162,36 @@ impl Argument for Key<Option<String>> {
 }
 
 impl Argument for Key {
+    const DECLARED: Declared = Key::<Option<String>>::DECLARED;
+
     fn take(call: Call, index: usize) -> Result<Self> {
         Key::<Option<String>>::take(call, index)?.0.map(Self).ok_or_else(|| call.null_argument(index))
     }
 }
 
 /// Where a set-returning function puts its rows.
-pub struct Rows(*mut pg_sys::ReturnSetInfo);
+pub struct Rows(*mut pg_sys::ReturnSetInfo, Era);
 
 impl Argument for Rows {
+    const DECLARED: Declared = Declared::Result(pg_sys::RECORDOID);
+
     fn take(call: Call, _: usize) -> Result<Self> {
         // SAFETY: the server checks that the caller can take a set.
         unsafe {
             pg_sys::InitMaterializedSRF(call.0, 0);
-            Ok(Self((*call.0).resultinfo.cast()))
+            Ok(Self((*call.0).resultinfo.cast(), Era::innermost()))
         }
     }
 }
 
 impl Rows {
-    /// The values must have the declared columns' types. Columns that an older declaration lacks are left out.
+    /// The values must have the declared columns' types.
     pub fn push(&self, values: &[&dyn Param]) {
+        self.1.require();
         // SAFETY: the types are checked against the description.
         unsafe {
             let description = (*self.0).setDesc;
-            let values = &values[..(*description).natts as usize];
+            assert_eq!(values.len(), (*description).natts as usize, "the number of a result's columns");
             for (value, number) in values.iter().zip(1..) {
                 assert_eq!(
                     value.type_id(),
@@ -164,7 +199,7 @@ impl Rows {
                     "the type of a result"
                 );
             }
-            let (mut datums, mut nulls) = super::spi::datums_of(values);
+            let (mut datums, mut nulls) = datums_of(values);
             pg_sys::tuplestore_putvalues(
                 (*self.0).setResult,
                 description,
@@ -179,6 +214,8 @@ impl Rows {
 pub struct Procedure(PhantomData<Call>);
 
 impl Argument for Procedure {
+    const DECLARED: Declared = Declared::Result(pg_sys::VOIDOID);
+
     fn take(call: Call, _: usize) -> Result<Self> {
         // SAFETY: the node's type is checked before it is read.
         let may_commit = unsafe {
@@ -195,17 +232,23 @@ impl Argument for Procedure {
 }
 
 pub trait Outcome {
+    const RESULT: Oid;
+
     /// It lives as long as the current memory context.
     fn into_datum(self) -> Option<Datum>;
 }
 
 impl Outcome for () {
+    const RESULT: Oid = pg_sys::VOIDOID;
+
     fn into_datum(self) -> Option<Datum> {
         Some(Datum::from(0))
     }
 }
 
 impl<T: Value> Outcome for T {
+    const RESULT: Oid = T::TYPE;
+
     fn into_datum(self) -> Option<Datum> {
         let datum = self.to_datum()?;
         // SAFETY: the Datum of a jsonb points into the Rust value, so it is copied.
@@ -218,12 +261,16 @@ impl<T: Value> Outcome for T {
 }
 
 pub trait Function<Arguments> {
+    const DECLARED: &[Declared];
+
     fn call(self, call: Call) -> Result<Option<Datum>>;
 }
 
 macro_rules! functions {
     ($(($($type:ident $index:tt),*))*) => {$(
         impl<Body: FnOnce($($type),*) -> Result<R>, R: Outcome, $($type: Argument),*> Function<($($type,)*)> for Body {
+            const DECLARED: &[Declared] = &[$($type::DECLARED,)* Declared::Result(R::RESULT)];
+
             fn call(self, _call: Call) -> Result<Option<Datum>> {
                 self($($type::take(_call, $index)?),*).map(R::into_datum)
             }
@@ -235,33 +282,27 @@ functions!(() (A 0) (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) (A 0, B 1, C
 functions!((A 0, B 1, C 2, D 3, E 4, F 5) (A 0, B 1, C 2, D 3, E 4, F 5, G 6));
 functions!((A 0, B 1, C 2, D 3, E 4, F 5, G 6, H 7));
 
-pub fn enter<Arguments>(call: Call, checks_version: bool, function: impl Function<Arguments>) -> Datum {
-    // SAFETY: nothing is owned when the error is thrown. The callers' CONTEXT lines are added only then,
-    // so that they come once, and after the engine's own.
+/// `checked` is the function whose declaration has been found to fit.
+///
+/// # Safety
+/// The server is making the call. It may jump, so the caller owns nothing.
+pub unsafe fn enter<Arguments, F: Function<Arguments>>(
+    call: FunctionCallInfo,
+    checked: &Cell<u32>,
+    gate: fn() -> Result<Sight>,
+    function: F,
+) -> Datum {
     unsafe {
-        let callers = std::ptr::replace(&raw mut pg_sys::error_context_stack, null_mut());
-        // An error that reached an owner's SQL would go on to whoever called that.
-        let viewers =
-            (!is_inside_a_visit()).then(|| [pg_sys::GetUserId(), pg_sys::GetOuterUserId()].map(Role));
-        let (outcome, _) = visiting(|| {
-            pg_sys::check_stack_depth();
-            text::prepare();
-            if checks_version {
-                check_schema_version()?;
+        let id = (*(*call).flinfo).fn_oid.to_u32();
+        let datum = as_call(|| {
+            let sight = gate()?;
+            if checked.get() != id {
+                Call(call).check_declaration(F::DECLARED)?;
+                checked.set(id);
             }
-            function.call(call)
+            seeing(sight, || function.call(Call(call)))
         });
-        pg_sys::error_context_stack = callers;
-        let is_owner = |owner| {
-            let may_see = || Ok(viewers.is_some_and(|roles| roles.iter().all(|role| role.acts_as(owner))));
-            super::error::stop_unwinding(may_see).unwrap_or(false)
-        };
-        match outcome.map_err(|error| error.shown_to(is_owner)) {
-            Ok(datum) => {
-                (*call.0).isnull = datum.is_none();
-                datum.unwrap_or(Datum::from(0))
-            }
-            Err(error) => error.throw(),
-        }
+        (*call).isnull = datum.is_none();
+        datum.unwrap_or(Datum::from(0))
     }
 }

@@ -2,13 +2,15 @@
 
 use pgrx::pg_sys::{self, AlterTableType, NodeTag};
 
-use super::call::{Argument, Call};
-use super::spi::items_of;
+use super::call::{Argument, Call, Declared};
+use super::list::items_of;
 use super::{Error, Result, Role};
 
 pub struct Command(*mut pg_sys::Node);
 
 impl Argument for Command {
+    const DECLARED: Declared = Declared::Result(pg_sys::EVENT_TRIGGEROID);
+
     fn take(call: Call, _: usize) -> Result<Self> {
         // SAFETY: the node's type is checked before it is read.
         unsafe {
@@ -21,12 +23,12 @@ impl Argument for Command {
     }
 }
 
-impl Command {
-    pub fn is_of_an_extensions_script(&self) -> bool {
-        // SAFETY: plain variables.
-        unsafe { pg_sys::creating_extension || pg_sys::IsBinaryUpgrade }
-    }
+pub fn is_in_extension_script() -> bool {
+    // SAFETY: plain variables.
+    unsafe { pg_sys::creating_extension || pg_sys::IsBinaryUpgrade }
+}
 
+impl Command {
     /// Those of DROP OWNED.
     pub fn roles(&self) -> Result<Vec<Role>> {
         // SAFETY: the node's type is checked before it is read.

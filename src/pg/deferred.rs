@@ -3,62 +3,23 @@
 //! The server does not say who has queued one, but its row bears the id of the command that wrote it. So a
 //! transaction notes which commands were an owner's, and from then on its triggers are called through `fire`.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
-use std::ops::Range;
-use std::rc::Rc;
 
-use pgrx::pg_sys::{self, CommandId, Datum, FunctionCallInfo, Oid, TransactionId};
+use pgrx::pg_sys::{self, CommandId, Datum, FunctionCallInfo, Oid};
 
-use super::call::enter;
+use super::authors::{author_of, has_authors};
+use super::entrance::as_call;
 use super::error::catch;
-use super::visit::{self, Departed};
-use super::{Code, Error, Result};
+use super::guest::note_secrets;
+use super::visit::as_guest;
+use super::{Code, Error};
 
 type Handler = unsafe extern "C-unwind" fn(FunctionCallInfo) -> Datum;
 
 thread_local! {
-    static NOTED_IN: Cell<TransactionId> = const { Cell::new(pg_sys::InvalidTransactionId) };
-    /// In order, and apart.
-    static AUTHORS: RefCell<Vec<(Range<CommandId>, Rc<Departed>)>> = RefCell::default();
     /// What `fire` stands in for.
     static HANDLERS: RefCell<HashMap<Oid, Handler>> = RefCell::default();
-}
-
-/// All that is written from now on has this id or a later one, and nothing that has been written so far.
-pub(super) fn next_command() -> CommandId {
-    // SAFETY: the engine runs only inside transactions.
-    unsafe {
-        pg_sys::CommandCounterIncrement();
-        pg_sys::GetCurrentCommandId(false)
-    }
-}
-
-/// The commands from `first` on have been that guest's.
-pub(super) fn note_author(first: CommandId, guest: Departed) {
-    install_hooks();
-    let commands = first..next_command();
-    AUTHORS.with_borrow_mut(|authors| {
-        // SAFETY: it only reads a variable.
-        let transaction = unsafe { pg_sys::GetTopTransactionIdIfAny() };
-        if NOTED_IN.replace(transaction) != transaction {
-            *authors = Vec::new();
-        }
-        // Those of other owners that it has called keep their commands, and it gets the rest.
-        let (guest, mut start) = (Rc::new(guest), commands.start);
-        let inner = authors.split_off(authors.partition_point(|(earlier, _)| earlier.end <= start));
-        for (theirs, other) in inner {
-            authors.extend([(start..theirs.start, guest.clone()), (theirs.clone(), other)]);
-            start = theirs.end;
-        }
-        authors.push((start..commands.end, guest));
-    });
-}
-
-fn has_authors() -> bool {
-    // SAFETY: it only reads a variable.
-    let transaction = unsafe { pg_sys::GetTopTransactionIdIfAny() };
-    transaction != pg_sys::InvalidTransactionId && NOTED_IN.get() == transaction
 }
 
 /// None if the row does not tell, as with another access method's.
@@ -71,13 +32,6 @@ unsafe fn command_of(trigger: &pg_sys::TriggerData) -> Option<CommandId> {
             _ => pg_sys::HeapTupleHeaderGetCmin((*row).t_data),
         })
     }
-}
-
-fn author_of(command: CommandId) -> Option<Rc<Departed>> {
-    AUTHORS.with_borrow(|authors| {
-        let next = authors.get(authors.partition_point(|(commands, _)| commands.end <= command));
-        next.filter(|(commands, _)| commands.start <= command).map(|(_, author)| author.clone())
-    })
 }
 
 /// The function's own `SECURITY DEFINER` and `SET` clauses, which the owner's environment has covered up.
@@ -123,25 +77,27 @@ unsafe extern "C-unwind" fn fire(call: FunctionCallInfo) -> Datum {
         if command.is_none_or(|command| command.is_some_and(|it| author_of(it).is_none())) {
             return handler(call);
         }
-        enter(call.into(), false, || -> Result<()> {
+        as_call(|| {
             let unknown = || {
                 Error::new(Code::NO_RIGHT, "cannot tell whose deferred trigger this is")
                     .with_hint("Its table is not a heap. Use wf_enqueue_event.".to_owned())
             };
             let author = command.flatten().and_then(author_of).ok_or_else(unknown)?;
-            let fired = author.identity.run_owners_sql(|| {
+            let fired = as_guest(&author.identity, || {
                 if author.has_read_secrets {
-                    visit::note_secrets();
+                    note_secrets();
                 }
                 apply_clauses(function);
                 catch(|| handler(call)).map(drop)
             });
             fired.map_err(|error| author.discreet(error))
-        })
+        });
+        Datum::from(0)
     }
 }
 
-fn install_hooks() {
+/// They do nothing in a transaction that has noted no author.
+pub(super) fn install_hooks() {
     static mut NEXT_NEEDS: pg_sys::needs_fmgr_hook_type = None;
     static mut NEXT: pg_sys::fmgr_hook_type = None;
     unsafe extern "C-unwind" {
@@ -170,12 +126,9 @@ fn install_hooks() {
             }
         }
     }
-    thread_local!(static IS_INSTALLED: Cell<bool> = const { Cell::new(false) });
-    if !IS_INSTALLED.replace(true) {
-        // SAFETY: the hooks are static, and call those that were there.
-        unsafe {
-            NEXT_NEEDS = std::ptr::replace(&raw mut pg_sys::needs_fmgr_hook, Some(needs));
-            NEXT = std::ptr::replace(&raw mut pg_sys::fmgr_hook, Some(around_call));
-        }
+    // SAFETY: the hooks are static, and call those that were there.
+    unsafe {
+        NEXT_NEEDS = std::ptr::replace(&raw mut pg_sys::needs_fmgr_hook, Some(needs));
+        NEXT = std::ptr::replace(&raw mut pg_sys::fmgr_hook, Some(around_call));
     }
 }

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use pgrx::pg_sys::{self, GucAction, config_type};
 use xxhash_rust::xxh64::xxh64;
 
-use super::{Code, Error, Json, Jsonb, Result, Role, TimeZone, rows, text};
+use super::{Code, Error, Json, Jsonb, Result, Role, TimeZone, guc, rows, text};
 
 const ZONE: &CStr = c"TimeZone";
 
@@ -94,38 +94,9 @@ unsafe fn present<'a>(name: &CStr) -> &'a CStr {
     }
 }
 
-pub(super) fn set(name: &CStr, value: &CStr, action: GucAction::Type) {
-    let (anyone, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
-    // SAFETY: the strings outlive the call.
-    unsafe {
-        pg_sys::set_config_option(name.as_ptr(), value.as_ptr(), anyone, source, action, true, 0, false)
-    };
-}
-
-/// Whether the value is valid. If it is, and is `applied`, it lasts until the present level is closed.
-fn offer(name: &CStr, value: &CStr, applied: bool) -> bool {
-    let (anyone, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
-    let (save, quietly) = (GucAction::GUC_ACTION_SAVE, pg_sys::DEBUG1 as i32);
-    // SAFETY: the strings outlive the call.
-    unsafe {
-        pg_sys::set_config_option(
-            name.as_ptr(),
-            value.as_ptr(),
-            anyone,
-            source,
-            save,
-            applied,
-            quietly,
-            false,
-        ) != 0
-    }
-}
-
 /// The values that a new connection of the role would be given, weakest first.
 fn configured(role: Role, names: &Vec<String>) -> Result<Vec<(String, String)>> {
-    rows(include_str!("configured.sql"), &[&i64::from(role.0.to_u32()), names], |row| {
-        (row.next(), row.next())
-    })
+    rows(include_str!("configured.sql"), &[&i64::from(role.number()), names], |row| (row.next(), row.next()))
 }
 
 /// For a process that has connected as one role, to serve another: takes that one's `ALTER ROLE … SET`.
@@ -133,7 +104,7 @@ pub(super) fn exchange_role_settings(connected: Role, served: Role) -> Result<()
     let query = "select distinct split_part(option, '=', 1) collate \"default\" from pg_db_role_setting, unnest(setconfig) option
                   where setrole::bigint in ($1, $2) and split_part(option, '=', 1) not in ('role', 'session_authorization')
                     and setdatabase in (0, (select oid from pg_database where datname = current_database()))";
-    let [connected_id, served_id] = [connected, served].map(|role| i64::from(role.0.to_u32()));
+    let [connected_id, served_id] = [connected, served].map(|role| i64::from(role.number()));
     let names = rows(query, &[&connected_id, &served_id], |row| row.next())?;
     for (name, value) in configured(served, &names)? {
         let (name, value) = (text::c_string(&name), text::c_string(&value));
@@ -167,7 +138,7 @@ impl Environment {
             let level = pg_sys::NewGUCNestLevel();
             for (name, value) in &layers {
                 // As at the start of a connection, a value that is no longer valid is passed over.
-                offer(&text::c_string(name), &text::c_string(value), true);
+                guc::offer(&text::c_string(name), &text::c_string(value), true);
             }
             let values = NAMES.iter().map(|&name| (name, present(name).to_owned())).collect();
             pg_sys::AtEOXact_GUC(false, level);
@@ -180,7 +151,7 @@ impl Environment {
         let is_usable = |(name, value): &(&CStr, CString)| {
             // SAFETY: it is compared at once.
             let is_present = unsafe { present(name) } == value.as_c_str();
-            is_present || offer(name, value, false) || *name == ZONE
+            is_present || guc::offer(name, value, false) || *name == ZONE
         };
         let values =
             NAMES.iter().filter_map(|&name| Some((name, text::c_string(&stored.get_text(word(name))?))));
@@ -226,7 +197,7 @@ impl Environment {
         });
         self.1.set(Some(Difference { fingerprint, places }));
         for (_, (name, value)) in values().filter(|(place, _)| places & 1 << place != 0) {
-            set(name, value, action);
+            guc::set(name, value, action);
         }
     }
 }

@@ -1,13 +1,14 @@
 //! Index entries for a new version of a row, in every index that the table has.
 
+use std::cell::OnceCell;
 use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, Datum, IndexUniqueCheck, NodeTag, Oid};
 
 use super::Value;
-use super::record::Values;
-use super::spi::{cells_of, items_of};
-use super::table::OpenTable;
+use super::error::catch;
+use super::list::{cells_of, items_of};
+use super::row::Values;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Conflicts {
@@ -45,13 +46,13 @@ type Key = ([Datum; pg_sys::INDEX_MAX_KEYS as usize], [bool; pg_sys::INDEX_MAX_K
 /// # Safety
 /// The tuple has just been written to the table, from these values.
 pub(super) unsafe fn add_index_entries(
-    table: &OpenTable,
-    tuple: pg_sys::HeapTuple,
-    values: &Values,
+    table: pg_sys::Relation,
+    targets: &OnceCell<Vec<Target>>,
+    (tuple, values): &(pg_sys::HeapTuple, Values),
     conflicts: Conflicts,
 ) -> bool {
     unsafe {
-        let targets = table.layout.targets.get_or_init(|| targets_of(table.relation));
+        let (targets, tuple) = (targets.get_or_init(|| targets_of(table)), *tuple);
         let is_arbiter = |target: &&Target| conflicts == Conflicts::ReportIn(target.id);
         let others = targets
             .iter()
@@ -69,13 +70,13 @@ pub(super) unsafe fn add_index_entries(
             let insert = |key: &mut Key, info| {
                 let (datums, nulls, place) =
                     (key.0.as_mut_ptr(), key.1.as_mut_ptr(), &raw mut (*tuple).t_self);
-                checked!(index_insert(index, datums, nulls, place, table.relation, check, false, info))
+                checked!(index_insert(index, datums, nulls, place, table, check, false, info))
                     .unwrap_or_else(|error| error.unwind())
             };
             let is_alone = match &target.plain {
                 // A btree does not look at the description.
                 Some(plain) => insert(&mut plain.key(values), null_mut()),
-                None => through_executor(table.relation, index, tuple, insert),
+                None => through_executor(table, index, tuple, insert),
             };
             pg_sys::index_close(index, pg_sys::NoLock as i32);
             if !is_alone && is_arbiter(&target) {
@@ -179,7 +180,7 @@ unsafe fn through_executor(
         (*context).ecxt_scantuple = pg_sys::ExecStoreHeapTuple(tuple, slot, false);
         let condition = pg_sys::ExecPrepareExpr(pg_sys::make_ands_explicit((*info).ii_Predicate), executor);
         let (evaluate, mut is_null) = ((*condition).evalfunc.expect("it is prepared"), false);
-        let verdict = super::error::catch(|| evaluate(condition, context, &mut is_null));
+        let verdict = catch(|| evaluate(condition, context, &mut is_null));
         let mut is_alone = true;
         if verdict.unwrap_or_else(|error| error.unwind()).value() != 0 && !is_null {
             let mut key = blank_key();

@@ -6,9 +6,9 @@ use std::fmt;
 use std::ptr::null_mut;
 use std::rc::Rc;
 
-use pgrx::pg_sys::JsonbIteratorToken::{self as Token};
-use pgrx::pg_sys::{self, Datum, JsonbValue, Oid, jbvType};
+use pgrx::pg_sys::{self, Datum, JsonbIteratorToken as Token, JsonbValue, Oid, jbvType};
 
+use super::era::Era;
 use super::value::{parse_as, printed};
 use super::{Result, Timestamp, Value, Word, text};
 
@@ -16,11 +16,13 @@ use super::{Result, Timestamp, Value, Word, text};
 const CONTAINER_WEIGHT: usize = 32;
 
 /// A value that was read from a table may be only a pointer to its TOAST rows, fetched on first use.
-/// So it must not outlive its transaction, and is not written again unless it is replaced.
+/// Those are not written again unless it is replaced.
 #[derive(Clone)]
 pub struct Jsonb {
     stored: Rc<[u32]>,
     plain: OnceCell<Rc<[u32]>>,
+    /// Set if `stored` is such a pointer.
+    era: Option<Era>,
 }
 
 /// # Safety
@@ -35,15 +37,20 @@ unsafe fn copy_of(value: *const pg_sys::varlena) -> Rc<[u32]> {
     }
 }
 
-impl Value for Jsonb {
+unsafe impl Value for Jsonb {
     const TYPE: Oid = pg_sys::JSONBOID;
 
     fn to_datum(&self) -> Option<Datum> {
+        self.era.inspect(|era| era.require());
         Some(self.stored.as_ptr().into())
     }
 
     unsafe fn from_datum(datum: Datum) -> Self {
-        Self { stored: unsafe { copy_of(datum.cast_mut_ptr()) }, plain: OnceCell::new() }
+        let value = datum.cast_mut_ptr();
+        unsafe {
+            let era = pgrx::varatt_is_1b_e(value).then(Era::innermost);
+            Self { stored: copy_of(value), plain: OnceCell::new(), era }
+        }
     }
 }
 
@@ -65,7 +72,7 @@ impl Jsonb {
     /// A copy that has been fetched, so that each statement that is given it need not.
     pub fn for_reading(&self) -> Self {
         self.pointer();
-        Self { stored: self.plain.get().expect("just fetched").clone(), plain: self.plain.clone() }
+        Self { stored: self.plain.get().expect("just fetched").clone(), plain: self.plain.clone(), era: None }
     }
 
     pub fn is_object(&self) -> bool {
@@ -215,7 +222,7 @@ impl Jsonb {
 
     fn pointer(&self) -> *mut pg_sys::Jsonb {
         let plain = self.plain.get_or_init(|| {
-            let stored = self.stored.as_ptr().cast_mut().cast();
+            let stored = self.to_datum().expect("it is not null").cast_mut_ptr();
             // SAFETY: it is a varlena, and a result that differs is a new allocation.
             unsafe {
                 if pgrx::varatt_is_4b_u(stored) {

@@ -1,105 +1,36 @@
 //! What an owner's SQL could leave for a caller with more rights to run or pick up. Deferred checks run as
 //! the owner, cursors and temporary objects are removed, and the rest is refused.
 
-use std::cell::{Cell, RefCell};
-use std::collections::{BTreeSet, HashMap};
-use std::ffi::{CStr, c_char};
+use std::cell::Cell;
+use std::ffi::c_char;
 use std::rc::Rc;
 
 use pgrx::pg_sys::{self, NodeTag, Oid, Portal};
 
-use super::deferred::{next_command, note_author};
-use super::error::stop_unwinding;
-use super::spi::{cells_of, items_of, run_text};
-use super::visit::{Departed, with_watch};
-use super::{Code, Error, Result, RowReader, as_read_committed, catalog_epoch, rows, text};
+use super::authors::note_author;
+use super::guest::{Guest, with_watch};
+use super::list::{cells_of, items_of};
+use super::message::stop_unwinding;
+use super::spi::run_text;
+use super::watch::{Address, Deferred, Watch, portals};
+use super::{Code, EpochCache, Error, Result, RowReader, check_for_interrupts, rows, text};
 
-/// A catalog's id and an object's.
-type Address = (i64, i64);
-
-pub(super) struct Watch {
-    /// The caller's cursors, each with whether this watch has pinned it. Pinned, none can be swapped for another.
-    portals: Vec<(Portal, bool)>,
-    /// The caller's temporary objects, once the owner has run a statement that could add to them.
-    temporary: Option<Vec<Address>>,
-    first_command: pg_sys::CommandId,
-    /// Of the tables that the owner has written to.
-    deferred: BTreeSet<Deferred>,
-    is_checking: bool,
-}
-
-/// Somebody's code that a write puts off.
-#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
-enum Deferred {
-    Trigger,
-    /// An index's expression or a cast, which the server's own triggers run past every hook.
-    Check {
-        name: String,
-        is_initially_deferred: bool,
-    },
-}
-
-impl Watch {
-    pub fn begin() -> Self {
-        install_hooks();
-        // SAFETY: the portals exist, and are let go before the transaction ends.
-        let pin = |portal: Portal| (portal, !unsafe { std::mem::replace(&mut (*portal).portalPinned, true) });
-        Self {
-            portals: portals().map(pin).collect(),
-            temporary: None,
-            first_command: next_command(),
-            deferred: BTreeSet::new(),
-            is_checking: false,
-        }
-    }
-}
-
-impl Drop for Watch {
-    fn drop(&mut self) {
-        // SAFETY: a plain variable. At exit the portals may be gone.
-        if !unsafe { pg_sys::proc_exit_inprogress } {
-            let pinned = portals().filter(|&portal| self.portals.contains(&(portal, true)));
-            // SAFETY: they exist.
-            pinned.for_each(|portal| unsafe { (*portal).portalPinned = false });
-        }
-    }
-}
-
-/// The server lists its portals only to SQL, but each has a memory context that bears its name.
-fn portals() -> impl Iterator<Item = Portal> {
-    thread_local!(static PARENT: Cell<pg_sys::MemoryContext> = const { Cell::new(std::ptr::null_mut()) });
-    // SAFETY: the contexts are only read, and the parent of all portals lasts as long as the process.
-    unsafe {
-        let children = |parent: pg_sys::MemoryContext| {
-            let first = parent.as_ref().and_then(|parent| parent.firstchild.as_ref());
-            std::iter::successors(first, |child| child.nextchild.as_ref())
-        };
-        if PARENT.get().is_null() {
-            let parent =
-                children(pg_sys::TopMemoryContext).find(|it| CStr::from_ptr(it.name) == c"TopPortalContext");
-            PARENT.set(std::ptr::from_ref(parent.expect("every connection has it")).cast_mut());
-        }
-        children(PARENT.get()).filter(|child| !child.ident.is_null()).flat_map(|child| {
-            let names =
-                [Some(child.ident), (CStr::from_ptr(child.ident) == c"<unnamed>").then_some(c"".as_ptr())];
-            let named = names.into_iter().flatten().map(|name| pg_sys::GetPortalByName(name));
-            named
-                .filter(move |portal| portal.as_ref().is_some_and(|it| std::ptr::eq(it.portalContext, child)))
-        })
-    }
+pub(super) fn watch() -> Watch {
+    install_hooks();
+    Watch::begin()
 }
 
 fn temporary_objects() -> Result<Vec<Address>> {
     let query = "select classid::bigint, objid::bigint from pg_depend
                   where refclassid = 'pg_namespace'::regclass and refobjid = pg_my_temp_schema()";
-    as_read_committed(|| rows(query, &[], |row| (row.next(), row.next())))
+    rows(query, &[], |row| (row.next(), row.next()))
 }
 
 /// Each of the steps can give the others more to do.
-pub(super) fn clear(guest: &Departed) -> Result<()> {
+pub(super) fn clear(guest: &Guest) -> Result<()> {
     let (owner, mut has_triggers) = (&guest.identity, false);
     loop {
-        super::check_for_interrupts();
+        check_for_interrupts();
         let is_new =
             |&portal: &Portal| with_watch(|it| it.portals.iter().all(|own| own.0 != portal)) == Some(true);
         while let Some(portal) = portals().find(is_new) {
@@ -119,6 +50,7 @@ pub(super) fn clear(guest: &Departed) -> Result<()> {
                     owner.run(|| {
                         run_text(&format!("set constraints {name} immediate; set constraints {name} {mode}"))
                     })?;
+                    with_watch(|watch| watch.is_checking = false);
                 }
             }
         }
@@ -144,33 +76,18 @@ fn drop_temporary_objects() -> Result<()> {
     Ok(())
 }
 
-fn deferred_code(table: Oid) -> Result<Rc<[Deferred]>> {
-    type Known = HashMap<Oid, Rc<[Deferred]>>;
-    thread_local!(static KNOWN: RefCell<(u64, Known)> = RefCell::default());
-    let epoch = catalog_epoch();
-    let known = KNOWN.with_borrow_mut(|(known_in, known)| {
-        if std::mem::replace(known_in, epoch) != epoch {
-            known.clear();
-        }
-        known.get(&table).cloned()
-    });
-    known.map_or_else(
-        || {
-            let (query, id) = (include_str!("deferred_code.sql"), i64::from(table.to_u32()));
-            let read = |row: &mut RowReader| match (row.next(), row.next()) {
-                (Some(name), is_initially_deferred) => Deferred::Check { name, is_initially_deferred },
-                (None, _) => Deferred::Trigger,
-            };
-            let found: Rc<[_]> = as_read_committed(|| rows(query, &[&id], read))?.into();
-            KNOWN.with_borrow_mut(|(_, known)| known.insert(table, found.clone()));
-            Ok(found)
-        },
-        Ok,
-    )
+fn deferred_code(table: Oid) -> Rc<[Deferred]> {
+    thread_local!(static KNOWN: EpochCache<Vec<(Oid, Rc<[Deferred]>)>> = EpochCache::default());
+    let read = |row: &mut RowReader| match (row.next(), row.next()) {
+        (Some(name), is_initially_deferred) => Deferred::Check { name, is_initially_deferred },
+        (None, _) => Deferred::Trigger,
+    };
+    let look_up = || rows(include_str!("deferred_code.sql"), &[&i64::from(table.to_u32())], read);
+    KNOWN.with(|known| known.get(table, || look_up().unwrap_or_else(|error| error.unwind()).into()))
 }
 
 fn before_writing(table: Oid) -> Result<()> {
-    let code = deferred_code(table)?;
+    let code = deferred_code(table);
     with_watch(|watch| watch.deferred.extend(code.iter().cloned()));
     Ok(())
 }

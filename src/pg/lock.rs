@@ -5,20 +5,14 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use pgrx::pg_sys;
 
 use super::Result;
-use super::error::stop_unwinding;
+use super::message::stop_unwinding;
 
-/// Shown in `pg_locks.objsubid`. Applications' advisory locks use only 1 and 2.
 #[derive(Clone, Copy)]
-#[repr(u16)]
-pub enum LockSpace {
-    /// The agenda entries of one workflow and key are being run.
-    Address = 0x5701,
-    /// A job's entry is being run.
-    Job,
-    /// An instance has a round of a job under way.
-    Round,
-    /// An object is being given a name.
-    Name,
+pub struct LockSpace {
+    /// Shown in `pg_locks.objsubid`. Applications' advisory locks use only 1 and 2.
+    pub number: i16,
+    /// Then it is a user's lock, which SQL can release. The server's own kind ends with a rollback.
+    pub outlasts_rollback: bool,
 }
 
 impl LockSpace {
@@ -31,9 +25,9 @@ impl LockSpace {
 }
 
 /// Held until it is dropped.
-pub struct Claim(pg_sys::LOCKTAG, pg_sys::LOCKMODE);
+pub struct AdvisoryLock(pg_sys::LOCKTAG, pg_sys::LOCKMODE);
 
-impl Claim {
+impl AdvisoryLock {
     pub fn try_exclusive(space: LockSpace, key: impl Hash) -> Option<Self> {
         Self::try_take(tag(space, key), pg_sys::ExclusiveLock as _)
     }
@@ -87,7 +81,7 @@ impl Claim {
     }
 }
 
-impl Drop for Claim {
+impl Drop for AdvisoryLock {
     fn drop(&mut self) {
         // SAFETY: the tag outlives the call.
         while self.is_held() && unsafe { pg_sys::LockRelease(&self.0, self.1, true) } {}
@@ -96,15 +90,13 @@ impl Drop for Claim {
 
 fn tag(space: LockSpace, key: impl Hash) -> pg_sys::LOCKTAG {
     let hash = LockSpace::key_of(key) as u64;
-    // SQL cannot release the server's own kind of lock, but a rollback does, and these two must outlast one.
-    let outlasts_rollback = matches!(space, LockSpace::Address | LockSpace::Job);
-    let method = if outlasts_rollback { pg_sys::USER_LOCKMETHOD } else { pg_sys::DEFAULT_LOCKMETHOD };
+    let method = if space.outlasts_rollback { pg_sys::USER_LOCKMETHOD } else { pg_sys::DEFAULT_LOCKMETHOD };
     pg_sys::LOCKTAG {
         // SAFETY: a plain variable.
         locktag_field1: unsafe { pg_sys::MyDatabaseId }.into(),
         locktag_field2: (hash >> 32) as u32,
         locktag_field3: hash as u32,
-        locktag_field4: space as u16,
+        locktag_field4: space.number as u16,
         locktag_type: pg_sys::LockTagType::LOCKTAG_ADVISORY as u8,
         locktag_lockmethodid: method as u8,
     }

@@ -7,85 +7,104 @@
 #[macro_use]
 mod error;
 
-mod anchor;
+mod authors;
+mod bound_sql;
 mod call;
-mod clock;
+mod commit;
+mod cursor;
+mod database;
 mod ddl;
 mod deferred;
+mod entrance;
 mod environment;
+mod epoch;
+mod era;
+mod guc;
+mod guest;
+mod identity;
 mod indexing;
+mod interrupts;
 mod jsonb;
 mod leftovers;
-mod line;
+mod list;
 mod lock;
-mod marker;
+mod message;
 mod owner_sql;
-mod pool;
 pub mod process;
 mod pure;
+mod queue;
 mod record;
+mod relation;
 mod role;
+mod row;
 mod scan;
 mod sequence;
-pub mod settings;
+mod shared;
 mod shortcut;
 mod snapshot;
 mod span;
 mod spi;
+mod start;
 mod statements;
+mod stored;
+mod subtransaction;
 mod table;
 mod text;
+mod time;
+mod time_setting;
 mod timeout;
 mod transaction;
 mod vacancy;
 mod value;
 mod visit;
+mod watch;
 mod zone;
 
-pub use anchor::{Anchor, Privilege, catalog_epoch, check_schema_version, is_subscriber};
-pub use call::{Key, Procedure, Rows, enter, finfo};
-pub use clock::{Interval, Timestamp, at_time, clock, fake_now, iso_date, iso_timestamp, now, real_clock};
-pub use ddl::Command;
+pub use bound_sql::{Bindings, BoundSql};
+pub use call::{Key, Procedure, Rows, enter};
+pub use commit::{after_each_transaction, notify};
+pub use database::{Database, is_installed, is_standby, wal_end};
+pub use ddl::{Command, is_in_extension_script};
 pub use environment::Environment;
-pub use error::{Code, Error, Result, log, warn};
+pub use epoch::{EpochCache, catalog_epoch};
+pub use error::{Code, Error, Result};
+pub use guc::undoing_settings;
+pub use guest::has_read_secrets;
+pub use identity::Identity;
+pub use interrupts::{check_for_interrupts, check_stack_depth};
 pub use jsonb::{Json, Jsonb};
-pub use line::{FRONT, Place, just_before};
-pub use lock::{Claim, LockSpace};
-pub use marker::Marker;
-pub use owner_sql::{Bindings, OwnerSql, Shape, Variable};
-pub use pool::{Activity, Due, Pool, Seat, Tenant, announce_installation, wake_workers, with_pool};
-pub use process::Database;
-pub use record::{Index, Record, RowReader, RowWriter, Stored, TableName};
-pub use role::{Identity, Role, actor, quote_identifier};
-pub use scan::{Lead, Scan, Wait};
+pub use lock::{AdvisoryLock, LockSpace};
+pub use message::{log, warn};
+pub use owner_sql::{OwnerSql, Shape, Variables};
+pub use queue::{FRONT, Position, just_before};
+pub use record::{Record, TableName, WholeRecord};
+pub use relation::{Relation, TablePrivilege};
+pub use role::{Role, quote_identifier};
+pub use row::{RowReader, RowWriter};
+pub use scan::{Index, Lead};
 pub use sequence::Sequence;
-pub use snapshot::as_read_committed;
+pub use shared::{Plain, is_preloaded};
+pub use snapshot::{Sight, seeing};
 pub use span::{Reckoning, Span};
 pub use spi::{execute, execute_text, rows};
+pub use start::initialize;
 pub use statements::temporary_relations;
-pub use table::{Table, is_read_only, prevent_if_read_only};
-pub use timeout::{is_impatient, statement_timeout, wait_as_the_weaker, with_lock_timeout, with_timeout};
-pub use transaction::{
-    Transactions, check_for_interrupts, check_stack_depth, in_scratch_memory, notify, subtransaction,
+pub use stored::{Locked, RowVersion, Stored, Table};
+pub use subtransaction::{in_scratch_memory, subtransaction};
+pub use table::{Busy, Wait, is_read_only, prevent_if_read_only};
+pub use text::from_server;
+pub use time::{Interval, Timestamp, iso_date, iso_timestamp, real_clock, transaction_start};
+pub use time_setting::{define_time_setting, reserve_settings, time_setting};
+pub use timeout::{
+    has_lock_timeout, statement_timeout, wait_losing_deadlocks, with_lock_timeout, with_timeout,
 };
+pub use transaction::Transactions;
 pub use vacancy::Vacancy;
 pub use value::{Date, MAX_VALUE_BYTES, Param, Uuid, Value, Word, check_input, too_large};
-pub use visit::undoing_settings;
 pub use zone::TimeZone;
 
 pub(crate) use call::export;
 pub(crate) use jsonb::object;
 pub(crate) use record::record;
-
-/// Runs once in each process that loads the library.
-pub fn initialize() {
-    workflow_core::interrupts::set_check(check_for_interrupts);
-    settings::define();
-    if settings::is_preloaded() {
-        pool::reserve_shared_memory();
-        line::reserve_shared_memory();
-        shortcut::reserve_shared_memory();
-        vacancy::reserve_shared_memory();
-        process::register_launcher();
-    }
-}
+pub(crate) use shared::shared;
+pub(crate) use value::{stored_as, words};

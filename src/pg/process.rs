@@ -1,80 +1,14 @@
 //! Background processes: starting them, connecting them, and their sleep.
 
-use std::ffi::{CStr, c_char, c_int};
+use std::ffi::{CStr, CString, c_char, c_int};
 use std::ptr::{null, null_mut};
+use std::sync::OnceLock;
 
 use pgrx::pg_sys::{self, BgwHandleStatus, Datum, GucContext, GucSource, Oid};
 
-use super::error::stop_unwinding;
-use super::{Code, Error, Interval, Result, Role, Transactions, settings, text};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Database(pub(super) Oid);
-
-impl Database {
-    pub fn current() -> Self {
-        // SAFETY: a plain variable.
-        Self(unsafe { pg_sys::MyDatabaseId })
-    }
-
-    /// Those that take connections. It needs a transaction.
-    pub fn all() -> Vec<Self> {
-        let mut databases = Vec::new();
-        // SAFETY: each row is read before the next is fetched.
-        unsafe {
-            let table = pg_sys::table_open(pg_sys::DatabaseRelationId, pg_sys::AccessShareLock as i32);
-            let scan = pg_sys::table_beginscan_catalog(table, 0, null_mut());
-            while let Some(row) =
-                pg_sys::heap_getnext(scan, pg_sys::ScanDirection::ForwardScanDirection).as_mut()
-            {
-                databases.extend(Self::if_served(row));
-            }
-            pg_sys::heap_endscan(scan);
-            pg_sys::table_close(table, pg_sys::AccessShareLock as i32);
-        }
-        databases
-    }
-
-    /// It needs a transaction.
-    pub fn takes_connections(self) -> bool {
-        // SAFETY: the row is read before it is released.
-        unsafe {
-            let row = pg_sys::SearchSysCache1(pg_sys::SysCacheIdentifier::DATABASEOID as i32, self.0.into());
-            !row.is_null() && (Self::if_served(row).is_some(), pg_sys::ReleaseSysCache(row)).0
-        }
-    }
-
-    unsafe fn if_served(row: pg_sys::HeapTuple) -> Option<Self> {
-        const BEING_DROPPED: i32 = -2;
-        let database = unsafe { &*pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_database>(row) };
-        (database.datallowconn && !database.datistemplate && database.datconnlimit != BEING_DROPPED)
-            .then_some(Self(database.oid))
-    }
-
-    /// Whether someone is waiting to drop, rename or copy it. It needs a transaction.
-    pub fn is_wanted(self) -> bool {
-        let tag = pg_sys::LOCKTAG {
-            locktag_field2: pg_sys::DatabaseRelationId.into(),
-            locktag_field3: self.0.into(),
-            locktag_type: pg_sys::LockTagType::LOCKTAG_OBJECT as u8,
-            locktag_lockmethodid: pg_sys::DEFAULT_LOCKMETHOD as u8,
-            ..Default::default()
-        };
-        // SAFETY: this is the lock that a new connection takes, and the transaction's end releases it.
-        let outcome = unsafe { pg_sys::LockAcquire(&tag, pg_sys::RowExclusiveLock as _, false, true) };
-        outcome == pg_sys::LockAcquireResult::LOCKACQUIRE_NOT_AVAIL
-    }
-
-    /// The cluster's system identifier, and its own id there.
-    pub fn address(self) -> (i64, i64) {
-        // SAFETY: it only reads shared memory.
-        (unsafe { pg_sys::GetSystemIdentifier() } as i64, self.number().into())
-    }
-
-    pub fn number(self) -> u32 {
-        self.0.into()
-    }
-}
+use super::environment::exchange_role_settings;
+use super::message::stop_unwinding;
+use super::{Database, Interval, Result, Role, Transactions, check_for_interrupts, text};
 
 /// A process's latch, in shared memory. Setting one whose process has gone does no harm.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,7 +37,7 @@ pub fn sleep(length: Interval) {
     }
     // A cancel means nothing to a process that is idle.
     _ = stop_unwinding(|| {
-        super::check_for_interrupts();
+        check_for_interrupts();
         Ok(())
     });
 }
@@ -150,27 +84,30 @@ fn describe(kind: &str, function: &str) -> pg_sys::BackgroundWorker {
     worker
 }
 
-pub(super) fn register_launcher() {
+/// Starts it with the server, and again if it fails.
+pub fn register(kind: &str, function: &str) {
     // SAFETY: a plain variable. pg_upgrade starts both servers, and nothing else may write to them then.
     if unsafe { pg_sys::IsBinaryUpgrade } {
         return;
     }
-    let mut launcher =
-        pg_sys::BackgroundWorker { bgw_restart_time: 1, ..describe("launcher", "workflow_engine_launcher") };
+    let mut worker = pg_sys::BackgroundWorker { bgw_restart_time: 1, ..describe(kind, function) };
     // SAFETY: the server copies the description.
-    unsafe { pg_sys::RegisterBackgroundWorker(&mut launcher) }
+    unsafe { pg_sys::RegisterBackgroundWorker(&mut worker) }
 }
 
-/// A process that the launcher has started. Its start and its end set the launcher's latch.
+/// Its start and its end set the latch of the process that has started it.
 pub struct Child(*mut pg_sys::BackgroundWorkerHandle);
+
+// SAFETY: the server's functions refuse to be called from another thread.
+unsafe impl Sync for Child {}
 
 impl Child {
     /// None if `max_worker_processes` is used up.
-    pub fn start(kind: &str, seat: usize) -> Option<Self> {
-        let (mut worker, mut handle) = (describe(kind, "workflow_engine_worker"), null_mut());
+    pub fn start(kind: &str, function: &str, argument: usize) -> Option<Self> {
+        let (mut worker, mut handle) = (describe(kind, function), null_mut());
         // SAFETY: the handle is allocated in memory that lasts.
         unsafe {
-            (worker.bgw_main_arg, worker.bgw_notify_pid) = (Datum::from(seat), pg_sys::MyProcPid);
+            (worker.bgw_main_arg, worker.bgw_notify_pid) = (Datum::from(argument), pg_sys::MyProcPid);
             let outer = pg_sys::MemoryContextSwitchTo(pg_sys::TopMemoryContext);
             let is_registered = pg_sys::RegisterDynamicBackgroundWorker(&mut worker, &mut handle);
             pg_sys::MemoryContextSwitchTo(outer);
@@ -198,10 +135,11 @@ impl Drop for Child {
 
 unsafe extern "C" {
     fn die(signal: c_int);
+    fn SignalHandlerForCrashExit(signal: c_int);
     fn SignalHandlerForConfigReload(signal: c_int);
 }
 
-pub(super) fn handle_signal(signal: c_int, handler: unsafe extern "C" fn(c_int)) {
+fn handle_signal(signal: c_int, handler: unsafe extern "C" fn(c_int)) {
     // SAFETY: all zeroes is a valid action, and the handlers do only what is safe in one.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
@@ -211,12 +149,12 @@ pub(super) fn handle_signal(signal: c_int, handler: unsafe extern "C" fn(c_int))
 }
 
 /// The life of a background process. An error is logged, and ends it.
-pub fn run_process(body: impl FnOnce(&Transactions) -> Result<()>) {
+pub fn run_process(waits_for_disk: fn() -> bool, body: impl FnOnce(&Transactions) -> Result<()>) {
     handle_signal(libc::SIGTERM, die);
     handle_signal(libc::SIGHUP, SignalHandlerForConfigReload);
     // SAFETY: the handlers are in place.
     unsafe { pg_sys::BackgroundWorkerUnblockSignals() };
-    if let Err(error) = stop_unwinding(|| body(&Transactions::IN_WORKER)) {
+    if let Err(error) = stop_unwinding(|| body(&Transactions::in_worker(waits_for_disk))) {
         error.warn();
         // SAFETY: nothing is left to do. The status has the launcher restarted.
         unsafe { pg_sys::proc_exit(1) }
@@ -228,13 +166,30 @@ pub fn at_exit(hook: fn()) {
     unsafe extern "C-unwind" fn call(_: c_int, hook: Datum) {
         // SAFETY: it was made from such a function below.
         unsafe {
-            // It may have been told to end while it held the pool's lock.
+            // It may have been told to end while it held a lock on shared memory.
             pg_sys::LWLockReleaseAll();
             std::mem::transmute::<usize, fn()>(hook.value())();
         }
     }
     // SAFETY: the callback is static.
     unsafe { pg_sys::before_shmem_exit(Some(call), Datum::from(hook as usize)) }
+}
+
+/// Removes a file when the process ends in any way but its own crash.
+pub fn remove_at_exit(path: &str) {
+    static PATH: OnceLock<CString> = OnceLock::new();
+    fn remove() {
+        // SAFETY: the path is a C string, and unlink is safe in a signal handler.
+        PATH.get().inspect(|path| _ = unsafe { libc::unlink(path.as_ptr()) });
+    }
+    /// SIGQUIT comes when another process has crashed, or the server is stopped.
+    unsafe extern "C" fn quit(signal: c_int) {
+        remove();
+        unsafe { SignalHandlerForCrashExit(signal) }
+    }
+    PATH.get_or_init(|| CString::new(path).expect("no NUL"));
+    at_exit(remove);
+    handle_signal(libc::SIGQUIT, quit);
 }
 
 /// With no database, only the shared catalogs can be read. With no role, it is the first superuser.
@@ -247,33 +202,9 @@ pub fn connect(database: Option<Database>, role: Option<Role>) {
 /// For an owner that cannot log in, after connecting as a superuser. Its SQL cannot undo this, since it
 /// always runs under `SECURITY_LOCAL_USERID_CHANGE`.
 pub fn become_session_user(role: Role) -> Result<()> {
-    if !role.may_connect() {
-        let message = format!("role \"{}\" owns workflows, but lacks CONNECT on their database", role.name());
-        return Err(Error::new(Code::NO_RIGHT, message));
-    }
-    super::environment::exchange_role_settings(Role::current(), role)?;
+    exchange_role_settings(Role::current(), role)?;
     override_setting(c"session_authorization", &text::c_string(&role.name()));
     Ok(())
-}
-
-/// Applies `workflow_engine.worker_synchronous_commit` to the present transaction.
-pub(super) fn relax_commit_if_asked() {
-    if !settings::WORKER_SYNCHRONOUS_COMMIT.get() {
-        let (name, local) = (c"synchronous_commit".as_ptr(), pg_sys::GucAction::GUC_ACTION_LOCAL);
-        // SAFETY: the strings are static.
-        unsafe {
-            pg_sys::set_config_option(
-                name,
-                c"off".as_ptr(),
-                GucContext::PGC_USERSET,
-                GucSource::PGC_S_SESSION,
-                local,
-                true,
-                0,
-                false,
-            )
-        };
-    }
 }
 
 fn override_setting(name: &CStr, value: &CStr) {
@@ -286,19 +217,4 @@ fn override_setting(name: &CStr, value: &CStr) {
             GucSource::PGC_S_OVERRIDE,
         )
     }
-}
-
-pub fn wal_end() -> u64 {
-    // SAFETY: it only reads shared memory.
-    unsafe { pg_sys::GetXLogInsertRecPtr() }
-}
-
-pub fn is_standby() -> bool {
-    // SAFETY: it only reads shared memory.
-    unsafe { pg_sys::RecoveryInProgress() }
-}
-
-pub fn is_installed() -> bool {
-    // SAFETY: the name is static.
-    unsafe { pg_sys::get_extension_oid(c"workflow_engine".as_ptr(), true) != Oid::INVALID }
 }

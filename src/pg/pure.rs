@@ -9,8 +9,9 @@ use std::ptr::null_mut;
 use pgrx::pg_sys::{self, NodeTag, Oid};
 
 use super::Result;
-use super::error::{catch, stop_unwinding};
-use super::spi::items_of;
+use super::error::catch;
+use super::list::items_of;
+use super::message::stop_unwinding;
 
 pub(super) struct PureCondition {
     memory: pg_sys::MemoryContext,
@@ -32,14 +33,18 @@ impl PureCondition {
     /// None unless the statement selects a pure condition and does nothing else. Call it as the owner.
     ///
     /// # Safety
-    /// The statement is a kept one, with one boolean column.
+    /// The statement is a kept one.
     pub unsafe fn of(statement: *mut pg_sys::CachedPlanSource) -> Result<Option<Self>> {
         unsafe {
             // This analyses it again if anything that it names has changed.
             let targets = checked!(CachedPlanGetTargetList(statement, null_mut()))?;
             let is_bare = items_of::<pg_sys::Query>((*statement).query_list).all(|query| is_bare(&*query));
             let target = items_of::<pg_sys::TargetEntry>(targets).next().map(|target| (*target).expr);
-            let Some(condition) = target.filter(|&it| is_bare && !has_impurity(it.cast(), null_mut())) else {
+            let is_condition =
+                |&it: &*mut pg_sys::Expr| is_bare && pg_sys::exprType(it.cast()) == pg_sys::BOOLOID;
+            let Some(condition) =
+                target.filter(is_condition).filter(|&it| !has_impurity(it.cast(), null_mut()))
+            else {
                 return Ok(None);
             };
             let (small, large) = (pg_sys::ALLOCSET_SMALL_INITSIZE as _, pg_sys::ALLOCSET_SMALL_MAXSIZE as _);
@@ -122,7 +127,6 @@ unsafe extern "C-unwind" fn has_impurity(node: *mut pg_sys::Node, _context: *mut
 
 #[pgrx::pg_guard]
 unsafe extern "C-unwind" fn is_impure_function(id: Oid, _context: *mut c_void) -> bool {
-    const INTERNAL_LANGUAGE: u32 = 12;
     let cache = pg_sys::SysCacheIdentifier::PROCOID as i32;
     // SAFETY: the row is read before it is released.
     unsafe {
@@ -134,7 +138,7 @@ unsafe extern "C-unwind" fn is_impure_function(id: Oid, _context: *mut c_void) -
         pg_sys::SysCacheGetAttr(cache, row, pg_sys::Anum_pg_proc_proacl as i16, &mut has_no_grants);
         let is_pure = is_built_in(id)
             && has_no_grants
-            && function.prolang.to_u32() == INTERNAL_LANGUAGE
+            && function.prolang == pg_sys::get_language_oid(c"internal".as_ptr(), false)
             && function.provolatile as u8 == pg_sys::PROVOLATILE_IMMUTABLE;
         pg_sys::ReleaseSysCache(row);
         !is_pure

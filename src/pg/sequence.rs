@@ -5,8 +5,9 @@ use std::ffi::CStr;
 
 use pgrx::pg_sys::{self, Oid};
 
-use super::anchor::engine_relation;
-use super::{Identity, prevent_if_read_only};
+use super::prevent_if_read_only;
+use super::relation::engine_relation;
+use super::spi::as_engine;
 
 /// How many ids one WAL record covers. A crash skips those that are left.
 const LOGGED_AHEAD: i64 = 256;
@@ -46,7 +47,7 @@ unsafe fn with_state<T>(relation: pg_sys::Relation, change: impl FnOnce(&mut Sta
 }
 
 /// An id that the log covers already, or else the next, which is not taken yet.
-fn take(state: &mut State, is_logged: bool) -> Result<i64, i64> {
+fn take(state: &mut State, is_logged: bool) -> std::result::Result<i64, i64> {
     if !(is_logged && state.is_called && state.log_cnt > 0) {
         // Nobody takes another until it has been logged.
         state.log_cnt = 0;
@@ -60,7 +61,7 @@ unsafe fn log_up_to(sequence: Oid, last: i64) {
     let arguments = [Some(sequence.into()), Some(last.into())];
     // SAFETY: it takes a sequence and a value.
     let set = || Ok(unsafe { pgrx::direct_function_call_as_datum(pg_sys::setval_oid, &arguments) });
-    Identity::engine().run(set).unwrap_or_else(|error| error.unwind());
+    as_engine(set).unwrap_or_else(|error| error.unwind());
 }
 
 impl Sequence {
@@ -68,9 +69,10 @@ impl Sequence {
         prevent_if_read_only();
         let (id, alone) = (engine_relation(self.0), pg_sys::ExclusiveLock as i32);
         let mut row = pg_sys::ItemPointerData { ip_posid: 1, ..Default::default() };
-        // SAFETY: it is a sequence. After an error, the rollback releases it and its locks.
+        // SAFETY: its kind is checked. After an error, the rollback releases it and its locks.
         unsafe {
             let relation = pg_sys::relation_open(id, pg_sys::RowExclusiveLock as i32);
+            assert!((*(*relation).rd_rel).relkind as u8 == pg_sys::RELKIND_SEQUENCE, "it is a sequence");
             let next = with_state(relation, take).unwrap_or_else(|_| {
                 pg_sys::LockTuple(relation, &mut row, alone);
                 let next = with_state(relation, take).unwrap_or_else(|next| {

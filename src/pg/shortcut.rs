@@ -5,18 +5,18 @@
 
 use std::ptr::{null_mut, slice_from_raw_parts};
 use std::rc::Rc;
-use std::sync::atomic::{AtomicPtr, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use pgrx::itemptr::{item_pointer_get_both, item_pointer_set_all};
 use pgrx::pg_sys::{self, Datum, Oid};
 use pgrx::{PgSharedMemoryInitialization, pg_guard, pg_shmem_init};
 use xxhash_rust::xxh64::xxh64;
 
-use super::anchor::engine_relation;
-use super::record::Values;
-use super::table::OpenTable;
+use super::Param;
+use super::row::Values;
+use super::table::{OpenTable, Tid};
 use super::value::text_bytes;
-use super::{Index, Param, Record, Stored};
 
 /// Keys that share a room push each other out, which costs only time.
 type Room = [AtomicU64; 4];
@@ -110,6 +110,15 @@ impl<'a> Shortcut<'a> {
             .store(self.tag << 48 | u64::from(root.ip_posid) << 32 | u64::from(buffer as u32), Relaxed);
     }
 
+    pub fn note_new(&self, tid: Tid) {
+        // SAFETY: a page that is not there is an ordinary error.
+        unsafe {
+            let buffer = pg_sys::ReadBuffer(self.table.relation, item_pointer_get_both(tid).0);
+            self.note(buffer, tid);
+            pg_sys::ReleaseBuffer(buffer);
+        }
+    }
+
     fn with_tag(&self, tag: u64) -> Option<&AtomicU64> {
         self.room.iter().find(|note| note.load(Relaxed) >> 48 == tag)
     }
@@ -153,22 +162,10 @@ impl<'a> Shortcut<'a> {
             self.columns.iter().zip(self.key).all(|(&column, &wanted)| {
                 let is_wanted =
                     |found: &[u8]| with_bytes(wanted.type_id(), datum_of(wanted), |it| it == found);
-                !row.nulls[column] && with_bytes(wanted.type_id(), row.datums[column], is_wanted)
+                let is_alike = pg_sys::SPI_gettypeid((*self.table.relation).rd_att, column as i32 + 1)
+                    == wanted.type_id();
+                is_alike && !row.nulls[column] && with_bytes(wanted.type_id(), row.datums[column], is_wanted)
             })
-        }
-    }
-}
-
-impl<T: Record> Index<T> {
-    /// Notes the way to a row that has just got its index entries, so that not even the first search needs the index.
-    pub fn note_new(&self, key: &[&dyn Param], row: &Stored<T>) {
-        let table = OpenTable::to_write::<T>();
-        // SAFETY: the row's page exists.
-        unsafe {
-            let buffer = pg_sys::ReadBuffer(table.relation, item_pointer_get_both(row.place).0);
-            let shortcut = Shortcut::new(&table, engine_relation(self.name), key);
-            shortcut.expect("the key is whole").note(buffer, row.place);
-            pg_sys::ReleaseBuffer(buffer);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What the engine's reads and writes see, by isolation level.
+//! What the engine's searches see in a transaction that has one snapshot, as above READ COMMITTED.
 
 use std::cell::Cell;
 
@@ -6,31 +6,49 @@ use pgrx::pg_sys;
 
 use super::{Code, Error};
 
-thread_local!(static IS_RELAXED: Cell<bool> = const { Cell::new(false) });
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sight {
+    /// The transaction's snapshot. A search fails with 40001 if the latest rows differ from those that it finds,
+    /// so code that does nothing special cannot act on stale ones.
+    Checked,
+    /// The transaction's snapshot, for those who only read, or who pick a row and then lock it.
+    Snapshot,
+    /// The calling statement's snapshot at any isolation level, for a STABLE function.
+    Statement,
+    /// All that has been committed, as DDL sees the server's catalogs.
+    Latest,
+}
 
-/// For changes to the catalog. Like DDL, they must reach rows that the transaction's snapshot would hide.
-/// Users' SQL keeps the transaction's level.
-pub fn as_read_committed<T>(body: impl FnOnce() -> T) -> T {
-    struct Restore(bool);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            IS_RELAXED.set(self.0);
-        }
-    }
-    let _restore = Restore(IS_RELAXED.replace(true));
+thread_local!(static SIGHT: Cell<Sight> = const { Cell::new(Sight::Checked) });
+
+/// For all searches whose index has no sight of its own. Users' SQL keeps the transaction's level.
+pub fn seeing<T>(sight: Sight, body: impl FnOnce() -> T) -> T {
+    let _restore = scopeguard::guard(SIGHT.replace(sight), |outer| SIGHT.set(outer));
     body()
 }
 
-/// What a statement that began now would see. It lasts until the next snapshot is taken.
-pub(super) fn statement_snapshot() -> pg_sys::Snapshot {
-    // SAFETY: the engine runs only inside transactions.
-    unsafe { if IS_RELAXED.get() { pg_sys::GetLatestSnapshot() } else { pg_sys::GetTransactionSnapshot() } }
-}
+impl Sight {
+    pub(super) fn present() -> Self {
+        SIGHT.get()
+    }
 
-/// Whether the isolation level is REPEATABLE READ or above.
-pub(super) fn has_one_snapshot() -> bool {
-    // SAFETY: a plain variable.
-    unsafe { pg_sys::XactIsoLevel >= pg_sys::XACT_REPEATABLE_READ as i32 && !IS_RELAXED.get() }
+    /// It lasts until the next snapshot is taken.
+    pub(super) fn snapshot(self) -> pg_sys::Snapshot {
+        // SAFETY: the engine runs only inside transactions.
+        unsafe {
+            match self {
+                Self::Checked | Self::Snapshot => pg_sys::GetTransactionSnapshot(),
+                Self::Statement => pg_sys::GetActiveSnapshot(),
+                Self::Latest => pg_sys::GetLatestSnapshot(),
+            }
+        }
+    }
+
+    /// Whether rows may have been committed that a new statement would not see.
+    pub(super) fn may_be_stale(self) -> bool {
+        // SAFETY: a plain variable.
+        self != Self::Latest && unsafe { pg_sys::XactIsoLevel >= pg_sys::XACT_REPEATABLE_READ as i32 }
+    }
 }
 
 pub(super) fn is_serializable() -> bool {

@@ -1,5 +1,7 @@
 //! Lengths of time that have months and days, as `interval` does.
 
+use std::hash::Hash;
+
 use pgrx::pg_sys::{self, Datum, Oid};
 use workflow_core::calendar::DAY;
 
@@ -103,7 +105,7 @@ impl Reckoning {
     }
 }
 
-impl Value for Span {
+unsafe impl Value for Span {
     const TYPE: Oid = pg_sys::INTERVALOID;
 
     fn to_datum(&self) -> Option<Datum> {
@@ -118,5 +120,17 @@ impl Value for Span {
     unsafe fn from_datum(datum: Datum) -> Self {
         let pg_sys::Interval { time, day, month } = unsafe { *datum.cast_mut_ptr() };
         Self { months: month, days: day, microseconds: time }
+    }
+}
+
+unsafe impl Value for Interval {
+    const TYPE: Oid = pg_sys::INTERVALOID;
+
+    fn to_datum(&self) -> Option<Datum> {
+        Span { months: 0, days: (self.0 / DAY) as i32, microseconds: self.0 % DAY }.to_datum()
+    }
+
+    unsafe fn from_datum(datum: Datum) -> Self {
+        unsafe { Span::from_datum(datum) }.rough_length()
     }
 }

@@ -1,14 +1,21 @@
 //! The engine's own statements. They run as the role that installed it, with only `pg_catalog` on the path.
+//! They see all that has been committed, at any isolation level.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::ffi::c_char;
 use std::ptr::null_mut;
 
-use pgrx::pg_sys::{self, Datum};
+use pgrx::pg_sys::{self, Datum, GucAction};
 
-use super::snapshot::statement_snapshot;
-use super::{Identity, Param, Result, RowReader, text};
+use super::guc::as_role;
+use super::message::stop_unwinding;
+use super::relation::schema_owner;
+use super::{Param, Result, RowReader, text};
+
+pub(super) fn as_engine<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
+    as_role(|| schema_owner().assume(c"pg_catalog, pg_temp", GucAction::GUC_ACTION_SAVE), body)
+}
 
 /// Returns how many rows it changed.
 pub fn execute(statement: &'static str, params: &[&dyn Param]) -> Result<u64> {
@@ -30,7 +37,7 @@ pub fn rows<T>(
 
 /// For DDL, which takes no parameters.
 pub fn execute_text(statement: &str) -> Result<()> {
-    Identity::engine().run(|| run_text(statement))
+    as_engine(|| run_text(statement))
 }
 
 /// As the present role.
@@ -44,17 +51,18 @@ fn run<T>(statement: &'static str, params: &[&dyn Param], read: impl FnOnce() ->
     let (mut datums, nulls) = datums_of(params);
     let nulls: Vec<_> =
         nulls.into_iter().map(|is_null| if is_null { b'n' } else { b' ' } as c_char).collect();
-    Identity::engine().run(|| {
+    as_engine(|| {
         // A plan made while a table was empty would scan it for ever, and its cost would call in the JIT.
         // SAFETY: plain variables, which are put back.
         let planner = unsafe { (pg_sys::enable_seqscan, pg_sys::jit_enabled) };
         unsafe { (pg_sys::enable_seqscan, pg_sys::jit_enabled) = (false, false) };
-        let outcome = super::error::stop_unwinding(|| {
+        let outcome = stop_unwinding(|| {
             connected(|| {
                 let plan = kept_plan(statement, params)?;
-                let (datums, nulls, snapshot) = (datums.as_mut_ptr(), nulls.as_ptr(), statement_snapshot());
                 // SAFETY: a statement is always given parameters of the same types.
                 unsafe {
+                    let (datums, nulls, snapshot) =
+                        (datums.as_mut_ptr(), nulls.as_ptr(), pg_sys::GetLatestSnapshot());
                     checked!(SPI_execute_snapshot(plan, datums, nulls, snapshot, null_mut(), false, true, 0))
                 }?;
                 Ok(read())
@@ -108,19 +116,5 @@ pub(super) unsafe fn result_rows<'a>() -> (pg_sys::TupleDesc, &'a [pg_sys::HeapT
             (table.tupdesc, unsafe { std::slice::from_raw_parts(table.vals, table.numvals as usize) })
         }
         None => (null_mut(), &[]),
-    }
-}
-
-/// # Safety
-/// `list` is a list of pointers to `T`, and stays as it is.
-pub(super) unsafe fn items_of<T>(list: *const pg_sys::List) -> impl Iterator<Item = *mut T> {
-    unsafe { cells_of(list) }.iter().map(|cell| unsafe { cell.ptr_value }.cast())
-}
-
-/// # Safety
-/// `list` is a list, and stays as it is.
-pub(super) unsafe fn cells_of<'a>(list: *const pg_sys::List) -> &'a [pg_sys::ListCell] {
-    unsafe {
-        list.as_ref().map_or(&[], |list| std::slice::from_raw_parts(list.elements, list.length as usize))
     }
 }

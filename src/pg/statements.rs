@@ -2,7 +2,7 @@
 
 use pgrx::pg_sys::{self, Node, NodeTag};
 
-use super::spi::items_of;
+use super::list::items_of;
 use super::{Result, in_scratch_memory, text};
 
 /// The name of a statement that the server refuses inside a transaction or a function.

@@ -1,15 +1,38 @@
 //! Writing rows through the access methods, without the planner or the executor. Rights are not checked
 //! and triggers do not fire. Locks, visibility and WAL are the same as for SQL.
 
+use std::ptr::null_mut;
 use std::rc::Rc;
 
-use pgrx::pg_sys::{self, TM_Result};
+use pgrx::itemptr::item_pointer_set_all;
+use pgrx::pg_sys::{self, Oid, TM_Result};
 
-use super::anchor::engine_relation;
+use super::error::catch;
 use super::indexing::{Conflicts, add_index_entries};
-use super::record::{Layout, Values};
-use super::snapshot::{concurrent_change, has_one_snapshot, statement_snapshot};
-use super::{Index, Param, Record, Result, RowReader, RowWriter, Stored, Wait};
+use super::record::Layout;
+use super::row::Values;
+use super::snapshot::concurrent_change;
+use super::{Code, Error, Record, RowReader, RowWriter, Sight, WholeRecord};
+
+/// The address of a row's version.
+pub(super) type Tid = pg_sys::ItemPointerData;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wait {
+    Yes,
+    No,
+}
+
+/// A lock would have to be waited for.
+#[derive(Debug)]
+pub struct Busy;
+
+impl From<Busy> for Error {
+    /// It rolls an agenda entry back, to be tried again without counting an attempt.
+    fn from(_: Busy) -> Self {
+        Self::new(Code::BUSY, "the instance is busy")
+    }
+}
 
 pub fn is_read_only() -> bool {
     // SAFETY: a plain variable.
@@ -61,15 +84,29 @@ impl OpenTable {
 
     /// # Safety
     /// The tuple is of this table.
-    pub unsafe fn read<T: Record>(&self, tuple: pg_sys::HeapTuple) -> Stored<T> {
+    pub unsafe fn read<T: Record>(&self, tuple: pg_sys::HeapTuple) -> T {
         unsafe {
-            let mut reader =
-                RowReader::new((*self.relation).rd_att, tuple, self.layout.columns.as_slice().into());
-            Stored { row: T::read(&mut reader), place: (*tuple).t_self }
+            T::read(&mut RowReader::new(
+                (*self.relation).rd_att,
+                tuple,
+                self.layout.columns.as_slice().into(),
+            ))
         }
     }
 
-    fn form<T: Record>(&self, row: &T) -> (pg_sys::HeapTuple, Values) {
+    /// The version at that address, if it is visible. The transaction has seen it, so its page is there.
+    pub fn fetch<T: Record>(&self, tid: Tid) -> Option<T> {
+        let (mut tuple, mut buffer) = (pg_sys::HeapTupleData { t_self: tid, ..Default::default() }, 0);
+        // SAFETY: the server checks the address, and the row is read before its page is released.
+        unsafe {
+            let snapshot = pg_sys::RegisterSnapshot(Sight::present().snapshot());
+            let is_visible = pg_sys::heap_fetch(self.relation, snapshot, &mut tuple, &mut buffer, false);
+            pg_sys::UnregisterSnapshot(snapshot);
+            is_visible.then(|| (self.read(&mut tuple), pg_sys::ReleaseBuffer(buffer)).0)
+        }
+    }
+
+    fn form(&self, row: &impl WholeRecord) -> (pg_sys::HeapTuple, Values) {
         // SAFETY: the writer checks each value's type.
         unsafe {
             let description = (*self.relation).rd_att;
@@ -83,170 +120,84 @@ impl OpenTable {
             )
         }
     }
-}
 
-pub(super) enum Unlocked {
-    Gone,
-    Busy,
-}
-
-impl OpenTable {
-    /// # Safety
-    /// The slot holds a row of this table.
-    pub unsafe fn read_slot<T: Record>(&self, slot: *mut pg_sys::TupleTableSlot) -> Stored<T> {
-        unsafe {
-            Stored {
-                place: (*slot).tts_tid,
-                ..self.read(pg_sys::ExecFetchSlotHeapTuple(slot, false, std::ptr::null_mut()))
-            }
-        }
-    }
-
-    /// # Safety
-    /// The place and the slot are of this table.
-    pub unsafe fn lock_into(
+    /// Returns the tuple's address, unless a conflict is to be reported.
+    unsafe fn index(
         &self,
-        mut place: pg_sys::ItemPointerData,
-        slot: *mut pg_sys::TupleTableSlot,
-        wait: Wait,
-    ) -> std::result::Result<(), Unlocked> {
-        let policy = if wait == Wait::Yes {
-            pg_sys::LockWaitPolicy::LockWaitBlock
-        } else {
-            pg_sys::LockWaitPolicy::LockWaitSkip
-        };
-        let flags = if has_one_snapshot() { 0 } else { pg_sys::TUPLE_LOCK_FLAG_FIND_LAST_VERSION as u8 };
-        let (relation, mut failure) = (self.relation, pg_sys::TM_FailureData::default());
-        let result = unsafe {
-            let lock = (*(*relation).rd_tableam).tuple_lock.expect("tables can lock rows");
-            let (snapshot, command) = (statement_snapshot(), pg_sys::GetCurrentCommandId(true));
-            let mode = pg_sys::LockTupleMode::LockTupleNoKeyExclusive;
-            super::error::catch(|| {
-                lock(relation, &mut place, snapshot, slot, command, mode, policy, flags, &mut failure)
-            })
-        };
-        match result.unwrap_or_else(|error| error.unwind()) {
-            TM_Result::TM_Ok => Ok(()),
-            TM_Result::TM_WouldBlock => Err(Unlocked::Busy),
-            TM_Result::TM_Deleted if !has_one_snapshot() => Err(Unlocked::Gone),
-            _ => concurrent_change().unwind(),
+        formed: &(pg_sys::HeapTuple, Values),
+        conflicts: Conflicts,
+    ) -> std::result::Result<Tid, Tid> {
+        unsafe {
+            let is_unique = add_index_entries(self.relation, &self.layout.targets, formed, conflicts);
+            let tid = (*formed.0).t_self;
+            pg_sys::heap_freetuple(formed.0);
+            if is_unique { Ok(tid) } else { Err(tid) }
         }
     }
-}
 
-/// What can be done with any record.
-pub trait Table: Record {
-    fn insert(self) -> Stored<Self> {
-        let table = OpenTable::to_write::<Self>();
-        let (tuple, values) = table.form(&self);
+    pub fn insert(&self, row: &impl WholeRecord) -> Tid {
+        let formed = self.form(row);
         // SAFETY: the tuple is of this table.
         unsafe {
-            pg_sys::simple_heap_insert(table.relation, tuple);
-            add_index_entries(&table, tuple, &values, Conflicts::Refuse);
-            let place = (*tuple).t_self;
-            pg_sys::heap_freetuple(tuple);
-            self.has_been_written();
-            Stored { row: self, place }
+            pg_sys::simple_heap_insert(self.relation, formed.0);
+            self.index(&formed, Conflicts::Refuse).expect("a conflict is refused")
         }
     }
 
-    /// None if that unique index has an equal row, whose transaction may still be open. It does not wait.
-    fn insert_unless_taken(self, index: &Index<Self>) -> Option<Stored<Self>> {
-        const SPECULATIVE: (i32, u16) = (0x0010, 0xfffe);
-        let table = OpenTable::to_write::<Self>();
-        let (tuple, values) = table.form(&self);
-        // SAFETY: the tuple is of this table, and the steps are those of ON CONFLICT DO NOTHING.
+    /// As ON CONFLICT DO NOTHING for that unique index, but without waiting.
+    pub fn insert_unless_taken(&self, row: &impl WholeRecord, index: Oid) -> Option<Tid> {
+        let formed = self.form(row);
+        // SAFETY: the tuple is of this table, and the steps are the executor's.
         unsafe {
             let (transaction, command) =
                 (pg_sys::GetCurrentTransactionId(), pg_sys::GetCurrentCommandId(true));
             let token = pg_sys::SpeculativeInsertionLockAcquire(transaction);
-            pgrx::itemptr::item_pointer_set_all(&mut (*(*tuple).t_data).t_ctid, token, SPECULATIVE.1);
-            pg_sys::heap_insert(table.relation, tuple, command, SPECULATIVE.0, std::ptr::null_mut());
-            let mut place = (*tuple).t_self;
-            let is_unique =
-                add_index_entries(&table, tuple, &values, Conflicts::ReportIn(engine_relation(index.name)));
-            if is_unique {
-                pg_sys::heap_finish_speculative(table.relation, &mut place);
-                self.has_been_written();
-            } else {
-                pg_sys::heap_abort_speculative(table.relation, &mut place);
+            item_pointer_set_all(
+                &mut (*(*formed.0).t_data).t_ctid,
+                token,
+                pg_sys::SpecTokenOffsetNumber as _,
+            );
+            pg_sys::heap_insert(
+                self.relation,
+                formed.0,
+                command,
+                pg_sys::HEAP_INSERT_SPECULATIVE as _,
+                null_mut(),
+            );
+            let mut outcome = self.index(&formed, Conflicts::ReportIn(index));
+            match &mut outcome {
+                Ok(tid) => pg_sys::heap_finish_speculative(self.relation, tid),
+                Err(tid) => pg_sys::heap_abort_speculative(self.relation, tid),
             }
             pg_sys::SpeculativeInsertionLockRelease(transaction);
-            pg_sys::heap_freetuple(tuple);
-            is_unique.then_some(Stored { row: self, place })
+            outcome.ok()
         }
     }
 
-    /// Inserts it, or replaces the row that has `key` in a unique index.
-    fn upsert(self, index: &Index<Self>, key: &[&dyn Param]) -> Result<()>
-    where
-        Self: Clone,
-    {
-        loop {
-            if let Some(mut stored) = index.find(key).lock() {
-                stored.row = self;
-                stored.save();
-                return Ok(());
-            }
-            if self.clone().insert_unless_taken(index).is_some() {
-                return Ok(());
-            }
-            index.find(key).wait_for_rival()?;
-        }
-    }
-
-    /// The row that this transaction wrote last, unless it has changed since. Finding it by an index
-    /// would pass every earlier version that the transaction made.
-    fn last_written() -> Option<Stored<Self>> {
-        let table = OpenTable::to_read::<Self>();
-        let (transaction, place) = table.layout.last_written.get()?;
-        // SAFETY: while the transaction lasts, its lock keeps the page in the table.
+    /// # Safety
+    /// The address is that of a row of this table, which this transaction has seen.
+    pub unsafe fn update(&self, mut tid: Tid, row: &impl WholeRecord) -> Tid {
+        let (formed, mut failure, mut mode) = (self.form(row), pg_sys::TM_FailureData::default(), 0);
         unsafe {
-            if transaction != pg_sys::GetTopTransactionIdIfAny() {
-                return None;
-            }
-            let (mut tuple, mut buffer) = (pg_sys::HeapTupleData { t_self: place, ..Default::default() }, 0);
-            let snapshot = pg_sys::RegisterSnapshot(statement_snapshot());
-            let is_visible = pg_sys::heap_fetch(table.relation, snapshot, &mut tuple, &mut buffer, false);
-            pg_sys::UnregisterSnapshot(snapshot);
-            is_visible.then(|| {
-                let row = table.read(&mut tuple);
-                pg_sys::ReleaseBuffer(buffer);
-                row
-            })
-        }
-    }
-}
-
-impl<T: Record> Table for T {}
-
-impl<T: Record> Stored<T> {
-    /// Writes the row's present values. It must be locked, or this transaction's own.
-    pub fn save(&mut self) {
-        let table = OpenTable::to_write::<T>();
-        let (tuple, values) = table.form(&self.row);
-        let (mut failure, mut mode) = (pg_sys::TM_FailureData::default(), 0);
-        // SAFETY: the tuple and the place are of this table.
-        unsafe {
-            let (command, no_crosscheck) = (pg_sys::GetCurrentCommandId(true), std::ptr::null_mut());
+            let (table, tuple, command) = (self.relation, formed.0, pg_sys::GetCurrentCommandId(true));
             #[cfg(feature = "pg15")]
             let result = pg_sys::heap_update(
-                table.relation,
-                &mut self.place,
+                table,
+                &mut tid,
                 tuple,
                 command,
-                no_crosscheck,
+                null_mut(),
                 true,
                 &mut failure,
                 &mut mode,
             );
             #[cfg(not(feature = "pg15"))]
             let result = pg_sys::heap_update(
-                table.relation,
-                &mut self.place,
+                table,
+                &mut tid,
                 tuple,
                 command,
-                no_crosscheck,
+                null_mut(),
                 true,
                 &mut failure,
                 &mut mode,
@@ -255,72 +206,62 @@ impl<T: Record> Stored<T> {
             if result != TM_Result::TM_Ok {
                 concurrent_change().unwind();
             }
-            self.place = (*tuple).t_self;
             let is_hot = u32::from((*(*tuple).t_data).t_infomask2) & pg_sys::HEAP_ONLY_TUPLE != 0;
-            add_index_entries(
-                &table,
-                tuple,
-                &values,
-                if is_hot { Conflicts::NoneAfterHotUpdate } else { Conflicts::Refuse },
-            );
-            pg_sys::heap_freetuple(tuple);
-            table.layout.last_written.set(Some((pg_sys::GetTopTransactionIdIfAny(), self.place)));
-        }
-        self.row.has_been_written();
-    }
-
-    /// Deletes the row's newest version, waiting for it. False if someone else has deleted it.
-    pub fn delete(&self) -> bool {
-        match self.delete_this_version(Wait::Yes) {
-            TM_Result::TM_Ok => true,
-            TM_Result::TM_Updated => self.lock(Wait::Yes).is_some_and(|newest| newest.delete()),
-            _ => false,
+            let conflicts = if is_hot { Conflicts::NoneAfterHotUpdate } else { Conflicts::Refuse };
+            let tid = self.index(&formed, conflicts).expect("a conflict is refused");
+            self.layout.last_written.set(Some((pg_sys::GetTopTransactionIdIfAny(), tid)));
+            tid
         }
     }
 
-    /// Deletes this very version, unless it is locked or has changed.
-    pub fn try_delete(&self) -> bool {
-        match self.delete_this_version(Wait::No) {
-            // The lock may be this transaction's own.
-            TM_Result::TM_BeingModified => {
-                self.lock(Wait::No).is_some_and(|own| own.is_same_version(self) && own.delete())
-            }
-            outcome => outcome == TM_Result::TM_Ok,
-        }
-    }
-
-    /// Locks the row as FOR NO KEY UPDATE does, and returns its newest version. None if it is gone, or
-    /// would have to be waited for.
-    pub fn lock(&self, wait: Wait) -> Option<Self> {
-        let table = OpenTable::to_write::<T>();
-        // SAFETY: the place is of this table, and the slot is dropped here or by the rollback.
-        unsafe {
-            let slot = pg_sys::table_slot_create(table.relation, std::ptr::null_mut());
-            let row = table.lock_into(self.place, slot, wait).ok().map(|_| table.read_slot(slot));
-            pg_sys::ExecDropSingleTupleTableSlot(slot);
-            row
-        }
-    }
-
-    fn delete_this_version(&self, wait: Wait) -> TM_Result::Type {
-        let table = OpenTable::to_write::<T>();
-        let (mut place, mut failure) = (self.place, pg_sys::TM_FailureData::default());
-        // SAFETY: the place is of this table.
+    /// # Safety
+    /// As for `update`.
+    pub unsafe fn delete(&self, mut tid: Tid, wait: Wait) -> TM_Result::Type {
+        let (mut failure, waits) = (pg_sys::TM_FailureData::default(), wait == Wait::Yes);
         let result = unsafe {
-            let (command, no_crosscheck) = (pg_sys::GetCurrentCommandId(true), std::ptr::null_mut());
-            pg_sys::heap_delete(
-                table.relation,
-                &mut place,
-                command,
-                no_crosscheck,
-                wait == Wait::Yes,
-                &mut failure,
-                false,
-            )
+            let command = pg_sys::GetCurrentCommandId(true);
+            pg_sys::heap_delete(self.relation, &mut tid, command, null_mut(), waits, &mut failure, false)
         };
-        if matches!(result, TM_Result::TM_Updated | TM_Result::TM_Deleted) && has_one_snapshot() {
+        if matches!(result, TM_Result::TM_Updated | TM_Result::TM_Deleted) && Sight::present().may_be_stale()
+        {
             concurrent_change().unwind();
         }
         result
+    }
+
+    /// As FOR NO KEY UPDATE. Returns the row's newest version, or None if it is gone.
+    ///
+    /// # Safety
+    /// As for `update`, and the slot is of this table.
+    pub unsafe fn lock<T: Record>(
+        &self,
+        mut tid: Tid,
+        slot: *mut pg_sys::TupleTableSlot,
+        wait: Wait,
+    ) -> std::result::Result<Option<(T, Tid)>, Busy> {
+        use pg_sys::LockWaitPolicy::{LockWaitBlock, LockWaitSkip};
+        let (policy, sight) =
+            (if wait == Wait::Yes { LockWaitBlock } else { LockWaitSkip }, Sight::present());
+        let flags = if sight.may_be_stale() { 0 } else { pg_sys::TUPLE_LOCK_FLAG_FIND_LAST_VERSION as u8 };
+        let (table, mut failure) = (self.relation, pg_sys::TM_FailureData::default());
+        unsafe {
+            let lock = (*(*table).rd_tableam).tuple_lock.expect("tables can lock rows");
+            let (snapshot, command) = (sight.snapshot(), pg_sys::GetCurrentCommandId(true));
+            let mode = pg_sys::LockTupleMode::LockTupleNoKeyExclusive;
+            let result =
+                catch(|| lock(table, &mut tid, snapshot, slot, command, mode, policy, flags, &mut failure));
+            match result.unwrap_or_else(|error| error.unwind()) {
+                TM_Result::TM_Ok => Ok(Some(self.read_slot(slot))),
+                TM_Result::TM_WouldBlock => Err(Busy),
+                TM_Result::TM_Deleted if !sight.may_be_stale() => Ok(None),
+                _ => concurrent_change().unwind(),
+            }
+        }
+    }
+
+    /// # Safety
+    /// The slot holds a row of this table.
+    pub unsafe fn read_slot<T: Record>(&self, slot: *mut pg_sys::TupleTableSlot) -> (T, Tid) {
+        unsafe { (self.read(pg_sys::ExecFetchSlotHeapTuple(slot, false, null_mut())), (*slot).tts_tid) }
     }
 }

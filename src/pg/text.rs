@@ -151,7 +151,8 @@ fn to_opaque(encoding: i32, text: &str, unknown: Unknown) -> Result<Vec<u8>> {
             Ok(bytes.into_iter().map(|byte| if byte.is_ascii() { byte } else { b'?' }).collect())
         }
         Unknown::Refuse => {
-            Err(Error::new(Code::UNTRANSLATABLE, "text has a character that the database's encoding lacks"))
+            let message = c"text has a character that the database's encoding lacks";
+            Err(Error::of_bytes(Code::UNTRANSLATABLE, message.into()))
         }
     }
 }

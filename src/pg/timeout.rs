@@ -6,12 +6,11 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use pgrx::pg_sys;
 
-use super::error::stop_unwinding;
+use super::message::stop_unwinding;
 use super::{Code, Error, Interval, Result, subtransaction};
 
-// The server's numbering of timeouts differs by version. This is above every built-in one, and asks for any
-// free number.
-const USER_TIMEOUT: c_int = if cfg!(any(feature = "pg15", feature = "pg16")) { 12 } else { 13 };
+/// Any number above those of the server's own timeouts asks for a free one.
+const ANY_FREE_TIMEOUT: c_int = c_int::MAX;
 
 unsafe extern "C-unwind" {
     fn RegisterTimeout(id: c_int, handler: unsafe extern "C" fn()) -> c_int;
@@ -36,7 +35,7 @@ pub fn with_timeout<T>(limit: Interval, body: impl FnOnce() -> Result<T>) -> (Re
     thread_local!(static ID: OnceCell<c_int> = const { OnceCell::new() });
     // SAFETY: the handler only sets flags, and the timeout is always disabled again.
     unsafe {
-        let id = ID.with(|id| *id.get_or_init(|| RegisterTimeout(USER_TIMEOUT, cancel_statement)));
+        let id = ID.with(|id| *id.get_or_init(|| RegisterTimeout(ANY_FREE_TIMEOUT, cancel_statement)));
         if get_timeout_active(id) {
             return (body(), false);
         }
@@ -66,23 +65,23 @@ pub fn statement_timeout() -> Option<Interval> {
     limits.into_iter().filter(|&limit| limit > 0).min().map(|limit| Interval::milliseconds(limit.into()))
 }
 
-thread_local!(static IS_IMPATIENT: Cell<bool> = const { Cell::new(false) });
+thread_local!(static HAS_LOCK_TIMEOUT: Cell<bool> = const { Cell::new(false) });
 
 /// Whether this is inside `with_lock_timeout`.
-pub fn is_impatient() -> bool {
-    IS_IMPATIENT.get()
+pub fn has_lock_timeout() -> bool {
+    HAS_LOCK_TIMEOUT.get()
 }
 
 pub fn with_lock_timeout<T>(limit: Interval, body: impl FnOnce() -> Result<T>) -> Result<T> {
     // SAFETY: a plain variable, which is put back.
     unsafe {
         let outer = std::ptr::replace(&raw mut pg_sys::LockTimeout, (limit.0 / 1000) as c_int);
-        let was_impatient = IS_IMPATIENT.replace(true);
+        let had_one = HAS_LOCK_TIMEOUT.replace(true);
         // SQL that sets it would have this limit put back later, so its setting is undone first.
         let level = pg_sys::NewGUCNestLevel();
         let outcome = stop_unwinding(body);
         pg_sys::AtEOXact_GUC(false, level);
-        IS_IMPATIENT.set(was_impatient);
+        HAS_LOCK_TIMEOUT.set(had_one);
         pg_sys::LockTimeout = outer;
         outcome
     }
@@ -90,12 +89,17 @@ pub fn with_lock_timeout<T>(limit: Interval, body: impl FnOnce() -> Result<T>) -
 
 /// Waits for the lock that `take` takes, so that in a deadlock this side is the one that fails. The server
 /// looks for a deadlock once in each wait, and fails whoever looks first.
-pub fn wait_as_the_weaker<T>(take: impl Fn() -> T) -> Result<T> {
+pub fn wait_losing_deadlocks(take: impl Fn()) -> Result<()> {
     const EACH_WAIT: Interval = Interval::milliseconds(100);
     loop {
         // SAFETY: a plain variable, which is put back.
         let outer = unsafe { std::ptr::replace(&raw mut pg_sys::DeadlockTimeout, 10) };
-        let outcome = with_lock_timeout(EACH_WAIT, || subtransaction(|| Ok(take())));
+        let outcome = with_lock_timeout(EACH_WAIT, || {
+            subtransaction(|| {
+                take();
+                Ok(())
+            })
+        });
         unsafe { pg_sys::DeadlockTimeout = outer };
         if !outcome.as_ref().is_err_and(Error::is_lock_timeout) {
             return outcome;

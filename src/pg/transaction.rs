@@ -1,72 +1,21 @@
-//! Transactions, subtransactions and short-lived memory.
+//! The transactions of background work. What goes into one or comes out must be `Send`, which rows and jsonb
+//! values are not.
 
 use std::cell::Cell;
-use std::ffi::{c_char, c_void};
-use std::ptr::{null, null_mut};
+use std::ffi::c_void;
+use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, Oid};
 
-use super::error::{catch, stop_unwinding};
-use super::snapshot::has_one_snapshot;
-use super::visit::{Departed, undoing_settings, visiting};
-use super::{Procedure, Result, text};
-
-pub fn check_for_interrupts() {
-    // SAFETY: a flag that signal handlers set. pgrx's own check would garble a message that is not UTF-8.
-    unsafe {
-        if (&raw const pg_sys::InterruptPending).read_volatile() != 0 {
-            checked!(ProcessInterrupts()).unwrap_or_else(|error| error.unwind());
-        }
-    }
-}
-
-pub fn check_stack_depth() {
-    // SAFETY: it only measures.
-    unsafe { pg_sys::check_stack_depth() }
-}
-
-pub fn notify(channel: &str, payload: &str) -> Result<()> {
-    unsafe extern "C-unwind" {
-        fn Async_Notify(channel: *const c_char, payload: *const c_char);
-    }
-    let (channel, payload) = (text::c_string(channel), text::c_string(payload));
-    // SAFETY: the strings outlive the call, and are owned outside it.
-    unsafe { catch(|| Async_Notify(channel.as_ptr(), payload.as_ptr())) }
-}
-
-/// Frees what the server allocated for `body`. After an error, the rollback does.
-pub fn in_scratch_memory<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
-    // SAFETY: values that leave `body` are Rust's own.
-    unsafe {
-        let scratch = new_memory(pg_sys::CurTransactionContext);
-        let outer = pg_sys::MemoryContextSwitchTo(scratch);
-        let outcome = body();
-        pg_sys::MemoryContextSwitchTo(outer);
-        if outcome.is_ok() {
-            pg_sys::MemoryContextDelete(scratch);
-        }
-        outcome
-    }
-}
-
-/// If `body` fails, all that it did is undone and the transaction can go on.
-pub fn subtransaction<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
-    // SAFETY: as in PL/pgSQL's EXCEPTION blocks.
-    unsafe {
-        let outer = (pg_sys::CurrentMemoryContext, pg_sys::CurrentResourceOwner);
-        pg_sys::BeginInternalSubTransaction(null());
-        let outcome = stop_unwinding(|| {
-            let value = in_scratch_memory(body)?;
-            pg_sys::ReleaseCurrentSubTransaction();
-            Ok(value)
-        });
-        if outcome.is_err() {
-            pg_sys::RollbackAndReleaseCurrentSubTransaction();
-        }
-        (pg_sys::CurrentMemoryContext, pg_sys::CurrentResourceOwner) = outer;
-        outcome
-    }
-}
+use super::era::Era;
+use super::error::catch;
+use super::guest::Guest;
+use super::message::stop_unwinding;
+use super::subtransaction::new_memory;
+use super::visit::visiting;
+use super::{
+    Procedure, Result, Sight, guc, in_scratch_memory, seeing, subtransaction, text, undoing_settings,
+};
 
 /// How each piece of background work is kept apart from the next.
 pub struct Transactions(Kind);
@@ -74,7 +23,8 @@ pub struct Transactions(Kind);
 enum Kind {
     Caller,
     Procedure,
-    Worker,
+    /// With whether its commits wait for the disk.
+    Worker(fn() -> bool),
 }
 
 thread_local!(static ROLE_AFTER_COMMIT: Cell<Option<(Oid, i32)>> = const { Cell::new(None) });
@@ -84,7 +34,9 @@ impl Transactions {
     pub const IN_CALLERS: Self = Self(Kind::Caller);
 
     /// Between pieces of work a worker has no transaction.
-    pub(super) const IN_WORKER: Self = Self(Kind::Worker);
+    pub(super) fn in_worker(waits_for_disk: fn() -> bool) -> Self {
+        Self(Kind::Worker(waits_for_disk))
+    }
 
     pub fn in_procedure<T>(_: Procedure, body: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         // SAFETY: the call may commit. After an error, the rollback closes the connection.
@@ -97,7 +49,7 @@ impl Transactions {
     }
 
     pub fn is_worker(&self) -> bool {
-        matches!(self.0, Kind::Worker)
+        matches!(self.0, Kind::Worker(_))
     }
 
     pub fn commits(&self) -> bool {
@@ -105,9 +57,10 @@ impl Transactions {
     }
 
     /// Runs `body` whole or not at all. Deferred triggers run as the owner whose SQL it ran.
-    pub fn run<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    pub fn run<T: Send>(&self, body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         let mut guest = None;
         let visit = || {
+            let body = || seeing(Sight::Checked, body);
             let outcome;
             (outcome, guest) = visiting(|| undoing_settings(body));
             outcome
@@ -121,11 +74,11 @@ impl Transactions {
                 commit_as(guest.as_ref(), || commit_in_procedure())?;
                 outcome
             },
-            Kind::Worker => unsafe {
+            Kind::Worker(waits_for_disk) => unsafe {
                 let memory = pg_sys::CurrentMemoryContext;
                 let outcome = stop_unwinding(|| {
-                    begin_in_worker();
-                    visit()
+                    begin_in_worker(waits_for_disk());
+                    Era::within(visit)
                 });
                 let commit = |value| {
                     pg_sys::PopActiveSnapshot();
@@ -142,14 +95,16 @@ impl Transactions {
         }
     }
 
-    /// Runs a look at the agenda, which writes nothing and runs nobody's SQL.
-    pub fn look<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+    /// Runs a look at the agenda, which writes nothing and runs nobody's SQL. What it picks is read again.
+    pub fn look<T: Send>(&self, body: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        let body = || seeing(Sight::Snapshot, body);
         match self.0 {
-            Kind::Worker => self.run(body),
+            Kind::Worker(_) => self.run(body),
             Kind::Caller => in_scratch_memory(body),
             // SAFETY: a CALL has a portal, and a transaction's level may be set before its first snapshot.
             Kind::Procedure => unsafe {
-                let is_apart = self.looks_apart();
+                // At a stricter level it would conflict with every other runner.
+                let is_apart = Sight::Snapshot.may_be_stale();
                 if is_apart {
                     commit_in_procedure()?;
                     pg_sys::XactIsoLevel = pg_sys::XACT_READ_COMMITTED as i32;
@@ -162,12 +117,6 @@ impl Transactions {
                 Ok(value)
             },
         }
-    }
-
-    /// Whether the next look gets a transaction of its own, at READ COMMITTED. At a stricter level it would
-    /// conflict with every other runner.
-    pub fn looks_apart(&self) -> bool {
-        self.is_worker() || (self.commits() && has_one_snapshot())
     }
 
     /// In a worker, drops what owners' SQL left behind: cursors, prepared statements, advisory locks,
@@ -202,19 +151,12 @@ unsafe fn commit_in_procedure() -> Result<()> {
         let outcome = checked!(SPI_commit());
         pg_sys::MemoryContextSwitchTo(outer);
         pg_sys::MemoryContextReset(memory);
+        Era::end_all();
         outcome
     }
 }
 
-unsafe fn new_memory(parent: pg_sys::MemoryContext) -> pg_sys::MemoryContext {
-    let (small, large) =
-        (pg_sys::ALLOCSET_DEFAULT_INITSIZE as usize, pg_sys::ALLOCSET_DEFAULT_MAXSIZE as usize);
-    unsafe {
-        pg_sys::AllocSetContextCreateInternal(parent, c"workflow_engine scratch".as_ptr(), 0, small, large)
-    }
-}
-
-unsafe fn begin_in_worker() {
+unsafe fn begin_in_worker(waits_for_disk: bool) {
     unsafe {
         pg_sys::SetCurrentStatementStartTimestamp();
         // It would end the process, and the attempt would never be counted. `statement_timeout` stands in for it.
@@ -228,12 +170,14 @@ unsafe fn begin_in_worker() {
         pg_sys::PushActiveSnapshot(pg_sys::GetTransactionSnapshot());
     }
     text::prepare();
-    super::process::relax_commit_if_asked();
+    if !waits_for_disk {
+        guc::set(c"synchronous_commit", c"off", pg_sys::GucAction::GUC_ACTION_LOCAL);
+    }
 }
 
 /// The role goes back in the pre-commit callback: after deferred triggers and held cursors, and before
 /// `SPI_commit` starts the next transaction.
-unsafe fn commit_as(guest: Option<&Departed>, commit: impl FnOnce() -> Result<()>) -> Result<()> {
+unsafe fn commit_as(guest: Option<&Guest>, commit: impl FnOnce() -> Result<()>) -> Result<()> {
     unsafe extern "C-unwind" fn restore_role(event: pg_sys::XactEvent::Type, _: *mut c_void) {
         if let (Some((role, context)), pg_sys::XactEvent::XACT_EVENT_PRE_COMMIT) =
             (ROLE_AFTER_COMMIT.take(), event)

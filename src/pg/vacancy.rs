@@ -4,14 +4,13 @@
 //! that is or may become live need not look again until the count changes.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
 
 use pgrx::{PgAtomic, pg_guard, pg_shmem_init, pg_sys};
 
-use super::process::is_standby;
-use super::settings::is_preloaded;
 use super::snapshot::is_serializable;
-use super::{Index, Interval, Record, Timestamp, catalog_epoch, real_clock};
+use super::{Index, Interval, Record, Timestamp, catalog_epoch, is_preloaded, is_standby, real_clock};
 
 /// A survey passes dead rows, so surveys get no more than this share of a connection's time.
 const TIME_OVER_SURVEYS: i64 = 200;

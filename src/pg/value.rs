@@ -1,5 +1,6 @@
 //! Rust values as Datums.
 
+use std::hash::Hash;
 use std::str::FromStr;
 
 use chrono::{Datelike, NaiveDate};
@@ -21,7 +22,10 @@ pub fn too_large(what: &str) -> Error {
 }
 
 /// A type that columns, arguments and results can have.
-pub trait Value: Sized {
+///
+/// # Safety
+/// Its datums are of the type `TYPE`.
+pub unsafe trait Value: Sized {
     const TYPE: Oid;
 
     /// It lives as long as both `self` and the current memory context.
@@ -37,12 +41,15 @@ pub trait Value: Sized {
 }
 
 /// A value on its way into a statement or a search.
-pub trait Param {
+///
+/// # Safety
+/// As for `Value`.
+pub unsafe trait Param {
     fn type_id(&self) -> Oid;
     fn datum(&self) -> Option<Datum>;
 }
 
-impl<T: Value> Param for T {
+unsafe impl<T: Value> Param for T {
     fn type_id(&self) -> Oid {
         T::TYPE
     }
@@ -52,7 +59,7 @@ impl<T: Value> Param for T {
     }
 }
 
-impl Param for &str {
+unsafe impl Param for &str {
     fn type_id(&self) -> Oid {
         pg_sys::TEXTOID
     }
@@ -62,7 +69,7 @@ impl Param for &str {
     }
 }
 
-impl<T: Value> Value for Option<T> {
+unsafe impl<T: Value> Value for Option<T> {
     const TYPE: Oid = T::TYPE;
 
     fn to_datum(&self) -> Option<Datum> {
@@ -80,7 +87,7 @@ impl<T: Value> Value for Option<T> {
 
 macro_rules! integers {
     ($($type:ty: $id:ident),*) => {$(
-        impl Value for $type {
+        unsafe impl Value for $type {
             const TYPE: Oid = pg_sys::$id;
 
             fn to_datum(&self) -> Option<Datum> {
@@ -96,7 +103,7 @@ macro_rules! integers {
 
 integers!(i16: INT2OID, i32: INT4OID, i64: INT8OID);
 
-impl Value for bool {
+unsafe impl Value for bool {
     const TYPE: Oid = pg_sys::BOOLOID;
 
     fn to_datum(&self) -> Option<Datum> {
@@ -126,7 +133,7 @@ pub(super) unsafe fn text_bytes<'a>(datum: Datum) -> &'a [u8] {
     }
 }
 
-impl Value for String {
+unsafe impl Value for String {
     const TYPE: Oid = pg_sys::TEXTOID;
 
     fn to_datum(&self) -> Option<Datum> {
@@ -138,6 +145,30 @@ impl Value for String {
     }
 }
 
+/// `stored_as!(Type: i64, to_number, from_number)` makes a `Value` of a type that stands for a number.
+macro_rules! stored_as {
+    ($type:ty: $number:ty, $to:expr, $from:expr) => {
+        const _: () = {
+            const TO: fn($type) -> $number = $to;
+            const FROM: fn($number) -> $type = $from;
+
+            // SAFETY: its datums are the number's, which point nowhere.
+            unsafe impl $crate::pg::Value for $type {
+                const TYPE: pgrx::pg_sys::Oid = <$number as $crate::pg::Value>::TYPE;
+
+                fn to_datum(&self) -> Option<pgrx::pg_sys::Datum> {
+                    Some(i64::from(TO(*self)).into())
+                }
+
+                unsafe fn from_datum(datum: pgrx::pg_sys::Datum) -> Self {
+                    FROM(datum.value() as $number)
+                }
+            }
+        };
+    };
+}
+pub(crate) use stored_as;
+
 /// An enum that is stored as text.
 pub trait Word: Copy + FromStr + Into<&'static str> {
     fn word(self) -> &'static str {
@@ -145,7 +176,21 @@ pub trait Word: Copy + FromStr + Into<&'static str> {
     }
 }
 
-impl<T: Word> Value for T {
+/// Declares a `Word` whose texts are its variants in snake_case.
+macro_rules! words {
+    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$variant_meta:meta])* $variant:ident,)* }) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        #[derive(strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
+        #[strum(serialize_all = "snake_case")]
+        $(#[$meta])*
+        pub enum $name { $($(#[$variant_meta])* $variant,)* }
+
+        impl $crate::pg::Word for $name {}
+    };
+}
+pub(crate) use words;
+
+unsafe impl<T: Word> Value for T {
     const TYPE: Oid = pg_sys::TEXTOID;
 
     fn to_datum(&self) -> Option<Datum> {
@@ -158,7 +203,7 @@ impl<T: Word> Value for T {
     }
 }
 
-impl Value for Vec<String> {
+unsafe impl Value for Vec<String> {
     const TYPE: Oid = pg_sys::TEXTARRAYOID;
 
     fn to_datum(&self) -> Option<Datum> {
@@ -212,7 +257,7 @@ impl std::fmt::Display for Uuid {
     }
 }
 
-impl Value for Uuid {
+unsafe impl Value for Uuid {
     const TYPE: Oid = pg_sys::UUIDOID;
 
     fn to_datum(&self) -> Option<Datum> {
@@ -229,7 +274,7 @@ pub struct Date(pub Option<NaiveDate>);
 
 const DAYS_TO_2000: i32 = 730_120;
 
-impl Value for Date {
+unsafe impl Value for Date {
     const TYPE: Oid = pg_sys::DATEOID;
 
     fn to_datum(&self) -> Option<Datum> {

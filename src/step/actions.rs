@@ -5,11 +5,12 @@ use workflow_core::statechart::{BlockId, Configuration};
 
 use super::run::Run;
 use crate::catalog::{Object, check_key, check_object, check_size};
+use crate::clock::now;
 use crate::pg::{
-    Code, Error, Jsonb, Privilege, Result, Table, Word, check_for_interrupts, check_stack_depth,
-    in_scratch_memory, now, object,
+    Code, Error, Jsonb, Result, Table, Word, check_for_interrupts, check_stack_depth, in_scratch_memory,
+    object,
 };
-use crate::store::{self, Entry, EntryKind, Instance, ObjectKind};
+use crate::store::{self, Entry, EntryKind, Instance, ObjectKind, Privilege};
 
 /// Named actions can name each other many times over.
 const MOST_ACTIONS: usize = 1_000_000;
@@ -56,12 +57,12 @@ impl Run<'_> {
     }
 
     fn apply(&mut self, effect: &Effect, at: &Configuration) -> Result<()> {
-        let (scope, identity) = (self.scope(at), &self.workflow.identity);
+        let scope = self.scope(at);
         match effect {
             Effect::Call(actions) => self.perform(*actions, at),
-            Effect::Sql { statement, into: None } => scope.sql(*statement)?.execute(identity, &scope),
+            Effect::Sql { statement, into: None } => scope.sql(*statement)?.execute(),
             Effect::Sql { statement, into: Some(field) } => {
-                let value = scope.sql(*statement)?.json(identity, &scope)?;
+                let value = scope.sql(*statement)?.json()?;
                 self.assign(Field::Data, &object! {field.as_str() => value}.build())
             }
             Effect::Set(fields) => self.assign(Field::Data, &scope.value(fields)?),
@@ -105,8 +106,9 @@ impl Run<'_> {
             Recipient::Itself => Entry::for_instance(EntryKind::Send, self.instance),
             Recipient::Parent => {
                 let orphan = || Error::new(Code::NOT_FOUND, "the instance has no parent to send to");
+                let parent_id = self.instance.parent_id.ok_or_else(orphan)?;
                 // One that has been deleted is past hearing.
-                let Some(parent) = Instance::by_id(self.instance.parent_id.ok_or_else(orphan)?) else {
+                let Some(parent) = Instance::addressee(|| Instance::by_id(parent_id)) else {
                     return Ok(());
                 };
                 Entry::for_instance(EntryKind::Send, &parent)
@@ -121,7 +123,12 @@ impl Run<'_> {
                     .text(Some(key))?
                     .ok_or_else(|| Error::new(Code::NULL_ARGUMENT, "key must not be null"))?;
                 check_key("key", &key)?;
-                Entry::for_key(EntryKind::Send, target.id, &key, Instance::newest(target.id, &key).as_deref())
+                Entry::for_key(
+                    EntryKind::Send,
+                    target.id,
+                    &key,
+                    Instance::addressee(|| Instance::newest(target.id, &key)).as_deref(),
+                )
             }
         };
         let payload = scope.optional(send.payload.as_ref())?;

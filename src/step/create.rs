@@ -6,6 +6,7 @@ use workflow_core::statechart::Configuration;
 use super::run::Run;
 use super::{Cause, Input, Live, describe, is_stepping};
 use crate::catalog::{Object, Workflow, check_size};
+use crate::clock::now;
 use crate::pg::{Code, Error, Jsonb, Result, Stored};
 use crate::store::{Idempotency, Instance, Item, Status};
 
@@ -34,8 +35,8 @@ impl<'a> NewInstance<'a> {
         Ok(Instance {
             status: Status::Registered,
             version: self.workflow.version,
-            created_at: crate::pg::now(),
-            updated_at: crate::pg::now(),
+            created_at: now(),
+            updated_at: now(),
             data,
             private: constant(self.workflow.private)?,
             params: self.workflow.row_values(self.row_name)?,

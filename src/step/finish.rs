@@ -1,10 +1,11 @@
 //! What follows when an instance is completed.
 
 use super::{Cause, Live, loops};
-use crate::pg::{Interval, Result, Timestamp, fake_now, notify, now, object};
+use crate::clock::{fake_now, now};
+use crate::pg::{Interval, Result, Timestamp, notify, object};
 use crate::store::{
-    Completion, EndsWith, Entry, EntryKind, Instance, ItemStatus, Loop, LoopStatus, MemberStatus,
-    Registration, SetAside, Status, Watched, Watcher, lane,
+    Completion, EndsWith, Entry, EntryKind, Instance, ItemStatus, Lane, Loop, LoopStatus, MemberStatus,
+    Registration, SetAside, Status, Watched, Watcher,
 };
 
 /// Instances that end close together expire together, so that a worker wakes once and deletes them in batches.
@@ -37,7 +38,7 @@ impl Live {
         let (workflow_id, key) = (self.workflow_id, self.key.clone());
         Entry::BY_KEY.find(&[&workflow_id, &key]).for_each(|entry| {
             if !self.takes_along(&entry) {
-                has_parked |= entry.lane == lane::PARKED;
+                has_parked |= entry.lane == Lane::Parked;
             } else if entry.withdraw() && entry.kind.is_event() && !self.is_own_reminder(&entry) {
                 self.record_unheard("undelivered", &Cause::entry("event", &entry));
                 SetAside::file_if_owed(self, &entry);
@@ -64,7 +65,7 @@ impl Live {
         let is_own = entry.instance_id.map_or(was_made_since, |id| id == self.id);
         let is_for_later =
             entry.due_at > now().max(entry.queued_at) && entry.unhandled.as_deref() != Some("error");
-        [lane::HELD, lane::FAILED].contains(&entry.lane)
+        [Lane::Held, Lane::Failed].contains(&entry.lane)
             || entry.sender_id == Some(self.id) && entry.instance_id == Some(self.id)
             || is_own && is_for_later
     }
@@ -86,7 +87,9 @@ impl Live {
 
     /// Tells its parent and the groups that wait for it. A child never locks its parent.
     pub(super) fn report_end(&mut self, failure: Option<&str>) {
-        if let (Some(loop_id), Some(parent)) = (self.loop_id, self.parent_id.and_then(Instance::by_id)) {
+        if let (Some(loop_id), Some(parent)) =
+            (self.loop_id, Instance::addressee(|| Instance::by_id(self.parent_id?)))
+        {
             let report = object! {
                 "item_no" => self.item_no,
                 "child_id" => self.id,

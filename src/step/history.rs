@@ -2,7 +2,8 @@
 
 use super::Cause;
 use crate::catalog::Workflow;
-use crate::pg::{Table, now};
+use crate::clock::now;
+use crate::pg::Table;
 use crate::store::{History, Instance};
 
 /// For an event or a result that has led to no step.

@@ -6,7 +6,7 @@ use workflow_core::statechart::StateId;
 use super::actions::{Field, assign};
 use super::{Cause, Input, Live, loops};
 use crate::pg::{Error, Jsonb, Result};
-use crate::store::{Entry, EntryKind, Loop, LoopStatus, Status, Task, lane, prompts};
+use crate::store::{Entry, EntryKind, Lane, Loop, LoopStatus, Status, Task, prompts};
 
 impl Live {
     /// A cause without a caller comes from the parent.
@@ -70,7 +70,7 @@ impl Live {
         if !self.has_loops {
             return;
         }
-        for entry in Entry::in_lane(self.workflow_id, &self.key, lane::REQUEST) {
+        for entry in Entry::in_lane(self.workflow_id, &self.key, Lane::Request) {
             if entry.instance_id == Some(self.id)
                 && matches!(entry.cascaded(), Some(EntryKind::Pause | EntryKind::Resume))
             {

@@ -12,7 +12,9 @@ use super::history;
 use super::results::may_be_stranded;
 use super::run::Run;
 use crate::catalog::{Object, Workflow};
-use crate::pg::{Code, Error, Json, Jsonb, Result, Role, Stored, actor, now, object, undoing_settings};
+use crate::clock::now;
+use crate::pg::{Code, Error, Json, Jsonb, Result, Role, Stored, object, undoing_settings};
+use crate::settings::actor;
 use crate::store::prompts::{self, Prompt};
 use crate::store::{Completion, Entry, EntryKind, Instance, Status};
 

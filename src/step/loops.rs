@@ -9,11 +9,10 @@ use super::run::Run;
 use super::scope::Scope;
 use super::{Cause, Created, Input, Live, NewInstance, create};
 use crate::catalog::{Object, Workflow, check_key, check_object};
-use crate::pg::{
-    Code, Error, Jsonb, Privilege, Result, Stored, Table, check_for_interrupts, in_scratch_memory, object,
-};
+use crate::pg::{Code, Error, Jsonb, Result, Stored, Table, check_for_interrupts, in_scratch_memory, object};
 use crate::store::{
-    Entry, EntryKind, Instance, Item, ItemStatus, Loop, LoopStatus, ObjectKind, Status, lane, prompts,
+    Entry, EntryKind, Instance, Item, ItemStatus, Lane, Loop, LoopStatus, ObjectKind, Privilege, Status,
+    prompts,
 };
 
 enum Verdict {
@@ -45,7 +44,7 @@ impl Run<'_> {
         let mut add = |item| add_item(scope, (spawn, concurrency), &mut round, item);
         match &spawn.items {
             Items::One => add(Jsonb::empty_object())?,
-            Items::ForEach(query) => scope.sql(*query)?.for_each(&self.workflow.identity, &scope, add)?,
+            Items::ForEach(query) => scope.sql(*query)?.for_each(add)?,
             Items::Count(count) => {
                 let sql = if let Expression::Sql(id) = count { Some(scope.sql(*id)?) } else { None };
                 let count = scope.value(count)?;
@@ -54,7 +53,7 @@ impl Run<'_> {
                         sql.map_or_else(|| count.type_name().to_owned(), |_| excerpt(&count.to_string()));
                     let error =
                         Error::invalid(format!("count must be a whole number of 0 or more, not {shown}"));
-                    sql.into_iter().fold(error, |error, sql| scope.discreet(sql, error))
+                    sql.into_iter().fold(error, |error, sql| sql.discreet(error))
                 };
                 let count: u32 = count.as_text().and_then(|text| text.parse().ok()).ok_or_else(wrong)?;
                 (0..count).try_for_each(|_| in_scratch_memory(|| add(Jsonb::empty_object())))?;
@@ -207,7 +206,7 @@ pub fn end_join(parent: &Instance, round: &mut Stored<Loop>, unfinished: Unfinis
     round.save();
     if unfinished == Unfinished::Stop {
         cascade(parent, round, EntryKind::Stop);
-        let failed = round.is_creating.then(|| Entry::in_lane(parent.workflow_id, &parent.key, lane::FAILED));
+        let failed = round.is_creating.then(|| Entry::in_lane(parent.workflow_id, &parent.key, Lane::Failed));
         let is_creation =
             |entry: &Stored<Entry>| entry.kind == EntryKind::Spawn && entry.subject == Some(round.id);
         failed.into_iter().flatten().filter(is_creation).for_each(|entry| _ = entry.withdraw());

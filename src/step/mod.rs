@@ -17,12 +17,13 @@ pub mod results;
 mod round;
 mod run;
 mod scope;
-pub mod terms;
+mod terms;
 
 pub use create::{Created, NewInstance, create, exists, hold_place};
 pub use inspect::Inspection;
-pub use live::{Cause, Input, Live, Stepping, describe, is_any_stepping, is_stepping, summary};
-pub use migration::{Migration, Outcome as MigrationOutcome};
+pub use live::{Cause, Input, Live, describe, is_any_stepping, is_stepping, summary};
+pub use migration::{Fit, Migration};
 pub use owned::{arm_timeout, repeat_timer};
 pub use removal::Removal;
 pub use round::{Round, lock_for_round};
+pub use terms::{Key, Policies, Terms};

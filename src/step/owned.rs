@@ -5,10 +5,11 @@ use workflow_core::statechart::{Configuration, StateId};
 
 use super::results::may_be_stranded;
 use super::run::Run;
-use super::terms::{self, Arming, Key, Terms};
-use super::{Cause, Live, history, loops};
+use super::terms::{self, Arming};
+use super::{Cause, Key, Live, Terms, history, loops};
 use crate::catalog::{Workflow, check_name, check_size};
-use crate::pg::{Code, Error, Jsonb, Result, Span, Stored, Table, now};
+use crate::clock::now;
+use crate::pg::{Code, Error, Jsonb, Result, Span, Stored, Table};
 use crate::store::{Entry, EntryKind, Instance, Status, Task, TaskStatus};
 
 impl Run<'_> {

@@ -1,10 +1,10 @@
 //! Deleting an instance with all that it owns.
 
 use super::{Live, loops};
-use crate::pg::now;
+use crate::clock::now;
 use crate::store::{
-    Attempt, EndsWith, Entry, EntryKind, History, Idempotency, Instance, Item, Loop, Note, Problem,
-    Registration, SetAside, Status, Task, lane,
+    Attempt, EndsWith, Entry, EntryKind, History, Idempotency, Instance, Item, Lane, Loop, Note, Problem,
+    Registration, SetAside, Status, Task,
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -42,7 +42,7 @@ impl Live {
             let outlasts = entry.kind.rules().ends_with == EndsWith::Object;
             if !outlasts && is_own(entry.instance_id) {
                 entry.withdraw();
-            } else if outlasts && entry.lane == lane::FAILED && entry.withdraw() {
+            } else if outlasts && entry.lane == Lane::Failed && entry.withdraw() {
                 // Its problem is about to go, so it is tried again.
                 entry.again(now()).add();
             }

@@ -1,24 +1,26 @@
 //! One round of a job. It runs on a copy of the instance, without its lock.
 
 use std::collections::VecDeque;
-use std::ops::ControlFlow;
 use std::rc::Rc;
 
 use workflow_core::definition::Job;
 use workflow_core::statechart::StateId;
 
 use super::actions::{Field, assign};
+use super::live::Stepping;
 use super::run::{Run, guard_name};
-use super::{Cause, Live, Stepping, configuration};
+use super::{Cause, Live, configuration};
 use crate::catalog::Workflow;
-use crate::pg::{Jsonb, Result, Stored, Wait, undoing_settings, wait_as_the_weaker};
+use crate::clock::now;
+use crate::pg::{Jsonb, Result, Stored, Wait, undoing_settings, wait_losing_deadlocks};
 use crate::store::Instance;
 
 /// A caller who has the lock may be waiting for a row that the round has written. Then the round gives way.
 pub fn lock_for_round(instance_id: i64) -> Result<Option<Stored<Instance>>> {
     match Instance::lock_by_id(instance_id, Wait::No) {
-        ControlFlow::Continue(row) => Ok(row),
-        _ => wait_as_the_weaker(|| Instance::wait_for_id(instance_id)),
+        Ok(row) => Ok(row),
+        _ => wait_losing_deadlocks(|| _ = Instance::wait_for_id(instance_id))
+            .map(|()| Instance::wait_for_id(instance_id)),
     }
 }
 
@@ -88,7 +90,7 @@ impl Round {
             assign(live, field, &self.patches[field as usize])?;
         }
         live.has_loops |= self.has_loops;
-        live.updated_at = crate::pg::now();
+        live.updated_at = now();
         live.row.save();
         Ok(())
     }

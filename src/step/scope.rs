@@ -8,10 +8,11 @@ use workflow_core::statechart::{Configuration, GuardId};
 
 use super::Cause;
 use super::configuration::leaf_names;
-use crate::catalog::Workflow;
+use crate::catalog::{Variable, Workflow};
+use crate::clock::now;
 use crate::pg::{
-    Bindings, Error, Json, Jsonb, MAX_VALUE_BYTES, OwnerSql, Param, Result, Variable, check_for_interrupts,
-    check_stack_depth, now, too_large,
+    Bindings, BoundSql, Json, Jsonb, MAX_VALUE_BYTES, Param, Result, check_for_interrupts, check_stack_depth,
+    has_read_secrets, too_large,
 };
 use crate::store::{Instance, Item};
 
@@ -27,9 +28,17 @@ pub struct Scope<'a> {
 }
 
 impl Scope<'_> {
-    pub fn sql(&self, id: SqlId) -> Result<&OwnerSql> {
-        self.workflow.scope.require_released()?;
-        self.workflow.sql(id, &self.workflow.identity)
+    pub fn sql(&self, id: SqlId) -> Result<BoundSql<'_>> {
+        let workflow = self.workflow;
+        workflow.scope.require_released()?;
+        let (sql, params_read) = workflow.sql(id, &workflow.identity)?;
+        let reads = |variable: Variable| sql.reads(variable as usize);
+        let is_read = |name: &String| params_read.as_ref().is_none_or(|names| names.contains(name));
+        let is_secret = reads(Variable::Private)
+            || reads(Variable::Params) && workflow.params.iter().any(|it| is_read(&it.name) && workflow.object.is_secret(&it.name))
+            // It may be of an event that the step has raised.
+            || reads(Variable::Payload) && has_read_secrets();
+        Ok(BoundSql { sql, owner: &workflow.identity, bindings: self, is_secret })
     }
 
     pub fn holds(&self, guard: GuardId) -> Result<bool> {
@@ -40,7 +49,7 @@ impl Scope<'_> {
     fn verdict(&self, guard: GuardId, known: &mut BTreeMap<usize, bool>) -> Result<bool> {
         let (inner, sought, if_found) = match &self.workflow.code.guards[guard.0].body {
             Guard::Always(verdict) => return Ok(*verdict),
-            Guard::Sql(id) => return self.sql(*id)?.holds(&self.workflow.identity, self),
+            Guard::Sql(id) => return self.sql(*id)?.holds(),
             Guard::In(state) => return Ok(self.at.contains(*state)),
             Guard::Not(inner) => (std::slice::from_ref(inner), false, true),
             Guard::Any(guards) => (&guards[..], true, true),
@@ -82,7 +91,7 @@ impl Scope<'_> {
         };
         match expression {
             Expression::Constant(id) => counted(self.workflow.constant(*id)?),
-            Expression::Sql(id) => counted(self.sql(*id)?.json(&self.workflow.identity, self)?),
+            Expression::Sql(id) => counted(self.sql(*id)?.json()?),
             Expression::Array(items) => {
                 items.iter().map(|it| self.json(it, bytes)).collect::<Result<_>>().map(Json::Array)
             }
@@ -91,11 +100,6 @@ impl Scope<'_> {
                 members.collect::<Result<_>>().map(Json::Object)
             }
         }
-    }
-
-    /// For an error that quotes what the SQL has given.
-    pub fn discreet(&self, sql: &OwnerSql, error: Error) -> Error {
-        if self.are_secret_for(sql) { error.withheld(self.workflow.owner()) } else { error }
     }
 
     fn of_item<T>(&self, read: impl FnOnce(&Item) -> T) -> Option<T> {
@@ -107,22 +111,14 @@ impl Scope<'_> {
 }
 
 impl Bindings for Scope<'_> {
-    fn are_secret_for(&self, sql: &OwnerSql) -> bool {
-        let is_read = |name: &String| sql.param_names.as_ref().is_none_or(|names| names.contains(name));
-        let mut params = self.workflow.params.iter().map(|param| &param.name);
-        sql.reads(Variable::Private)
-            || sql.reads(Variable::Params)
-                && params.any(|name| is_read(name) && self.workflow.object.is_secret(name))
-    }
-
     fn have_secrets(&self) -> bool {
         self.instance.private.as_ref().is_some_and(|private| !private.is_empty_object())
             || self.workflow.params.iter().any(|param| self.workflow.object.is_secret(&param.name))
     }
 
-    fn value_of(&self, variable: Variable) -> Box<dyn Param> {
+    fn value_of(&self, variable: usize) -> Box<dyn Param> {
         let Self { workflow, instance, cause, .. } = self;
-        match variable {
+        match Variable::from_repr(variable).expect("it is in the list") {
             Variable::Workflow => Box::new(workflow.object.name.clone()),
             Variable::Key => Box::new(instance.key.clone()),
             Variable::Event => Box::new(cause.event.as_deref().map(str::to_owned)),

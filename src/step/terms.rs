@@ -7,8 +7,9 @@ use workflow_core::statechart::StateId;
 
 use super::scope::Scope;
 use crate::catalog::Workflow;
-use crate::pg::{Error, Interval, Json, Jsonb, Result, Span, Timestamp, Word, now, object};
-use crate::store::{Instance, words};
+use crate::clock::now;
+use crate::pg::{Error, Interval, Json, Jsonb, Result, Span, Timestamp, Word, object, words};
+use crate::store::Instance;
 
 const USUAL_RETRY: Retry = Retry { retries: Term::Fixed(5), delay: None, backoff: None, max_delay: None };
 
@@ -80,7 +81,7 @@ impl Scope<'_> {
                 let terms = period.sql().map(|_| object! {Key::Every.word() => span_json(span)}.build());
                 Ok(Some(Arming { due: self.workflow.after(now(), span)?, terms }))
             }
-            Due::At(id) => Ok(self.sql(id)?.timestamp(&self.workflow.identity, self)?.map(once)),
+            Due::At(id) => Ok(self.sql(id)?.value()?.map(once)),
             Due::Never => Ok(None),
         }
     }
@@ -98,17 +99,16 @@ impl Scope<'_> {
             Term::Fixed(id) => return self.workflow.span(id).map(Some),
             Term::Computed(id) => self.sql(id)?,
         };
-        let span = match sql.span(&self.workflow.identity, self)? {
+        let span = match sql.span()? {
             None => return Ok(None),
             Some(Either::Left(span)) => span,
             Some(Either::Right(text)) => match misreading(&text) {
                 Some(fault) => {
-                    return Err(self.discreet(
-                        sql,
-                        Error::invalid(fault.message(&text)).with_hint(fault.hint.to_owned()),
-                    ));
+                    return Err(
+                        sql.discreet(Error::invalid(fault.message(&text)).with_hint(fault.hint.to_owned()))
+                    );
                 }
-                None => Span::parse(&text).map_err(|error| self.discreet(sql, error))?,
+                None => Span::parse(&text).map_err(|error| sql.discreet(error))?,
             },
         };
         if matches!(key, Key::Every | Key::Timeout) && span.rough_length() <= Interval(0) {
@@ -120,7 +120,7 @@ impl Scope<'_> {
     /// Text that spells a number is one, since `->>` gives text.
     fn number(&self, key: Key, sql: SqlId) -> Result<Option<Jsonb>> {
         let sql = self.sql(sql)?;
-        let value = sql.json(&self.workflow.identity, self)?;
+        let value = sql.json()?;
         let Some(text) = value.as_text() else { return Ok(None) };
         let (least, what) = match key {
             Key::Backoff => (1.0, "a number"),
@@ -137,10 +137,8 @@ impl Scope<'_> {
                 excerpt(&text)
             ))
         };
-        Jsonb::parse(
-            &text.trim().parse().ok().filter(fits).ok_or_else(|| self.discreet(sql, wrong()))?.to_string(),
-        )
-        .map(Some)
+        Jsonb::parse(&text.trim().parse().ok().filter(fits).ok_or_else(|| sql.discreet(wrong()))?.to_string())
+            .map(Some)
     }
 }
 

@@ -3,10 +3,10 @@
 use std::cell::RefCell;
 use std::collections::BTreeMap;
 
-use super::{EntryKind, Instance, Problem, Status, lane};
-use crate::pg::{
-    Anchor, FRONT, Index, Jsonb, Lead, Place, Sequence, Stored, Table, Timestamp, now, record, wake_workers,
-};
+use super::{EntryKind, Instance, Lane, Problem, Status, anchor_of};
+use crate::clock::now;
+use crate::pg::{FRONT, Index, Jsonb, Lead, Position, Sequence, Stored, Table, Timestamp, Wait, record};
+use crate::pool::{Due, wake_workers};
 
 record! {
     c"agenda": pub struct Entry {
@@ -20,7 +20,7 @@ record! {
         pub scope_id: i32,
         pub attempts: i32,
         pub crashes: i16,
-        pub lane: i16,
+        pub lane: Lane,
         /// None if it is for whichever instance has the key when it runs.
         pub instance_id: Option<i64>,
         pub subject: Option<i64>,
@@ -41,23 +41,29 @@ record! {
         pub timer: Option<String>,
         /// A timer's or a job's computed values.
         pub terms: Option<Jsonb>,
-    } then join_line
+    } then join_queue
 }
 
 record! {
     /// What is needed to choose among entries, for reading only.
-    c"agenda": pub struct Slot {
+    view of c"agenda": pub struct Slot {
         pub id: i64,
         pub run_at: Timestamp,
+        pub due_at: Timestamp,
+        pub queued_at: Timestamp,
         pub workflow_id: i32,
         pub scope_id: i32,
-        pub lane: i16,
+        pub crashes: i16,
+        pub lane: Lane,
+        pub instance_id: Option<i64>,
+        pub sender_id: Option<i64>,
         pub key: String,
+        pub kind: EntryKind,
     }
 }
 
 /// By scope and lane, the time and id of the earliest entry that this process has put there.
-type Arrivals = BTreeMap<(i32, i16), Place>;
+type Arrivals = BTreeMap<(i32, Lane), Position>;
 
 thread_local!(static ARRIVALS: RefCell<Arrivals> = RefCell::default());
 
@@ -74,7 +80,7 @@ impl Slot {
         let lead_after = |scope_id: i32| {
             Self::BY_TIME.find(&[]).above(&scope_id).lead(|entry| (entry.next(), entry.next()))
         };
-        let next = move |lead: &Lead<Self, (i32, i16)>| {
+        let next = move |lead: &Lead<Self, (i32, Lane)>| {
             let (scope_id, lane) = match lead {
                 Lead::Row(head) => (head.scope_id, head.lane),
                 Lead::Hidden(line) => *line,
@@ -84,24 +90,24 @@ impl Slot {
                 Self::BY_TIME
                     .find(&equal)
                     .above(&lane)
-                    .up_to(&lane::JOB)
+                    .up_to(&Lane::Job)
                     .lead(|entry| (scope_id, entry.next()))
             };
-            (lane < lane::JOB).then(in_scope).flatten().or_else(|| lead_after(scope_id))
+            (lane < Lane::Job).then(in_scope).flatten().or_else(|| lead_after(scope_id))
         };
         let head_of = move |lead| match lead {
-            Lead::Row(head) => Some(head).filter(|head: &Stored<Self>| head.lane <= lane::JOB),
+            Lead::Row(head) => Some(head).filter(|head: &Stored<Self>| head.lane <= Lane::Job),
             Lead::Hidden((scope_id, lane)) => {
-                (lane <= lane::JOB).then(|| Self::first_in(scope_id, lane, until))?
+                (lane <= Lane::Job).then(|| Self::first_in(scope_id, lane, until))?
             }
         };
         std::iter::successors(lead_after(0), next).filter_map(head_of).map(Stored::into_row)
     }
 
-    fn first_in(scope_id: i32, lane: i16, until: Timestamp) -> Option<Stored<Self>> {
+    fn first_in(scope_id: i32, lane: Lane, until: Timestamp) -> Option<Stored<Self>> {
         // A restore writes rows without admitting them to their lines.
-        match Anchor::of(scope_id).is_some_and(|anchor| anchor.is_restored) {
-            true => Self::BY_TIME.line(&[&scope_id, &lane]).page(FRONT, until, 1).pop(),
+        match anchor_of(scope_id).is_some_and(|anchor| anchor.is_populated) {
+            true => Self::BY_TIME.queue(&[&scope_id, &lane]).page(FRONT, until, 1).pop(),
             false => Self::BY_TIME.find(&[&scope_id, &lane]).up_to(&until).first(),
         }
     }
@@ -200,19 +206,20 @@ impl Entry {
 
     /// For another object than the caller has locked. An old snapshot still shows the rows of a dropped one.
     pub fn add_unless_dropped(self) -> Option<Stored<Self>> {
-        Anchor::of(self.scope_id).map(|_| self.add())
+        anchor_of(self.scope_id).map(|_| self.add())
     }
 
-    fn join_line(&self) {
+    fn join_queue(&self) {
         self.note_if_request();
-        if self.lane <= lane::JOB {
-            Slot::BY_TIME.line(&[&self.scope_id, &self.lane]).admit((self.run_at, self.id));
+        if self.lane <= Lane::Job {
+            Slot::BY_TIME.queue(&[&self.scope_id, &self.lane]).admit((self.run_at, self.id));
         }
     }
 
     fn announce(&self) {
-        if self.lane <= lane::JOB {
-            wake_workers(self.scope_id, self.run_at, self.lane == lane::JOB);
+        if self.lane <= Lane::Job {
+            let due = Due::of(self.run_at, self.lane == Lane::Job);
+            anchor_of(self.scope_id).inspect(|anchor| wake_workers(anchor.owner, due));
             let place = (self.run_at, self.id);
             ARRIVALS.with_borrow_mut(|arrivals| {
                 let earliest = arrivals.entry((self.scope_id, self.lane)).or_insert(place);
@@ -243,28 +250,18 @@ impl Entry {
     pub fn due_at_address(
         workflow_id: i32,
         key: &str,
-        lane: i16,
+        lane: Lane,
         time: Timestamp,
         count: usize,
     ) -> Vec<Stored<Self>> {
         Self::BY_KEY.find(&[&workflow_id, &key, &lane]).up_to(&time).take(count)
     }
 
-    /// The earliest of an address's requests, or with none the earliest of its steps. It may not be due.
-    pub fn first_at_address(workflow_id: i32, key: &str) -> Option<Stored<Self>> {
-        Self::BY_KEY.find(&[&workflow_id, &key]).up_to(&lane::STEP).first()
-    }
-
-    /// An address's first step after that time and id, if it is due by `time`.
-    pub fn next_step(workflow_id: i32, key: &str, after: Place, time: Timestamp) -> Option<Stored<Self>> {
-        Self::BY_KEY.page(&[&workflow_id, &key, &lane::STEP], after, time, 1).pop()
-    }
-
-    pub fn in_lane(workflow_id: i32, key: &str, lane: i16) -> Vec<Stored<Self>> {
+    pub fn in_lane(workflow_id: i32, key: &str, lane: Lane) -> Vec<Stored<Self>> {
         Self::BY_KEY.find(&[&workflow_id, &key, &lane]).all()
     }
 
-    pub fn last_in_lane(workflow_id: i32, key: &str, lane: i16) -> Option<Stored<Self>> {
+    pub fn last_in_lane(workflow_id: i32, key: &str, lane: Lane) -> Option<Stored<Self>> {
         Self::BY_KEY.find(&[&workflow_id, &key, &lane]).backward().first()
     }
 
@@ -278,8 +275,8 @@ impl Entry {
 
     /// An instance's requests that wait or have failed, oldest first.
     pub fn requests(instance: &Instance) -> Vec<Stored<Self>> {
-        let mut entries = Self::in_lane(instance.workflow_id, &instance.key, lane::REQUEST);
-        entries.extend(Self::BY_KEY.find(&[&instance.workflow_id, &instance.key]).above(&lane::HELD).all());
+        let mut entries = Self::in_lane(instance.workflow_id, &instance.key, Lane::Request);
+        entries.extend(Self::BY_KEY.find(&[&instance.workflow_id, &instance.key]).above(&Lane::Held).all());
         entries.retain(|entry| entry.kind.is_request() && entry.instance_id == Some(instance.id));
         entries.sort_by_key(|entry| entry.id);
         entries
@@ -297,8 +294,8 @@ impl Entry {
     /// Puts an address's parked entries back in their lanes. Those that still cannot run are parked again
     /// when their turn comes.
     pub fn unpark(workflow_id: i32, key: &str) -> Vec<Stored<Self>> {
-        let parked = Self::in_lane(workflow_id, key, lane::PARKED).into_iter();
-        let mut entries: Vec<_> = parked.filter_map(|entry| entry.lock(crate::pg::Wait::Yes)).collect();
+        let parked = Self::in_lane(workflow_id, key, Lane::Parked).into_iter();
+        let mut entries: Vec<_> = parked.filter_map(|entry| entry.lock(Wait::Yes)).collect();
         for entry in &mut entries {
             entry.move_to(entry.kind.lane(), entry.run_at);
         }
@@ -309,15 +306,15 @@ impl Entry {
 impl Stored<Entry> {
     /// Whether nobody has committed a change to it since it was read.
     pub fn is_current(&self) -> bool {
-        Entry::by_id(self.id).is_some_and(|newest| newest.is_same_version(self))
+        Entry::by_id(self.id).is_some_and(|newest| self.row_version().is_of(&newest))
     }
 
     /// Deletes it unrun, which closes its problem and frees the events behind it. False if it is gone already.
     pub fn withdraw(&self) -> bool {
         // Only the holder of a timer's instance moves it, but an event may be moved at any time.
-        let newest = if self.kind.is_event() { self.lock(crate::pg::Wait::Yes) } else { Some(self.clone()) };
+        let newest = if self.kind.is_event() { self.lock(Wait::Yes) } else { Some(self.clone()) };
         let Some(entry) = newest.filter(Stored::delete) else { return false };
-        if entry.lane == lane::FAILED
+        if entry.lane == Lane::Failed
             && let Some(mut problem) = Problem::lock_for_entry(entry.id)
         {
             problem.close(Problem::OBSOLETE);
@@ -328,7 +325,7 @@ impl Stored<Entry> {
         true
     }
 
-    pub fn move_to(&mut self, lane: i16, run_at: Timestamp) {
+    pub fn move_to(&mut self, lane: Lane, run_at: Timestamp) {
         (self.lane, self.run_at, self.queued_at) = (lane, run_at, now());
         self.announce();
         self.save();

@@ -1,6 +1,6 @@
 //! The rounds of loops, and their items. Only the holder of the parent's lock writes them.
 
-use crate::pg::{Index, Jsonb, Sequence, Stored, Table, object, record};
+use crate::pg::{Index, Jsonb, Sequence, Stored, Table, object, record, words};
 
 words! {
     pub enum LoopStatus {

@@ -1,17 +1,25 @@
 //! The kinds of agenda entry, and the rules that each follows. `dispatch/entries.rs` says what each does.
 
+use std::hash::Hash;
+
+use crate::pg::{stored_as, words};
+
 /// Where an entry waits. The first three are run, and an address's requests come before its steps.
-pub mod lane {
-    pub const REQUEST: i16 = 0;
-    pub const STEP: i16 = 1;
-    pub const JOB: i16 = 2;
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, strum::FromRepr)]
+#[repr(i16)]
+pub enum Lane {
+    Request = 0,
+    Step = 1,
+    Job = 2,
     /// An event that nothing has taken yet.
-    pub const HELD: i16 = 3;
+    Held = 3,
     /// Due, but its instance is paused, suspended or behind a failed event.
-    pub const PARKED: i16 = 4;
+    Parked = 4,
     /// It has an open problem.
-    pub const FAILED: i16 = 5;
+    Failed = 5,
 }
+
+stored_as!(Lane: i16, |lane| lane as i16, |number| Lane::from_repr(number).expect("it is a lane"));
 
 words! {
     /// `subject` is given in brackets.
@@ -118,7 +126,7 @@ pub enum Remedies {
 }
 
 pub struct Rules {
-    pub lane: i16,
+    pub lane: Lane,
     pub when_hindered: WhenHindered,
     pub ends_with: EndsWith,
     pub on_failure: OnFailure,
@@ -128,7 +136,7 @@ pub struct Rules {
 impl EntryKind {
     #[rustfmt::skip]
     pub fn rules(self) -> Rules {
-        use lane::{JOB, REQUEST, STEP};
+        use Lane::{Job as JOB, Request as REQUEST, Step as STEP};
         use {EndsWith::*, OnFailure::*, Remedies::*, WhenHindered::*};
         let (lane, when_hindered, ends_with, on_failure, remedies) = match self {
             Self::Event    => (STEP,    Waits,        Nondelivery, Escalate,     All),
@@ -172,7 +180,7 @@ impl EntryKind {
         Rules { lane, when_hindered, ends_with, on_failure, remedies }
     }
 
-    pub fn lane(self) -> i16 {
+    pub fn lane(self) -> Lane {
         self.rules().lane
     }
 

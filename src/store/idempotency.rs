@@ -1,7 +1,7 @@
 //! The idempotency keys that have been used with a workflow and key.
 
 use super::Instance;
-use crate::pg::{Code, Error, Index, Result, Stored, Table, record};
+use crate::pg::{Code, Error, Index, Result, Stored, record};
 
 record! {
     c"idempotency": pub struct Idempotency {
@@ -32,7 +32,7 @@ impl Idempotency {
                     None => Ok(Some(first)),
                 };
             }
-            if self.clone().insert_unless_taken(&Self::BY_NAME).is_some() {
+            if Self::BY_NAME.insert_unless_taken(self.clone()).is_some() {
                 return Ok(None);
             }
             Self::BY_NAME.find(&[&self.workflow_id, &self.key, &self.name]).wait_for_rival()?;

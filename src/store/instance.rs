@@ -1,10 +1,12 @@
 //! Instances. An instance's row is the one lock on all that it owns.
 
 use std::cell::RefCell;
-use std::ops::ControlFlow;
 
 use super::Item;
-use crate::pg::{Index, Jsonb, Sequence, Stored, Table, Timestamp, Wait, now, record};
+use crate::clock::now;
+use crate::pg::{
+    Busy, Index, Jsonb, Locked, Sequence, Sight, Stored, Table, Timestamp, Wait, record, seeing, words,
+};
 
 words! {
     pub enum Status {
@@ -80,7 +82,7 @@ thread_local! {
     static LAST_WRITTEN: RefCell<(i64, String)> = const { RefCell::new((0, String::new())) };
 }
 
-type Locked = ControlFlow<(), Option<Stored<Instance>>>;
+type Taken = std::result::Result<Option<Locked<Instance>>, Busy>;
 
 impl Instance {
     pub const BY_ID: Index<Self> = Index::named(c"instance_pkey").with_shortcuts();
@@ -128,7 +130,7 @@ impl Instance {
 
     /// None if another instance has the key.
     pub fn add(self) -> Option<Stored<Self>> {
-        let row = self.insert_unless_taken(&Self::BY_KEY)?;
+        let row = Self::BY_KEY.insert_unless_taken(self)?;
         Self::BY_KEY.note_new(&[&row.workflow_id, &row.key, &row.retired], &row);
         Self::BY_ID.note_new(&[&row.id], &row);
         Some(row)
@@ -173,14 +175,14 @@ impl Instance {
         Self::own(id).or_else(|| Self::BY_ID.find(&[&id]).first())
     }
 
-    /// Even if the transaction's snapshot still shows it.
-    pub fn is_deleted(&self) -> bool {
-        Self::BY_ID.find(&[&self.id]).latest().first().is_none()
+    /// For whoever only writes to it, and so has no reason to fail because it has changed.
+    pub fn addressee(find: impl FnOnce() -> Option<Stored<Self>>) -> Option<Stored<Self>> {
+        seeing(Sight::Latest, find)
     }
 
     /// Also those that a retry has replaced, and one that its parent has yet to hear of.
     pub fn made_for(item: &Item) -> Vec<Stored<Self>> {
-        Self::BY_ITEM.find(&[&item.loop_id, &item.item_no]).all()
+        Self::BY_ITEM.seeing(Sight::Latest).find(&[&item.loop_id, &item.item_no]).all()
     }
 
     pub fn newest(workflow_id: i32, key: &str) -> Option<Stored<Self>> {
@@ -189,30 +191,29 @@ impl Instance {
     }
 
     pub fn wait_for_id(id: i64) -> Option<Stored<Self>> {
-        Self::lock_by_id(id, Wait::Yes).continue_value().flatten()
+        Self::lock_by_id(id, Wait::Yes).ok().flatten()
     }
 
     pub fn wait_for_newest(workflow_id: i32, key: &str) -> Option<Stored<Self>> {
-        Self::lock_newest(workflow_id, key, Wait::Yes).continue_value().flatten()
+        Self::lock_newest(workflow_id, key, Wait::Yes).ok().flatten()
     }
 
-    /// `Break` if it would have to be waited for.
-    pub fn lock_by_id(id: i64, wait: Wait) -> Locked {
+    pub fn lock_by_id(id: i64, wait: Wait) -> Taken {
         match Self::own(id) {
-            Some(own) => ControlFlow::Continue(Some(own)),
+            Some(own) => Ok(Some(own)),
             None => Self::BY_ID.find(&[&id]).lock_first(wait),
         }
     }
 
-    pub fn lock_newest(workflow_id: i32, key: &str, wait: Wait) -> Locked {
+    pub fn lock_newest(workflow_id: i32, key: &str, wait: Wait) -> Taken {
         if let Some(own) = Self::own_newest(workflow_id, key) {
-            return ControlFlow::Continue(Some(own));
+            return Ok(Some(own));
         }
         loop {
             match Self::BY_KEY.find(&[&workflow_id, &key, &0_i64]).lock_first(wait)? {
                 // Its key was taken over while its lock was waited for.
                 Some(row) if row.retired != 0 => {}
-                row => return ControlFlow::Continue(row),
+                row => return Ok(row),
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use xxhash_rust::xxh32::xxh32;
 
-use crate::pg::{Index, Jsonb, Span, Timestamp, record};
+use crate::pg::{Index, Jsonb, Sight, Span, Timestamp, record};
 
 record! {
     c"lookup": pub struct Lookup {
@@ -39,7 +39,8 @@ impl LookupRow {
     }
 
     pub fn value_of(lookup_id: i32, key: &str) -> Option<Jsonb> {
-        let row = Self::BY_SLOT.find(&[&Self::slot(lookup_id, key), &key]).in_callers_snapshot().first()?;
+        let row =
+            Self::BY_SLOT.seeing(Sight::Statement).find(&[&Self::slot(lookup_id, key), &key]).first()?;
         Some(row.into_row().value)
     }
 

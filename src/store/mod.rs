@@ -1,25 +1,13 @@
 //! The tables in the schema `workflow_engine`, as records with their searches.
 
-/// An enum that is stored, and given in arguments, as a snake_case word.
-macro_rules! words {
-    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$variant_meta:meta])* $variant:ident,)* }) => {
-        $(#[$meta])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-        #[derive(strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
-        #[strum(serialize_all = "snake_case")]
-        pub enum $name { $($(#[$variant_meta])* $variant,)* }
-
-        impl $crate::pg::Word for $name {}
-    };
-}
-pub(crate) use words;
-
 mod agenda;
+mod anchor;
 mod checklist;
 mod entry_kind;
 mod history;
 mod idempotency;
 mod instance;
+mod locks;
 mod lookup;
 mod note;
 mod object;
@@ -32,11 +20,13 @@ mod run;
 mod task;
 
 pub use agenda::{Entry, Slot};
+pub use anchor::{Privilege, anchor_name, anchor_of};
 pub use checklist::{Item, ItemStatus, Loop, LoopStatus};
-pub use entry_kind::{EndsWith, EntryKind, OnFailure, Remedies, WhenHindered, lane};
+pub use entry_kind::{EndsWith, EntryKind, Lane, OnFailure, Remedies, WhenHindered};
 pub use history::History;
 pub use idempotency::Idempotency;
 pub use instance::{Completion, Instance, Status};
+pub use locks::{ADDRESS_LOCKS, JOB_LOCKS, NAME_LOCKS, ROUND_LOCKS};
 pub use lookup::{Lookup, LookupRow};
 pub use note::Note;
 pub use object::{ObjectKind, ObjectRow, SuspensionTarget, Version, WorkflowRow, purge_object};

@@ -33,12 +33,11 @@ impl Note {
                 own.save();
                 Ok(())
             }
-            None => self.clone().upsert(&Self::BY_NAME, &[&self.instance_id, &self.name]),
+            None => Self::BY_NAME.find(&[&self.instance_id, &self.name]).upsert(self.clone()),
         }
     }
 
-    /// A note leaves the instance's row as it was, so an old snapshot gets no warning of one that it misses.
     pub fn delete_of(instance_id: i64) {
-        Self::BY_NAME.find(&[&instance_id]).latest().delete_all();
+        Self::BY_NAME.find(&[&instance_id]).delete_all();
     }
 }

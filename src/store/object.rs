@@ -2,9 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::pg::{
-    Anchor, Index, Jsonb, Result, Sequence, Stored, Timestamp, Uuid, as_read_committed, execute, record,
-};
+use super::anchor_of;
+use crate::pg::{Index, Jsonb, Result, Sequence, Sight, Stored, Timestamp, Uuid, execute, record, words};
 
 words! {
     pub enum ObjectKind {
@@ -34,22 +33,23 @@ impl ObjectRow {
     }
 
     pub fn by_id(id: i32) -> Option<Stored<Self>> {
-        Index::named(c"object_pkey").find(&[&id]).latest().first()
+        Index::named(c"object_pkey").seeing(Sight::Latest).find(&[&id]).first()
     }
 
     pub fn named(kind: ObjectKind, name: &str) -> Option<Stored<Self>> {
-        Index::named(c"object_by_name").find(&[&kind, &name]).latest().first()
+        Index::named(c"object_by_name").seeing(Sight::Latest).find(&[&kind, &name]).first()
     }
 
     /// Those whose anchor is missing.
     pub fn ownerless() -> Vec<Stored<Self>> {
-        let mut all = Index::<Self>::named(c"object_pkey").find(&[]).above(&0_i32).latest().all();
-        all.retain(|row| Anchor::of(row.id).is_none());
+        let mut all =
+            Index::<Self>::named(c"object_pkey").seeing(Sight::Latest).find(&[]).above(&0_i32).all();
+        all.retain(|row| anchor_of(row.id).is_none());
         all
     }
 
     pub fn all(kind: ObjectKind) -> Vec<Stored<Self>> {
-        Index::named(c"object_by_name").find(&[&kind]).latest().all()
+        Index::named(c"object_by_name").seeing(Sight::Latest).find(&[&kind]).all()
     }
 }
 
@@ -70,7 +70,7 @@ record! {
 
 record! {
     /// A version without its text, for reading only.
-    c"version": pub struct VersionHead {
+    view of c"version": pub struct VersionHead {
         pub uuid: Uuid,
         pub search_path: Option<String>,
         pub settings: Option<Jsonb>,
@@ -79,20 +79,21 @@ record! {
 }
 
 impl Version {
-    pub const BY_NUMBER: Index<Self> = Index::named(c"version_pkey");
+    pub const BY_NUMBER: Index<Self> = Index::named(c"version_pkey").seeing(Sight::Latest);
 
     /// The parameters that any version has made secret.
     pub fn secret_params(object_id: i32) -> BTreeSet<String> {
-        let heads = Index::<VersionHead>::named(c"version_pkey").find(&[&object_id]).latest().all();
+        let heads =
+            Index::<VersionHead>::named(c"version_pkey").seeing(Sight::Latest).find(&[&object_id]).all();
         heads.into_iter().flat_map(|head| head.into_row().secret_params).collect()
     }
 
     pub fn find(object_id: i32, number: i32) -> Option<Stored<Self>> {
-        Index::named(c"version_pkey").find(&[&object_id, &number]).latest().first()
+        Index::named(c"version_pkey").seeing(Sight::Latest).find(&[&object_id, &number]).first()
     }
 
     pub fn head(object_id: i32, number: i32) -> Option<Stored<VersionHead>> {
-        Index::named(c"version_pkey").find(&[&object_id, &number]).latest().first()
+        Index::named(c"version_pkey").seeing(Sight::Latest).find(&[&object_id, &number]).first()
     }
 }
 
@@ -118,15 +119,15 @@ record! {
 
 impl SuspensionTarget {
     pub fn on(target_id: i32) -> Vec<Stored<Self>> {
-        Index::named(c"suspension_target_by_target").find(&[&target_id]).latest().all()
+        Index::named(c"suspension_target_by_target").seeing(Sight::Latest).find(&[&target_id]).all()
     }
 
     pub fn of(suspension_id: i32) -> Vec<Stored<Self>> {
-        Index::named(c"suspension_target_by_suspension").find(&[&suspension_id]).latest().all()
+        Index::named(c"suspension_target_by_suspension").seeing(Sight::Latest).find(&[&suspension_id]).all()
     }
 }
 
 /// Deletes an object and every row that belongs to it, the built-in flows of its problems too.
 pub fn purge_object(id: i32) -> Result<()> {
-    as_read_committed(|| execute(include_str!("purge_object.sql"), &[&id])).map(drop)
+    execute(include_str!("purge_object.sql"), &[&id]).map(drop)
 }

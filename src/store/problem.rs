@@ -1,7 +1,13 @@
 //! What has gone wrong in the background: failed attempts, problems, and inputs that were set aside.
 
+use workflow_core::definition::{FailureKind, Unhandled};
+
 use super::{Entry, EntryKind, Instance, prompts};
-use crate::pg::{Index, Jsonb, Sequence, Stored, Table, Timestamp, now, object, record};
+use crate::clock::now;
+use crate::pg::{Index, Jsonb, Sequence, Stored, Table, Timestamp, Word, object, record};
+
+impl Word for FailureKind {}
+impl Word for Unhandled {}
 
 record! {
     c"attempt": pub struct Attempt {

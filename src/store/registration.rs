@@ -1,7 +1,7 @@
 //! The data with which unfinished instances were registered, for `unique_data`.
 
 use super::Instance;
-use crate::pg::{Index, Jsonb, Result, Table, record};
+use crate::pg::{Index, Jsonb, Result, Stored, Table, record};
 
 record! {
     c"registration": pub struct Registration {
@@ -32,7 +32,7 @@ impl Registration {
                 slot = slot.min(other.slot - 1);
                 (other.data == *data).then_some(other.instance_id)
             });
-            if equal.is_some() || in_slot(slot).insert_unless_taken(&Self::BY_HASH).is_some() {
+            if equal.is_some() || Self::BY_HASH.insert_unless_taken(in_slot(slot)).is_some() {
                 return Ok(equal);
             }
             Self::BY_HASH.find(&[&workflow_id, &data_hash, &slot]).wait_for_rival()?;
@@ -43,7 +43,7 @@ impl Registration {
         let Some(hash) = instance.data_hash.take() else { return };
         let shared = Self::BY_HASH.find(&[&instance.workflow_id, &hash, &instance.id]).first();
         let own = shared.or_else(|| {
-            let is_own = |row: crate::pg::Stored<Self>| (row.instance_id == instance.id).then_some(row);
+            let is_own = |row: Stored<Self>| (row.instance_id == instance.id).then_some(row);
             Self::BY_HASH.find(&[&instance.workflow_id, &hash]).up_to(&0_i64).find_map(is_own)
         });
         own.inspect(|own| _ = own.delete());

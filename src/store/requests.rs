@@ -2,13 +2,13 @@
 //! still be on its way down from an ancestor.
 
 use super::{Entry, EntryKind, Instance, Status};
-use crate::pg::{Index, Vacancy, check_for_interrupts, record};
+use crate::pg::{Index, Sight, Stored, Vacancy, check_for_interrupts, record};
 
 thread_local!(static VACANCY: Vacancy = const { Vacancy::unknown() });
 
 /// Beyond this many ancestors, it is cheaper to ask first whether there is any request at all.
 const LEVELS_WORTH_WALKING: usize = 8;
-const REQUESTS: Index<Entry> = Index::named(c"agenda_requests");
+const REQUESTS: Index<Entry> = Index::named(c"agenda_requests").seeing(Sight::Latest);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Halt {
@@ -25,7 +25,7 @@ impl Halt {
 
 record! {
     /// An instance's place among its relatives, for reading only.
-    c"instance": pub struct Link {
+    view of c"instance": pub struct Link {
         pub id: i64,
         pub status: Status,
         pub parent_id: Option<i64>,
@@ -36,7 +36,11 @@ record! {
 
 impl Link {
     fn by_id(id: i64) -> Option<Self> {
-        Index::<Self>::named(c"instance_pkey").find(&[&id]).first().map(crate::pg::Stored::into_row)
+        Index::<Self>::named(c"instance_pkey")
+            .seeing(Sight::Latest)
+            .find(&[&id])
+            .first()
+            .map(Stored::into_row)
     }
 
     fn is_reached_by(&self, cascade: &Entry) -> bool {
@@ -67,7 +71,7 @@ impl Entry {
 /// What is asked of one instance, and is being passed on from it to `child`.
 fn waiting_at(id: i64, child: Option<&Link>, hears: impl Fn(&Entry, EntryKind) -> bool) -> Option<Halt> {
     let (mut is_stopped, mut is_paused, mut has_own_pause) = (false, false, false);
-    REQUESTS.find(&[&id]).latest().for_each(|entry| {
+    REQUESTS.find(&[&id]).for_each(|entry| {
         let request = match entry.kind {
             EntryKind::Cascade => child.filter(|it| it.is_reached_by(&entry)).and_then(|_| entry.cascaded()),
             kind => Some(kind),
@@ -94,7 +98,7 @@ fn halt_of(mut link: Link) -> Option<Halt> {
     for level in 0.. {
         check_for_interrupts();
         let Some(parent_id) = link.parent_id.filter(|_| halt != Some(Halt::Stop)) else { break };
-        if level == LEVELS_WORTH_WALKING && REQUESTS.find(&[]).latest().first().is_none() {
+        if level == LEVELS_WORTH_WALKING && REQUESTS.find(&[]).first().is_none() {
             break;
         }
         let parent = Link::by_id(parent_id);

@@ -1,6 +1,6 @@
 //! The databases in which an object has been seen, by which a copy is told from its original.
 
-use crate::pg::{Database, Index, Result, Table, Timestamp, as_read_committed, real_clock, record, rows};
+use crate::pg::{Database, Index, Result, Sight, Table, Timestamp, real_clock, record, rows};
 
 record! {
     /// Rows are only added, so that callers who see an object first at the same time do not wait for each other.
@@ -21,7 +21,8 @@ const IS_COPY: &str = "
 
 impl Residence {
     fn of(object_id: i32) -> Vec<Self> {
-        let all = Index::<Self>::named(c"residence_by_object").find(&[&object_id]).latest().all();
+        let all =
+            Index::<Self>::named(c"residence_by_object").seeing(Sight::Latest).find(&[&object_id]).all();
         all.into_iter().map(|row| row.into_row()).collect()
     }
 
@@ -38,7 +39,7 @@ impl Residence {
     pub fn judge(object_id: i32) -> Result<bool> {
         let last = Self::of(object_id).pop().filter(|it| it.system_id == Database::current().address().0);
         let Some(last) = last else { return Ok(false) };
-        as_read_committed(|| Ok(rows(IS_COPY, &[&object_id, &last.database_id], |row| row.next())?[0]))
+        Ok(rows(IS_COPY, &[&object_id, &last.database_id], |row| row.next())?[0])
     }
 
     pub fn add(object_id: i32, is_copy: bool) {

@@ -1,7 +1,7 @@
 //! The runs of groups. Only the holder of the group's lock writes runs and members.
 
-use super::{Completion, Entry, EntryKind};
-use crate::pg::{Index, Jsonb, Sequence, Stored, Table, Timestamp, object, record};
+use super::{Completion, Entry, EntryKind, ObjectKind};
+use crate::pg::{Index, Jsonb, Sequence, Stored, Table, Timestamp, object, record, words};
 
 record! {
     c"group_state": pub struct GroupState {
@@ -117,6 +117,13 @@ impl Member {
 
     pub fn with(run: &Run, status: MemberStatus) -> Vec<Stored<Self>> {
         Self::BY_STATUS.find(&[&run.id, &status]).all()
+    }
+
+    pub fn target(&self) -> (ObjectKind, &str) {
+        match &self.workflow {
+            Some(name) => (ObjectKind::Workflow, name),
+            None => (ObjectKind::Group, self.member_group.as_deref().unwrap_or_default()),
+        }
     }
 
     /// Its instance or its nested run, once it has been started.

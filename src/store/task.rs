@@ -1,7 +1,8 @@
 //! Tasks, and the limits on their queues.
 
 use super::{Entry, EntryKind};
-use crate::pg::{Index, Jsonb, Result, Sequence, Stored, Timestamp, notify, now, record};
+use crate::clock::now;
+use crate::pg::{Index, Jsonb, Result, Sequence, Sight, Stored, Timestamp, Wait, notify, record, words};
 
 words! {
     pub enum TaskStatus {
@@ -40,23 +41,23 @@ record! {
         pub input: Jsonb,
         /// Its computed values.
         pub terms: Option<Jsonb>,
-    } then join_line
+    } then join_queue
 }
 
 impl Task {
     pub const ANYONE: &str = "";
     pub const BY_ID: Index<Self> = Index::named(c"task_pkey").with_shortcuts();
     pub const BY_STATE: Index<Self> = Index::named(c"task_by_state");
-    pub const BY_QUEUE: Index<Self> = Index::named(c"task_by_queue");
+    pub const BY_QUEUE: Index<Self> = Index::named(c"task_by_queue").seeing(Sight::Snapshot);
     pub const CLAIMED: Index<Self> = Index::named(c"task_claimed");
 
     pub fn next_id() -> i64 {
         Sequence(c"task_id").next()
     }
 
-    fn join_line(&self) {
+    fn join_queue(&self) {
         if let Some(time) = self.claimable_at {
-            Self::BY_QUEUE.line(&[&self.queue, &self.assignee, &self.scope_id]).admit((time, self.id));
+            Self::BY_QUEUE.queue(&[&self.queue, &self.assignee, &self.scope_id]).admit((time, self.id));
         }
     }
 
@@ -96,7 +97,7 @@ impl Task {
     /// Locked. The caller has the instance's lock.
     pub fn open_in(instance_id: i64, state: &str) -> Option<Stored<Self>> {
         let last = Self::last_in(instance_id, state)?;
-        last.is_open().then(|| last.lock(crate::pg::Wait::Yes))?
+        last.is_open().then(|| last.lock(Wait::Yes))?
     }
 }
 

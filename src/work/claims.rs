@@ -2,14 +2,15 @@
 
 use std::cell::Cell;
 use std::collections::{HashMap, VecDeque};
-use std::ops::ControlFlow;
 use std::rc::Rc;
 
+use super::assignees::claimable_as;
 use crate::catalog::Object;
+use crate::clock::clock;
 use crate::pg::{
-    FRONT, Interval, Lead, Param, Place, Privilege, Result, Role, Stored, Table, Timestamp, Uuid, Wait, clock,
+    Busy, FRONT, Interval, Lead, Param, Position, Result, Role, Stored, Table, Timestamp, Uuid, Wait,
 };
-use crate::store::{Claimed, EntryKind, Instance, QueueLimit, Task, TaskStatus};
+use crate::store::{Claimed, EntryKind, Instance, Privilege, QueueLimit, Task, TaskStatus};
 
 const MINUTE: Interval = Interval::seconds(60);
 
@@ -23,7 +24,7 @@ struct Line<'a> {
     assignee: &'a str,
     scope_id: i32,
     read: VecDeque<Stored<Task>>,
-    last_read: Place,
+    last_read: Position,
 }
 
 struct Claimer<'a> {
@@ -46,7 +47,7 @@ pub fn claim(
         let likely = last_taken.filter(|&(is_anyones, _)| is_anyones == (assignee == Task::ANYONE));
         lines_of(queue, assignee, likely.map(|(_, scope_id)| scope_id))
     };
-    let assignees = super::assignees::claimable_as(worker)?;
+    let assignees = claimable_as(worker);
     let mut lines: Vec<_> = assignees.iter().map(String::as_str).flat_map(lines_for).collect();
     while wanted > 0 {
         lines.retain_mut(|line| claimer.fill(line, wanted));
@@ -101,7 +102,7 @@ impl Claimer<'_> {
             // A few more once one has been passed over, as others' claims may hold the next too.
             let count = wanted.clamp(if line.last_read == FRONT { 1 } else { 8 }, 100);
             line.read = Task::BY_QUEUE
-                .line(&[&self.queue, &line.assignee, &line.scope_id])
+                .queue(&[&self.queue, &line.assignee, &line.scope_id])
                 .page(line.last_read, self.time, count)
                 .into();
             line.last_read = line.read.back().map_or(line.last_read, |last| (last.ready_at, last.id));
@@ -137,13 +138,11 @@ impl Claimer<'_> {
 /// Claims from a limited queue take turns on the limit's row. Whoever finds it locked gets nothing.
 fn allowance(workflow_id: i32, queue: &str, time: Timestamp) -> (usize, bool) {
     let key: [&dyn Param; 2] = [&workflow_id, &queue];
-    let mut limit = match QueueLimit::BY_QUEUE.find(&key).lock_first(Wait::No) {
-        ControlFlow::Continue(Some(limit)) => limit,
-        ControlFlow::Continue(None) => return (usize::MAX, false),
-        ControlFlow::Break(()) => return (0, false),
+    let limit = match QueueLimit::BY_QUEUE.find(&key).lock_first(Wait::No) {
+        Ok(Some(limit)) => limit,
+        Ok(None) => return (usize::MAX, false),
+        Err(Busy) => return (0, false),
     };
-    // A claimer with an older snapshot would count wrongly, and now fails instead.
-    limit.save();
     // The end of a lease is not dealt with while its instance is paused, so that is not waited for.
     let claimed = || Task::CLAIMED.find(&key).above(&time).count();
     let by_count = limit.max_claimed.map(|most| (most as usize).saturating_sub(claimed()));
@@ -161,5 +160,5 @@ pub fn limit_queue(limit: QueueLimit) -> Result<()> {
         Claimed::BY_TIME.find(&key).delete_all();
         return Ok(());
     }
-    limit.clone().upsert(&QueueLimit::BY_QUEUE, &key)
+    QueueLimit::BY_QUEUE.find(&key).upsert(limit.clone())
 }

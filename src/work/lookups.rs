@@ -2,21 +2,25 @@
 
 use workflow_core::definition::excerpt;
 
-use crate::catalog::{Object, check_key, check_name, define_lookup};
+use crate::catalog::{Object, VARIABLES, Variable, check_key, check_name, define_lookup};
+use crate::clock::now;
 use crate::pg::{
-    Bindings, Code, Error, Jsonb, OwnerSql, Param, Reckoning, Result, Shape, Span, Stored, Table, Variable,
-    now,
+    Bindings, BoundSql, Code, Error, Jsonb, OwnerSql, Param, Reckoning, Result, Shape, Span, Stored,
 };
-use crate::store::{Entry, EntryKind, Lookup, LookupRow, lane};
+use crate::store::{Entry, EntryKind, Lane, Lookup, LookupRow};
 
 struct NoInstance;
 
 impl Bindings for NoInstance {
-    fn value_of(&self, variable: Variable) -> Box<dyn Param> {
-        match variable {
-            Variable::Now => Box::new(now()),
+    fn value_of(&self, variable: usize) -> Box<dyn Param> {
+        match Variable::from_repr(variable) {
+            Some(Variable::Now) => Box::new(now()),
             _ => Error::invalid("of the wf.* values, a lookup's query can read only wf.now").unwind(),
         }
+    }
+
+    fn have_secrets(&self) -> bool {
+        false
     }
 }
 
@@ -25,7 +29,7 @@ pub fn define(name: &str, query: &str, refresh_every: Option<Span>) -> Result<()
     let object = define_lookup(name, query)?;
     let lookup =
         Lookup { refreshed_at: now(), row_count: 0, lookup_id: object.id, refresh_every, error: None };
-    lookup.upsert(&Lookup::BY_ID, &[&object.id])?;
+    Lookup::BY_ID.find(&[&object.id]).upsert(lookup)?;
     refresh(&object)
 }
 
@@ -42,7 +46,7 @@ pub fn refresh(object: &Object) -> Result<()> {
     // It may have been defined again while its lock was waited for.
     let (query, owner) = Object::by_id(object.id)?.query()?;
     let in_context = |error: Error| error.with_context(format!("the query of {object}"));
-    let query = OwnerSql::compile(&query, Shape::Rows, &owner).map_err(in_context)?;
+    let query = OwnerSql::compile(&query, Shape::Rows, &owner, &VARIABLES).map_err(in_context)?;
     let names = query.column_names();
     let column = names.first().ok_or_else(|| Error::invalid("the query must return a column"))?;
     query.check_column_names()?;
@@ -55,12 +59,14 @@ pub fn refresh(object: &Object) -> Result<()> {
         check_key("a lookup's key", &key)?;
         lookup.row_count += 1;
         let repeated = || Error::invalid(format!("key \"{}\" occurs more than once", excerpt(&key)));
-        LookupRow::new(object.id, &key, value)
-            .insert_unless_taken(&LookupRow::BY_SLOT)
+        LookupRow::BY_SLOT
+            .insert_unless_taken(LookupRow::new(object.id, &key, value))
             .map(drop)
             .ok_or_else(repeated)
     };
-    query.for_each(&owner, &NoInstance, add).map_err(in_context)?;
+    BoundSql { sql: &query, owner: &owner, bindings: &NoInstance, is_secret: false }
+        .for_each(add)
+        .map_err(in_context)?;
     lookup.refreshed_at = now();
     conclude(lookup, None)
 }
@@ -69,7 +75,7 @@ pub fn refresh(object: &Object) -> Result<()> {
 pub fn conclude(mut lookup: Stored<Lookup>, error: Option<String>) -> Result<()> {
     lookup.error = error;
     lookup.save();
-    Entry::in_lane(lookup.lookup_id, "", lane::JOB).iter().for_each(|entry| _ = entry.delete());
+    Entry::in_lane(lookup.lookup_id, "", Lane::Job).iter().for_each(|entry| _ = entry.delete());
     if let Some(period) = lookup.refresh_every {
         let zone = Object::by_id(lookup.lookup_id)?.query()?.1.environment.zone()?;
         let next = Reckoning { zone, has_calendar_days: false }.after(now(), period);

@@ -4,8 +4,9 @@ use workflow_core::definition::fleet::{Missed, Restart};
 
 use super::groups::Group;
 use crate::catalog::{self, GroupPlan, Object};
-use crate::pg::{Interval, Result, Table, Timestamp, check_for_interrupts, now};
-use crate::store::{Entry, EntryKind, GroupState, RunStatus, lane};
+use crate::clock::now;
+use crate::pg::{Interval, Result, Stored, Timestamp, check_for_interrupts};
+use crate::store::{Entry, EntryKind, GroupState, Lane, RunStatus};
 
 const JUST_AFTER: Interval = Interval(1);
 /// A run that is later than this has been missed.
@@ -15,7 +16,7 @@ const MOST_MISSED_ROWS: usize = 100;
 
 pub fn define(text: &str) -> Result<()> {
     let object = catalog::define_group(text)?;
-    GroupState { group_id: object.id, enabled: true }.insert_unless_taken(&GroupState::BY_ID);
+    GroupState::BY_ID.insert_unless_taken(GroupState { group_id: object.id, enabled: true });
     let group = Group::lock(Object::by_id(object.id)?)?;
     // A time that has come but not yet been run is kept, if the new schedule has it too.
     let pending = group.ticks().map(|tick| tick.due_at).min().filter(|&time| time <= now());
@@ -23,8 +24,8 @@ pub fn define(text: &str) -> Result<()> {
 }
 
 impl Group {
-    fn ticks(&self) -> impl Iterator<Item = crate::pg::Stored<Entry>> + use<> {
-        Entry::in_lane(self.object.id, "", lane::STEP)
+    fn ticks(&self) -> impl Iterator<Item = Stored<Entry>> + use<> {
+        Entry::in_lane(self.object.id, "", Lane::Step)
             .into_iter()
             .filter(|entry| entry.kind == EntryKind::Schedule)
     }

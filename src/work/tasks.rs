@@ -1,8 +1,9 @@
 //! What a worker or an operator can do to a task without its instance's lock.
 
 use crate::catalog::Object;
-use crate::pg::{Code, Error, Interval, Privilege, Result, Stored, clock};
-use crate::store::{EntryKind, Instance, Task, TaskStatus};
+use crate::clock::clock;
+use crate::pg::{Code, Error, Interval, Result, Stored};
+use crate::store::{EntryKind, Instance, Privilege, Task, TaskStatus};
 
 fn missing(id: i64) -> Error {
     Error::new(Code::NOT_FOUND, format!("task {id} does not exist"))

@@ -2,13 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::seating::{self, BEFORE_HELP, Need};
+use allocation::{BEFORE_HELP, Need};
+
+use super::allocation;
 use crate::pg::process::{self, Child, Latch};
-use crate::pg::settings::POLL_INTERVAL_MS;
-use crate::pg::{
-    Activity, Database, Due, Interval, Result, Seat, Tenant, Timestamp, Transactions, real_clock, warn,
-    with_pool,
-};
+use crate::pg::{Database, Interval, Result, Timestamp, Transactions, real_clock, wal_end, warn};
+use crate::pool::{Activity, Due, Process, Tenant, with_pool};
+use crate::settings::POLL_INTERVAL_MS;
 
 /// Well inside the five seconds that DROP DATABASE waits for others to leave.
 const BETWEEN_LOCK_CHECKS: Interval = Interval::milliseconds(500);
@@ -62,10 +62,10 @@ struct Launcher<'a> {
 pub fn run(transactions: &Transactions) -> Result<()> {
     process::connect(None, None);
     process::at_exit(|| with_pool(|pool| pool.launcher = None));
-    // The workers of an earlier launcher find their seats gone, and leave.
+    // The workers of an earlier launcher find themselves out of the pool, and leave.
     with_pool(|pool| {
         pool.wake_all();
-        (pool.launcher, pool.seats) = (Some(Latch::own()), [None; _]);
+        (pool.launcher, pool.processes) = (Some(Latch::own()), [None; _]);
     });
     let (children, standings, databases, without_extension) = Default::default();
     let mut launcher = Launcher {
@@ -93,7 +93,7 @@ pub fn run(transactions: &Transactions) -> Result<()> {
             launcher.clear_wanted_databases()?;
             next_lock_check = now + BETWEEN_LOCK_CHECKS;
         }
-        let mut wake_at = launcher.seat_those_in_need(now)?.min(next_poll);
+        let mut wake_at = launcher.start_for_those_in_need(now)?.min(next_poll);
         if !launcher.children.is_empty() {
             wake_at = wake_at.min(next_lock_check);
         }
@@ -104,11 +104,11 @@ pub fn run(transactions: &Transactions) -> Result<()> {
 }
 
 impl Launcher<'_> {
-    /// Frees the seats of processes that have ended. After one that failed, its work is tried again later.
+    /// Takes the processes that have ended out of the pool. After one that failed, its work is tried again later.
     fn reap(&mut self, now: Timestamp) {
-        for (place, (_, tenant)) in self.children.extract_if(|_, (child, _)| child.has_ended()) {
+        for (number, (_, tenant)) in self.children.extract_if(|_, (child, _)| child.has_ended()) {
             let standing = self.standings.entry(tenant).or_insert(NEWCOMER);
-            match with_pool(|pool| pool.seats[place].take()).map(|seat| seat.activity) {
+            match with_pool(|pool| pool.processes[number].take()).map(|process| process.activity) {
                 Some(Activity::Unneeded) => _ = self.without_extension.insert(tenant.database),
                 Some(Activity::SwitchedOff) => standing.hold_back(tenant, now + PAUSE_WHILE_SWITCHED_OFF),
                 Some(Activity::Done) => standing.pause = FIRST_PAUSE_AFTER_FAILURE,
@@ -124,7 +124,7 @@ impl Launcher<'_> {
     /// Asks for a scout in each database, and forgets those that have been dropped.
     fn poll(&mut self, now: Timestamp) -> Result<()> {
         self.polls += 1;
-        let wal_end = Some(process::wal_end()).filter(|_| with_pool(|pool| pool.is_at_rest()));
+        let wal_end = Some(wal_end()).filter(|_| with_pool(|pool| pool.is_at_rest()));
         let is_idle = std::mem::replace(&mut self.idle_at, wal_end) == wal_end && wal_end.is_some();
         if is_idle && !self.polls.is_multiple_of(POLLS_BETWEEN_IDLE_LOOKS) {
             return Ok(());
@@ -151,14 +151,14 @@ impl Launcher<'_> {
     /// Ends the processes in databases that someone is waiting to drop, rename or copy.
     fn clear_wanted_databases(&self) -> Result<()> {
         self.transactions.look(|| {
-            for (&place, (child, _)) in
+            for (&number, (child, _)) in
                 self.children.iter().filter(|(_, (_, tenant))| tenant.database.is_wanted())
             {
                 let is_idle = with_pool(|pool| {
-                    pool.seats[place]
+                    pool.processes[number]
                         .as_mut()
-                        .filter(|seat| seat.activity == Activity::Idle)
-                        .map(Seat::dismiss)
+                        .filter(|process| process.activity == Activity::Idle)
+                        .map(Process::dismiss)
                 });
                 if is_idle.is_none() {
                     child.terminate();
@@ -169,8 +169,8 @@ impl Launcher<'_> {
     }
 
     /// Returns when to look again.
-    fn seat_those_in_need(&mut self, now: Timestamp) -> Result<Timestamp> {
-        let (mut needs, mut next_look) = with_pool(|pool| seating::needs(pool, now));
+    fn start_for_those_in_need(&mut self, now: Timestamp) -> Result<Timestamp> {
+        let (mut needs, mut next_look) = with_pool(|pool| allocation::needs(pool, now));
         let standing = |tenant| self.standings.get(&tenant).copied().unwrap_or(NEWCOMER);
         needs.sort_by_key(|need| (need.is_served, !need.is_due, standing(need.tenant).last_started));
         let mut is_starved = false;
@@ -178,7 +178,7 @@ impl Launcher<'_> {
             let not_before = self.standings.get(&need.tenant).map_or(Timestamp::EARLIEST, |it| it.not_before);
             next_look = next_look.min(not_before.max(now + BEFORE_HELP));
             if not_before <= now {
-                is_starved |= !self.seat(need, now)? && !need.is_served;
+                is_starved |= !self.start_for(need, now)? && !need.is_served;
             }
         }
         let starves_workers = is_starved
@@ -195,11 +195,11 @@ impl Launcher<'_> {
     }
 
     /// False if the server has no process to spare.
-    fn seat(&mut self, need: &Need, now: Timestamp) -> Result<bool> {
+    fn start_for(&mut self, need: &Need, now: Timestamp) -> Result<bool> {
         let tenant = need.tenant;
-        let Some(place) = with_pool(|pool| seating::free_place(pool, tenant)) else {
+        let Some(number) = with_pool(|pool| allocation::free_number(pool, tenant)) else {
             if tenant.owner.is_some() {
-                with_pool(|pool| seating::make_room(pool, need, now));
+                with_pool(|pool| allocation::make_room(pool, need, now));
             }
             return Ok(true);
         };
@@ -215,7 +215,7 @@ impl Launcher<'_> {
             }),
             Some(_) if is_wanted => standing.hold_back(tenant, now + BETWEEN_LOCK_CHECKS),
             Some(can_log_in) => {
-                let seat = Seat {
+                let process = Process {
                     tenant,
                     can_log_in,
                     latch: None,
@@ -224,13 +224,15 @@ impl Launcher<'_> {
                     must_leave: false,
                     posted: Due::NEVER,
                 };
-                with_pool(|pool| pool.seats[place] = Some(seat));
-                let Some(child) =
-                    Child::start(if tenant.owner.is_some() { "worker" } else { "scout" }, place)
-                else {
+                with_pool(|pool| pool.processes[number] = Some(process));
+                let Some(child) = Child::start(
+                    if tenant.owner.is_some() { "worker" } else { "scout" },
+                    "workflow_engine_worker",
+                    number,
+                ) else {
                     with_pool(|pool| {
-                        pool.seats[place] = None;
-                        seating::make_room(pool, need, now);
+                        pool.processes[number] = None;
+                        allocation::make_room(pool, need, now);
                     });
                     return Ok(false);
                 };
@@ -239,7 +241,7 @@ impl Launcher<'_> {
                 }
                 standing.last_started = now;
                 self.idle_at = self.idle_at.filter(|_| tenant.owner.is_none());
-                self.children.insert(place, (child, tenant));
+                self.children.insert(number, (child, tenant));
             }
         }
         Ok(true)

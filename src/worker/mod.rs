@@ -1,59 +1,44 @@
 //! The background processes. The launcher keeps a bounded pool, in which each worker serves one owner in one
 //! database, and a scout looks through a database for work that woke nobody.
 
+mod allocation;
 mod launcher;
+mod marker;
+mod own;
 mod scout;
-mod seating;
 mod tenant;
 
-use crate::pg::{Activity, Result, Transactions, process, with_pool};
+use self::own::OwnProcess;
+use crate::pg::{Result, Transactions, process};
+use crate::pool::with_pool;
+use crate::settings::WORKER_SYNCHRONOUS_COMMIT;
+
+pub fn register_launcher() {
+    process::register("launcher", "workflow_engine_launcher");
+}
 
 #[unsafe(no_mangle)]
 extern "C-unwind" fn workflow_engine_launcher(_: usize) {
-    process::run_process(launcher::run);
+    process::run_process(|| WORKER_SYNCHRONOUS_COMMIT.get(), launcher::run);
 }
 
 #[unsafe(no_mangle)]
-extern "C-unwind" fn workflow_engine_worker(place: usize) {
-    process::run_process(|transactions| take_seat(transactions, place));
+extern "C-unwind" fn workflow_engine_worker(number: usize) {
+    process::run_process(|| WORKER_SYNCHRONOUS_COMMIT.get(), |transactions| join_pool(transactions, number));
 }
 
-fn take_seat(transactions: &Transactions, place: usize) -> Result<()> {
-    let own = OwnSeat { place, latch: process::Latch::own() };
-    let seat = with_pool(|pool| {
-        let seat = pool.seats[place].as_mut().filter(|seat| seat.latch.is_none())?;
-        seat.latch = Some(own.latch);
-        Some(*seat)
+fn join_pool(transactions: &Transactions, number: usize) -> Result<()> {
+    let own = OwnProcess { number, latch: process::Latch::own() };
+    let process = with_pool(|pool| {
+        let process = pool.processes[number].as_mut().filter(|process| process.latch.is_none())?;
+        process.latch = Some(own.latch);
+        Some(*process)
     });
-    let Some(seat) = seat else { return Ok(()) };
-    let last = match seat.tenant.owner {
-        Some(owner) => tenant::serve(transactions, own, &seat, owner)?,
-        None => scout::look_through(transactions, seat.tenant.database)?,
+    let Some(process) = process else { return Ok(()) };
+    let last = match process.tenant.owner {
+        Some(owner) => tenant::serve(transactions, own, &process, owner)?,
+        None => scout::look_through(transactions, process.tenant.database)?,
     };
-    with_pool(|pool| own.in_pool(pool).map(|seat| seat.activity = last));
+    with_pool(|pool| own.in_pool(pool).map(|process| process.activity = last));
     Ok(())
-}
-
-#[derive(Clone, Copy)]
-struct OwnSeat {
-    place: usize,
-    latch: process::Latch,
-}
-
-impl OwnSeat {
-    /// None if a new launcher has given it away.
-    fn in_pool(self, pool: &mut crate::pg::Pool) -> Option<&mut crate::pg::Seat> {
-        pool.seats[self.place].as_mut().filter(|seat| seat.latch == Some(self.latch))
-    }
-}
-
-/// None if this database is to be served. It needs a transaction.
-fn reason_to_leave() -> Result<Option<Activity>> {
-    if !process::is_installed() {
-        return Ok(Some(Activity::Unneeded));
-    }
-    if !crate::pg::settings::workers_enabled_here()? {
-        return Ok(Some(Activity::SwitchedOff));
-    }
-    crate::pg::check_schema_version().map(|()| crate::pg::is_subscriber().then_some(Activity::SwitchedOff))
 }

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 
 use super::launcher::horizon;
-use super::reason_to_leave;
+use super::own::reason_to_leave;
 use crate::catalog::{Object, survey_objects};
-use crate::pg::{Activity, Database, Due, Result, Tenant, Transactions, process, with_pool};
-use crate::store::{Slot, lane};
+use crate::pg::{Database, Result, Transactions, process};
+use crate::pool::{Activity, Due, Tenant, with_pool};
+use crate::store::{Lane, Slot};
 
 pub fn look_through(transactions: &Transactions, database: Database) -> Result<Activity> {
     process::connect(Some(database), None);
@@ -22,7 +23,7 @@ pub fn look_through(transactions: &Transactions, database: Database) -> Result<A
                 .and_then(|scope| scope.owner())
             {
                 let due = demands.entry(owner).or_insert(Due::NEVER);
-                *due = due.earliest(Due::of(head.run_at, head.lane == lane::JOB));
+                *due = due.earliest(Due::of(head.run_at, head.lane == Lane::Job));
             }
         }
         with_pool(|pool| {

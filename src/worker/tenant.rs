@@ -1,14 +1,16 @@
 //! A worker: it runs one owner's entries, sleeps until more are due, and leaves when none is near.
 
+use super::allocation;
 use super::launcher::horizon;
-use super::{OwnSeat, reason_to_leave};
+use super::marker::Marker;
+use super::own::{OwnProcess, reason_to_leave};
 use crate::catalog::Object;
-use crate::dispatch::{Drain, Supervisor};
+use crate::dispatch::runner::{Drain, Supervisor};
 use crate::pg::{
-    Activity, Code, Due, Error, Interval, Marker, Result, Role, Seat, Tenant, Timestamp, Transactions, Wait,
-    Word, process, real_clock, with_pool,
+    Code, Error, Interval, Result, Role, Timestamp, Transactions, Wait, Word, process, real_clock,
 };
-use crate::store::{Entry, Slot, lane};
+use crate::pool::{Activity, Due, Process, Tenant, with_pool};
+use crate::store::{Entry, Lane, Slot};
 
 /// How long a worker with nothing to do stays for more.
 const LINGERING: Interval = Interval::seconds(2);
@@ -19,7 +21,7 @@ const BETWEEN_CHECKS: Interval = Interval::seconds(1);
 
 struct Worker<'a> {
     transactions: &'a Transactions,
-    own: OwnSeat,
+    own: OwnProcess,
     tenant: Tenant,
     marker: Option<Marker>,
     is_in_job: bool,
@@ -30,20 +32,30 @@ struct Worker<'a> {
 }
 
 /// Returns how it leaves.
-pub fn serve(transactions: &Transactions, own: OwnSeat, seat: &Seat, owner: Role) -> Result<Activity> {
-    process::connect(Some(seat.tenant.database), seat.can_log_in.then_some(owner));
-    if !seat.can_log_in {
-        transactions.run(|| process::become_session_user(owner))?;
+pub fn serve(
+    transactions: &Transactions,
+    own: OwnProcess,
+    process: &Process,
+    owner: Role,
+) -> Result<Activity> {
+    process::connect(Some(process.tenant.database), process.can_log_in.then_some(owner));
+    if !process.can_log_in {
+        transactions.run(|| {
+            let refusal =
+                format!("role \"{}\" owns workflows, but lacks CONNECT on their database", owner.name());
+            owner.may_connect().then_some(()).ok_or_else(|| Error::new(Code::NO_RIGHT, refusal))?;
+            process::become_session_user(owner)
+        })?;
     }
     if let Some(reason) = transactions.look(reason_to_leave)? {
-        with_pool(|pool| pool.set_demand(seat.tenant, Due::NEVER));
+        with_pool(|pool| pool.set_demand(process.tenant, Due::NEVER));
         return Ok(reason);
     }
     count_crashes(transactions, owner)?;
     let marker = Marker::create(owner).inspect_err(|cause| {
         Error::new(Code::NOT_READY, format!("crashes will not be counted: {cause}")).warn()
     });
-    let (tenant, checked_at) = (seat.tenant, real_clock());
+    let (tenant, checked_at) = (process.tenant, real_clock());
     let mut worker = Worker {
         transactions,
         own,
@@ -101,7 +113,7 @@ fn count_crashes(transactions: &Transactions, owner: Role) -> Result<()> {
 }
 
 /// Entries that were due by `seen_until` and are still there are busy, or another runner's.
-fn next_due(serves: &dyn Fn(&Object) -> bool, seen_until: Timestamp) -> Due {
+fn next_due(serves: &(dyn Fn(&Object) -> bool + Sync), seen_until: Timestamp) -> Due {
     let horizon = horizon();
     let own =
         Slot::heads(horizon).filter(|head| Object::peek(head.scope_id).is_some_and(|scope| serves(&scope)));
@@ -114,18 +126,18 @@ fn next_due(serves: &dyn Fn(&Object) -> bool, seen_until: Timestamp) -> Due {
             .first()
             .map(|it| it.into_row()),
     });
-    later.fold(Due::NEVER, |due, next| due.earliest(Due::of(next.run_at, next.lane == lane::JOB)))
+    later.fold(Due::NEVER, |due, next| due.earliest(Due::of(next.run_at, next.lane == Lane::Job)))
 }
 
 impl Worker<'_> {
     fn begin_pass(&mut self, time: Timestamp) {
         self.has_refused_job = false;
         with_pool(|pool| {
-            if let Some(seat) = self.own.in_pool(pool) {
-                (seat.activity, seat.since, seat.posted) = (Activity::Busy, time, Due::NEVER);
+            if let Some(process) = self.own.in_pool(pool) {
+                (process.activity, process.since, process.posted) = (Activity::Busy, time, Due::NEVER);
             }
             // The launcher sends help if this pass turns out to be long.
-            pool.wake_launcher_by(time + super::seating::BEFORE_HELP);
+            pool.wake_launcher_by(time + allocation::BEFORE_HELP);
         });
     }
 
@@ -134,9 +146,9 @@ impl Worker<'_> {
         let idle_since = real_clock();
         process::report_activity(None);
         with_pool(|pool| {
-            if let Some(seat) = self.own.in_pool(pool) {
-                (seat.activity, seat.since) = (Activity::Idle, idle_since);
-                let due = due.earliest(seat.posted);
+            if let Some(process) = self.own.in_pool(pool) {
+                (process.activity, process.since) = (Activity::Idle, idle_since);
+                let due = due.earliest(process.posted);
                 pool.set_demand(self.tenant, due);
             }
         });
@@ -144,10 +156,10 @@ impl Worker<'_> {
             let now = real_clock();
             let wake_at = with_pool(|pool| {
                 let next = pool.next_work(self.tenant);
-                let seat = self.own.in_pool(pool)?;
+                let process = self.own.in_pool(pool)?;
                 let leave_at = idle_since + LINGERING;
-                if seat.must_leave || (now >= leave_at && next > now + LINGERING) {
-                    seat.activity = Activity::Done;
+                if process.must_leave || (now >= leave_at && next > now + LINGERING) {
+                    process.activity = Activity::Done;
                     return None;
                 }
                 Some(if now < leave_at { next.min(leave_at) } else { next })
@@ -169,18 +181,18 @@ impl Supervisor for Worker<'_> {
             self.checked_at = now;
             self.leaves_as = self.transactions.look(reason_to_leave).unwrap_or(Some(Activity::Done));
         }
-        if with_pool(|pool| self.own.in_pool(pool).is_none_or(|seat| seat.must_leave)) {
+        if with_pool(|pool| self.own.in_pool(pool).is_none_or(|process| process.must_leave)) {
             self.leaves_as = Some(Activity::Done);
         }
         self.leaves_as.is_none()
     }
 
-    fn begin(&mut self, workflow: &str, entry: &Entry) -> bool {
-        if entry.lane == lane::JOB {
+    fn begin(&mut self, workflow: &str, entry: &Slot) -> bool {
+        if entry.lane == Lane::Job {
             self.is_in_job = with_pool(|pool| {
                 let is_allowed = pool.may_begin_job(self.tenant, real_clock());
-                let Some(seat) = self.own.in_pool(pool).filter(|_| is_allowed) else { return false };
-                seat.activity = Activity::InJob;
+                let Some(process) = self.own.in_pool(pool).filter(|_| is_allowed) else { return false };
+                process.activity = Activity::InJob;
                 pool.last_job = Some(self.tenant);
                 true
             });
@@ -203,8 +215,8 @@ impl Supervisor for Worker<'_> {
         if std::mem::take(&mut self.is_in_job) {
             with_pool(|pool| {
                 let was_full = pool.room_for_jobs() == 0;
-                if let Some(seat) = self.own.in_pool(pool) {
-                    seat.activity = Activity::Busy;
+                if let Some(process) = self.own.in_pool(pool) {
+                    process.activity = Activity::Busy;
                 }
                 if was_full {
                     pool.wake_all();

@@ -249,3 +249,38 @@ fn workflows_can_be_defined_in_a_copy_of_the_schema_alone() {
 
     assert_eq!(copy.on("door").start("1")["states"], json!(["closed"]));
 }
+
+#[test]
+fn every_function_is_declared_as_the_library_expects() {
+    let db = TestDb::new();
+    let calls = db.rows(
+        "select format('%s %s(%s)', case prokind when 'p' then 'call' else 'select' end, oid::regproc,
+                       (select string_agg('null::' || replace(id::regtype::text, 'anycompatible', 'text'), ', ')
+                          from unnest(proargtypes) id))
+           from pg_proc
+          where probin like '%workflow_engine' and prorettype <> 'event_trigger'::regtype",
+    );
+
+    assert!(calls.len() > 60, "{calls:?}");
+    for call in calls {
+        let refusal = db.try_rows(&call).err().map(|error| format!("{error:?}")).unwrap_or_default();
+        assert!(!refusal.contains("not declared"), "{call}: {refusal}");
+    }
+}
+
+#[test]
+fn a_function_that_is_declared_otherwise_reads_no_argument() {
+    let db = TestDb::new();
+
+    for (declaration, argument) in [
+        ("(definition integer) returns integer", "1"),
+        ("(definition text) returns text", "'x'"),
+        ("(definition text, more text) returns integer", "'x', 'y'"),
+        ("() returns integer", ""),
+    ] {
+        db.run(&format!("create function wrong{declaration} language c as 'workflow_engine', 'wf_define'"));
+        let refusal = db.try_rows(&format!("select wrong({argument})")).unwrap_err();
+        assert_eq!(refusal.code().unwrap().code(), "55000", "{declaration}");
+        db.run("drop function wrong");
+    }
+}

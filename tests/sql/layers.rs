@@ -12,6 +12,8 @@ const LEVELS: &[&[&str]] = &[
     &["step", "work"],
     &["catalog"],
     &["store"],
+    &["pool", "clock"],
+    &["settings"],
     &["pg"],
     &["definition"],
     &["statechart", "calendar"],

@@ -1,8 +1,10 @@
 //! Work that has waited too long.
 
-use super::{Finding, count_seen, is_readable, is_seen, listed};
-use crate::pg::{Interval, LockSpace, Result, Timestamp, clock, is_subscriber, rows};
-use crate::store::{Slot, lane};
+use super::findings::{Finding, count_seen, is_readable, is_seen, listed};
+use crate::catalog::is_subscriber;
+use crate::clock::clock;
+use crate::pg::{Interval, LockSpace, Result, Timestamp, rows};
+use crate::store::{JOB_LOCKS, Lane, Slot};
 
 const LAG_OF_WARNING: Interval = Interval::seconds(60);
 const LAG_OF_ERROR: Interval = Interval::seconds(15 * 60);
@@ -18,17 +20,17 @@ fn due_heads() -> impl Iterator<Item = Slot> {
 pub fn oldest_waiting_job() -> Result<Option<Timestamp>> {
     let query = "select (classid::bigint << 32) | objid::bigint from pg_locks, pg_database
                   where locktype = 'advisory' and objsubid = $1 and database = oid and datname = current_database()";
-    let running: Vec<i64> = rows(query, &[&(LockSpace::Job as i16)], |row| row.next())?;
+    let running: Vec<i64> = rows(query, &[&JOB_LOCKS.number], |row| row.next())?;
     let is_waiting = |slot: &Slot| !running.contains(&LockSpace::key_of(slot.id));
     let first_waiting = |head: Slot| {
         let (equal, now): ([&dyn crate::pg::Param; 2], _) = ([&head.scope_id, &head.lane], clock());
         Slot::BY_TIME.find(&equal).up_to(&now).find_map(|slot| is_waiting(&slot).then_some(slot.run_at))
     };
-    Ok(due_heads().filter(|head| head.lane == lane::JOB).filter_map(first_waiting).min())
+    Ok(due_heads().filter(|head| head.lane == Lane::Job).filter_map(first_waiting).min())
 }
 
 pub fn agenda_lag() -> Result<Finding> {
-    let steps = due_heads().filter(|head| head.lane != lane::JOB).map(|head| head.run_at);
+    let steps = due_heads().filter(|head| head.lane != Lane::Job).map(|head| head.run_at);
     let Some(oldest) = steps.chain(oldest_waiting_job()?).min().filter(|_| !is_subscriber()) else {
         return Ok(("ok", "Nothing that is due is waiting.".to_owned()));
     };
@@ -76,7 +78,7 @@ pub fn undelivered_events() -> Result<Finding> {
     let findings = [
         (count_seen(filed, &[])?, "never reached an instance that has ended. See wf_error_store."),
         (
-            count_seen(held, &[&lane::HELD, &(clock() + Interval(-LONG_HELD.0))])?,
+            count_seen(held, &[&Lane::Held, &(clock() + Interval(-LONG_HELD.0))])?,
             "held for over a day for a key with no instance. See wf_agenda.",
         ),
     ];

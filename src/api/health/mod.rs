@@ -1,17 +1,16 @@
-//! `wf_health`. Its counts cover what the caller may read, and for `pg_monitor` everything.
+//! `wf_health`.
 
 mod backlog;
+mod findings;
 mod running;
 
-use crate::catalog::Object;
-use crate::pg::{Param, Privilege, Result, Role, Rows, check_schema_version, export, rows};
+use self::findings::{Finding, is_seen};
+use super::gates::at_any_version;
+use crate::catalog::{Object, VERSION, check_schema_version};
+use crate::pg::{Result, Rows, export};
 
-export!(wf_health: at any version);
+export!(at_any_version: wf_health);
 
-/// The most names in one finding.
-const MOST_NAMED: usize = 20;
-
-type Finding = (&'static str, String);
 type Check = fn() -> Result<Finding>;
 
 fn wf_health(rows: Rows) -> Result<()> {
@@ -36,29 +35,7 @@ fn wf_health(rows: Rows) -> Result<()> {
         let (status, detail) = check()?;
         rows.push(&[&item, &status, &(detail + blind_spot)]);
     }
-    let detail = format!("The library and the schema are version {}.", env!("CARGO_PKG_VERSION"));
+    let detail = format!("The library and the schema are version {VERSION}.");
     rows.push(&[&"versions", &"ok", &detail]);
     Ok(())
-}
-
-fn is_readable(scope_id: i32) -> bool {
-    Object::peek(scope_id).is_some_and(|scope| scope.allows(Role::current(), Privilege::Read))
-}
-
-/// Whether it is counted.
-fn is_seen(scope_id: i32) -> bool {
-    is_readable(scope_id) || Role::current().is_monitor() && Object::peek(scope_id).is_some()
-}
-
-/// The query gives a count for each scope.
-fn count_seen(query: &'static str, arguments: &[&dyn Param]) -> Result<i64> {
-    let counts: Vec<(i32, i64)> = rows(query, arguments, |row| (row.next(), row.next()))?;
-    Ok(counts.into_iter().filter(|it| is_seen(it.0)).map(|it| it.1).sum())
-}
-
-fn listed(names: &[String]) -> String {
-    match names.len().checked_sub(MOST_NAMED + 1) {
-        Some(more) => format!("{} and {} more", names[..MOST_NAMED].join(", "), more + 1),
-        None => names.join(", "),
-    }
 }

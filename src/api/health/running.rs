@@ -2,29 +2,29 @@
 
 use std::collections::BTreeSet;
 
-use super::{Finding, backlog, is_seen, listed};
-use crate::catalog::{Object, Restraint};
-use crate::pg::settings::{MAX_WORKERS, is_preloaded, workers_enabled_here};
-use crate::pg::{
-    Activity, Database, LockSpace, Pool, Result, Role, Timestamp, Word, is_subscriber, process, rows,
-    with_pool,
-};
-use crate::store::{ObjectRow, Slot};
+use super::backlog;
+use super::findings::{Finding, is_seen, listed};
+use crate::catalog::{Object, Restraint, is_subscriber};
+use crate::pg::{Database, Result, Role, Timestamp, Word, is_preloaded, is_standby, rows};
+use crate::pool::{Activity, Pool, with_pool};
+use crate::settings::{MAX_WORKERS, workers_enabled_here};
+use crate::store::{JOB_LOCKS, ObjectRow, Slot};
 
 pub fn workers() -> Result<Finding> {
     let (status, detail) = if is_subscriber() {
         ("ok", "This database subscribes to another's workflows, so nothing runs here.")
     } else if !is_preloaded() {
         ("warning", "workflow_engine is not in shared_preload_libraries, so only wf_drain runs the agenda.")
-    } else if process::is_standby() {
+    } else if is_standby() {
         ("ok", "This is a standby. Workers start when it is promoted.")
     } else if !workers_enabled_here()? {
         ("warning", "workflow_engine.workers_enabled is off, so only wf_drain runs the agenda.")
     } else if !Database::current().takes_connections() {
         ("warning", "Workers do not serve a template database, so only wf_drain runs the agenda.")
     } else {
-        let count =
-            |pool: &Pool| pool.seats.iter().flatten().filter(|seat| seat.tenant.owner.is_some()).count();
+        let count = |pool: &Pool| {
+            pool.processes.iter().flatten().filter(|process| process.tenant.owner.is_some()).count()
+        };
         match with_pool(|pool| (pool.launcher.is_some(), pool.is_starved, count(pool))) {
             (false, ..) => {
                 ("error", "The launcher is not running. See the server's log, and max_worker_processes.")
@@ -64,8 +64,8 @@ fn shut_out_owners() -> Option<String> {
 
 fn jobs_without_room() -> Result<Option<String>> {
     let tenants: Vec<_> = with_pool(|pool| {
-        let in_jobs = pool.seats.iter().flatten().filter(|seat| seat.activity == Activity::InJob);
-        in_jobs.filter(|_| pool.room_for_jobs() == 0).map(|seat| seat.tenant).collect()
+        let in_jobs = pool.processes.iter().flatten().filter(|process| process.activity == Activity::InJob);
+        in_jobs.filter(|_| pool.room_for_jobs() == 0).map(|process| process.tenant).collect()
     });
     if tenants.is_empty() || backlog::oldest_waiting_job()?.is_none() {
         return Ok(None);
@@ -86,7 +86,7 @@ fn blocked_jobs() -> Result<Option<String>> {
                   where d.oid = database and datname = current_database()
                   group by pid
                  having bool_or(locktype = 'advisory' and objsubid = $1 and granted) and pg_blocking_pids(pid) <> '{}'";
-    let waits: Vec<String> = rows(query, &[&(LockSpace::Job as i16)], |row| row.next())?;
+    let waits: Vec<String> = rows(query, &[&JOB_LOCKS.number], |row| row.next())?;
     Ok((!waits.is_empty()).then(|| format!("A job is blocked on a lock: {}.", listed(&waits))))
 }
 

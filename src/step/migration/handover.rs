@@ -7,17 +7,15 @@ use std::mem::discriminant;
 use workflow_core::definition::{ConstantId, Due, SqlId, Term, Work};
 use workflow_core::statechart::{Configuration, StateId, done_state};
 
-use super::Migration;
 use super::timers::{self, Timing, amount, bare_sql};
 use crate::catalog::{Workflow, check_size};
-use crate::pg::{
-    Interval, Json, Jsonb, Result, Span, Stored, Timestamp, Word, at_time, check_for_interrupts, now,
-};
+use crate::clock::{at_time, now};
+use crate::pg::{Interval, Json, Jsonb, Result, Span, Stored, Timestamp, Word, check_for_interrupts};
 use crate::step::run::{Run, locate};
 use crate::step::scope::Scope;
-use crate::step::terms::{self, Arming, Key, Terms};
-use crate::step::{Cause, Live, configuration, loops, owned, results};
-use crate::store::{Entry, EntryKind, Instance, Loop, Task, TaskStatus, lane};
+use crate::step::terms::{self, Arming};
+use crate::step::{Cause, Key, Live, Migration, Terms, configuration, loops, owned, results};
+use crate::store::{Entry, EntryKind, Instance, Lane, Loop, Task, TaskStatus};
 
 enum Change {
     /// Of a state of the old version.
@@ -379,7 +377,7 @@ impl<'a> Handover<'a> {
                 Change::KeepEntry(mut entry, None) => entry.save(),
                 Change::KeepEntry(mut entry, Some(due)) => {
                     entry.due_at = due;
-                    entry.move_to(lane::STEP, due);
+                    entry.move_to(Lane::Step, due);
                 }
                 Change::KeepTask(mut task) => task.save(),
                 Change::KeepJoin(mut round) => {

@@ -11,7 +11,7 @@ use self::handover::Handover;
 use super::configuration::{self, leaf_names, recorded_names};
 use super::{Cause, Live};
 use crate::catalog::Workflow;
-use crate::pg::{Error, Result, object};
+use crate::pg::{Error, Result, Stored, object};
 use crate::store::{Entry, EntryKind, History, Instance};
 
 pub struct Migration {
@@ -19,7 +19,7 @@ pub struct Migration {
     pub state_map: HashMap<String, String>,
 }
 
-pub enum Outcome {
+pub enum Fit {
     /// With the instance's configuration in the new version.
     Fits(Configuration),
     StateMissing(String),
@@ -31,13 +31,13 @@ impl Migration {
         self.to.stored_state(self.state_map.get(name).map_or(name, String::as_str))
     }
 
-    pub fn plan(&self, from: &Workflow, instance: &Instance) -> Result<Outcome> {
+    pub fn plan(&self, from: &Workflow, instance: &Instance) -> Result<Fit> {
         let (chart, old) = (&self.to.chart, configuration::load(from, instance)?);
         let mut leaves = Vec::new();
         for leaf in old.leaves(&from.chart) {
             match self.counterpart(from, leaf) {
                 Some(state) => leaves.push(state),
-                None => return Ok(Outcome::StateMissing(from.chart[leaf].name.to_string())),
+                None => return Ok(Fit::StateMissing(from.chart[leaf].name.to_string())),
             }
         }
         leaves.sort();
@@ -84,7 +84,7 @@ impl Migration {
         }
         self.to.values_after_migration(instance)?;
         at.recorded = self.recorded(from, &old);
-        Ok(Outcome::Fits(at))
+        Ok(Fit::Fits(at))
     }
 
     /// A record that no longer fits is forgotten, so that its history state leads to its default.
@@ -163,8 +163,8 @@ impl Migration {
 }
 
 impl Live {
-    pub fn migration_problems(&self) -> impl Iterator<Item = crate::pg::Stored<Entry>> {
-        let failed = Entry::in_lane(self.workflow_id, &self.key, crate::store::lane::FAILED).into_iter();
+    pub fn migration_problems(&self) -> impl Iterator<Item = Stored<Entry>> {
+        let failed = Entry::in_lane(self.workflow_id, &self.key, crate::store::Lane::Failed).into_iter();
         failed.filter(|entry| entry.kind == EntryKind::Migrate && entry.instance_id == Some(self.id))
     }
 

@@ -1,6 +1,7 @@
 //! Which timer of a new version is which of the old one, and whether its time has changed.
 
 use std::collections::{HashMap, HashSet};
+use std::hash::Hash;
 
 use workflow_core::definition::{Due, Length, SqlId, Term, Timer};
 use workflow_core::statechart::{EventPattern, StateId};

@@ -10,10 +10,12 @@ use workflow_core::definition::fleet::{OnFailure, Overlap, Target};
 
 use self::needs::{UNFINISHED, UNSUCCESSFUL, skip_dependants, skip_unstarted, unblock};
 use crate::catalog::{GroupPlan, Object};
-use crate::pg::{Code, Error, Jsonb, Privilege, Result, Stored, Table, Timestamp, Word, actor, now, object};
+use crate::clock::now;
+use crate::pg::{Code, Error, Jsonb, Result, Stored, Table, Timestamp, Word, object};
+use crate::settings::actor;
 use crate::store::{
-    Entry, EntryKind, GroupState, Instance, Member, MemberStatus, ObjectKind, Run, RunStatus, Watched,
-    Watcher, WorkflowRow,
+    Entry, EntryKind, GroupState, Instance, Member, MemberStatus, ObjectKind, Privilege, Run, RunStatus,
+    Watched, Watcher, WorkflowRow,
 };
 
 /// A group whose lock is held.
@@ -50,13 +52,7 @@ impl Group {
     pub fn lock(object: Rc<Object>) -> Result<Self> {
         let state = GroupState::BY_ID.find(&[&object.id]).lock();
         let state = state.ok_or_else(|| Error::new(Code::NOT_FOUND, format!("{object} has been dropped")))?;
-        Ok(Self::locked(object, state))
-    }
-
-    /// The update makes a transaction with an older snapshot fail rather than act on it.
-    pub fn locked(object: Rc<Object>, mut state: Stored<GroupState>) -> Self {
-        state.save();
-        Self { object, state }
+        Ok(Self { object, state })
     }
 
     pub fn plan(&self) -> Result<Rc<GroupPlan>> {
@@ -182,7 +178,7 @@ impl Group {
 
     /// It runs at the member's own address, as the member's owner.
     fn member_entry(&self, run: &Run, member: &Member) -> Result<Entry> {
-        let ((kind, name), key) = (target_of(member), self.key_of(member));
+        let ((kind, name), key) = (member.target(), self.key_of(member));
         let (target, owner) =
             (Object::named(kind, name)?, self.object.owner().expect("a group has an owner"));
         target.require(owner, Privilege::Start)?;
@@ -315,13 +311,6 @@ impl Group {
         let never_ends = is_realtime || self.plan()?.realtime.is_some();
         watcher.watch((Watched::Run, run.id), (!never_ends).then_some(run_at));
         if is_new { self.begin(run).map(drop) } else { Ok(()) }
-    }
-}
-
-fn target_of(member: &Member) -> (ObjectKind, &str) {
-    match &member.workflow {
-        Some(name) => (ObjectKind::Workflow, name),
-        None => (ObjectKind::Group, member.member_group.as_deref().unwrap_or_default()),
     }
 }
 

@@ -1,17 +1,18 @@
 //! Suspended members must not hold up the others, in their own run or in later ones.
 
+use super::Group;
 use super::needs::skip_dependants;
-use super::{Group, target_of};
 use crate::catalog::{GroupPlan, Object};
-use crate::pg::{Result, Stored, check_stack_depth, now};
-use crate::store::{Entry, EntryKind, Member, MemberStatus, Run, RunStatus, lane};
+use crate::clock::now;
+use crate::pg::{Result, Stored, check_stack_depth};
+use crate::store::{Entry, EntryKind, Lane, Member, MemberStatus, Run, RunStatus};
 
 fn is_suspended(member: &Member) -> Result<bool> {
     if let Some(nested) = member.child_run_id.and_then(Run::by_id) {
         check_stack_depth();
         return Ok(nested.status == RunStatus::Running && held_up_by(&nested)?.is_some());
     }
-    let (kind, name) = target_of(member);
+    let (kind, name) = member.target();
     let until = Object::find(kind, name).map(|it| it.suspended_until(member.row_name.as_deref(), now()));
     Ok(until.transpose()?.flatten().is_some())
 }
@@ -71,9 +72,9 @@ impl Group {
 
     /// One that is missed here does nothing when it runs.
     fn withdraw_start(&self, member: &Member) {
-        let (kind, name) = target_of(member);
+        let (kind, name) = member.target();
         let parked =
-            Object::find(kind, name).map(|it| Entry::in_lane(it.id, self.key_of(member), lane::PARKED));
+            Object::find(kind, name).map(|it| Entry::in_lane(it.id, self.key_of(member), Lane::Parked));
         let is_its_start =
             |it: &Stored<Entry>| it.kind == EntryKind::Member && it.subject == Some(member.run_id);
         parked.into_iter().flatten().filter(is_its_start).for_each(|entry| _ = entry.try_delete());

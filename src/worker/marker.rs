@@ -1,19 +1,14 @@
 //! A file in which a worker names the entry that it is running. Only a worker that crashes leaves one.
 
-use std::ffi::{CString, c_int};
 use std::fs::{self, File};
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::sync::OnceLock;
 
-use super::process::{at_exit, handle_signal};
-use super::{Database, Role};
+use crate::pg::{Database, Role, process};
 
 /// Relative to the data directory. It survives a restart, and backups leave it out.
 const FOLDER: &str = "pg_stat_tmp";
-
-static OWN_PATH: OnceLock<CString> = OnceLock::new();
 
 /// Its worker holds a lock on it for as long as it lives.
 pub struct Marker {
@@ -22,21 +17,7 @@ pub struct Marker {
 }
 
 fn prefix(owner: Role) -> String {
-    format!("workflow_engine.{}.{}.", Database::current().number(), owner.0.to_u32())
-}
-
-fn remove_own() {
-    // SAFETY: the path is a C string, and unlink is safe in a signal handler.
-    OWN_PATH.get().inspect(|path| _ = unsafe { libc::unlink(path.as_ptr()) });
-}
-
-/// SIGQUIT comes when another process has crashed or the server is stopped, which is not this entry's fault.
-unsafe extern "C" fn quit(signal: c_int) {
-    unsafe extern "C" {
-        fn SignalHandlerForCrashExit(signal: c_int);
-    }
-    remove_own();
-    unsafe { SignalHandlerForCrashExit(signal) }
+    format!("workflow_engine.{}.{}.", Database::current().number(), owner.number())
 }
 
 impl Marker {
@@ -44,9 +25,7 @@ impl Marker {
         let path = format!("{FOLDER}/{}{}", prefix(owner), std::process::id());
         let file = File::create(&path)?;
         file.lock()?;
-        OWN_PATH.get_or_init(|| CString::new(path.clone()).expect("no NUL"));
-        at_exit(remove_own);
-        handle_signal(libc::SIGQUIT, quit);
+        process::remove_at_exit(&path);
         Ok(Self { file, path: path.into() })
     }
 

@@ -1,13 +1,11 @@
 //! What connections, workers and the launcher share: who has work and when, and who is serving it.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::c_void;
+use std::hash::Hash;
 
-use pgrx::{PGRXSharedMemory, PgLwLock, pg_guard, pg_shmem_init, pg_sys};
-
-use super::process::{Database, Latch};
-use super::settings::{MAX_WORKERS, MOST_WORKERS, is_preloaded};
-use super::{Anchor, Role, Timestamp, catalog_epoch, real_clock};
+use crate::pg::process::Latch;
+use crate::pg::{Database, Role, Timestamp, after_each_transaction, is_preloaded, real_clock, shared};
+use crate::settings::{MAX_WORKERS, MOST_WORKERS};
 
 /// Beyond this many, the latest are forgotten until a poll finds them again.
 const MOST_DEMANDS: usize = 1024;
@@ -56,7 +54,7 @@ pub enum Activity {
 
 /// A process of the pool.
 #[derive(Clone, Copy)]
-pub struct Seat {
+pub struct Process {
     pub tenant: Tenant,
     pub can_log_in: bool,
     pub latch: Option<Latch>,
@@ -68,7 +66,7 @@ pub struct Seat {
     pub posted: Due,
 }
 
-impl Seat {
+impl Process {
     /// Asks it to leave after the entry that it is running.
     pub fn dismiss(&mut self) {
         self.must_leave = true;
@@ -76,6 +74,7 @@ impl Seat {
     }
 }
 
+#[derive(Clone, Copy)]
 pub struct Pool {
     pub launcher: Option<Latch>,
     pub launcher_wakes_at: Timestamp,
@@ -86,38 +85,30 @@ pub struct Pool {
     /// Counts each CREATE EXTENSION.
     pub installations: u64,
     /// One more than the workers, for the scout.
-    pub seats: [Option<Seat>; MOST_WORKERS as usize + 1],
+    pub processes: [Option<Process>; MOST_WORKERS as usize + 1],
     demand_count: usize,
     demands: [(Tenant, Due); MOST_DEMANDS],
     /// Who will get no worker before a time, so that nobody waits for them to take their turn.
     absences: [(Tenant, Timestamp); MOST_ABSENCES],
 }
 
-// SAFETY: it is plain data, and its only pointers are to shared memory.
-unsafe impl PGRXSharedMemory for Pool {}
-
-// SAFETY: the name is the extension's own.
-static POOL: PgLwLock<Pool> = unsafe { PgLwLock::new(c"workflow_engine") };
-
-pub(super) fn reserve_shared_memory() {
-    pg_shmem_init!(POOL = Pool::empty());
-}
+shared!(static POOL: Pool = Pool::empty());
 
 /// `body` holds a lock that every commit may need, so it must be brief and cannot fail.
 pub fn with_pool<T>(body: impl FnOnce(&mut Pool) -> T) -> T {
-    body(&mut POOL.exclusive())
+    body(&mut POOL.exclusive().0)
 }
 
 impl Pool {
     fn empty() -> Self {
-        let nobody = Tenant { database: Database(pg_sys::InvalidOid), owner: None };
+        let nobody = Tenant { database: Database::default(), owner: None };
         Self {
             launcher: None,
             launcher_wakes_at: Timestamp::NEVER,
             last_job: None,
             is_starved: false,
             installations: 0,
-            seats: [None; _],
+            processes: [None; _],
             demand_count: 0,
             demands: [(nobody, Due::NEVER); _],
             absences: [(nobody, Timestamp::EARLIEST); _],
@@ -130,7 +121,7 @@ impl Pool {
 
     /// No process is running, and no demand has been crowded out.
     pub fn is_at_rest(&self) -> bool {
-        self.seats.iter().all(Option::is_none) && self.demand_count < MOST_DEMANDS / 2
+        self.processes.iter().all(Option::is_none) && self.demand_count < MOST_DEMANDS / 2
     }
 
     pub fn demand_of(&self, tenant: Tenant) -> Due {
@@ -160,9 +151,10 @@ impl Pool {
     /// Adds to a tenant's demand, and wakes whoever must now act sooner.
     pub fn post(&mut self, tenant: Tenant, due: Due) {
         let mut idle = None;
-        for seat in self.seats.iter_mut().flatten().filter(|seat| seat.tenant == tenant) {
-            seat.posted = seat.posted.earliest(due);
-            idle = idle.or(seat.latch.filter(|_| seat.activity == Activity::Idle && !seat.must_leave));
+        for process in self.processes.iter_mut().flatten().filter(|process| process.tenant == tenant) {
+            process.posted = process.posted.earliest(due);
+            idle =
+                idle.or(process.latch.filter(|_| process.activity == Activity::Idle && !process.must_leave));
         }
         let known = self.demand_of(tenant);
         if known.earliest(due) != known {
@@ -185,8 +177,8 @@ impl Pool {
 
     /// The launcher, and every worker that is asleep.
     pub fn wake_all(&self) {
-        let idle = self.seats.iter().flatten().filter(|seat| seat.activity == Activity::Idle);
-        idle.filter_map(|seat| seat.latch).chain(self.launcher).for_each(Latch::set);
+        let idle = self.processes.iter().flatten().filter(|process| process.activity == Activity::Idle);
+        idle.filter_map(|process| process.latch).chain(self.launcher).for_each(Latch::set);
     }
 
     /// When the tenant next has work that there is room for.
@@ -198,7 +190,10 @@ impl Pool {
     /// The last room for a job goes to each waiting tenant in turn.
     pub fn may_begin_job(&self, tenant: Tenant, now: Timestamp) -> bool {
         let has_job = |other: Tenant| {
-            self.seats.iter().flatten().any(|seat| seat.tenant == other && seat.activity == Activity::InJob)
+            self.processes
+                .iter()
+                .flatten()
+                .any(|process| process.tenant == other && process.activity == Activity::InJob)
         };
         let is_absent = |other: Tenant| self.absences.iter().any(|&(it, until)| it == other && until > now);
         let is_waiting = |&(other, due): &(Tenant, Due)| {
@@ -213,7 +208,8 @@ impl Pool {
 
     /// How many more jobs may run. One worker stays free of them, unless it is the only one.
     pub fn room_for_jobs(&self) -> usize {
-        let running = self.seats.iter().flatten().filter(|seat| seat.activity == Activity::InJob).count();
+        let running =
+            self.processes.iter().flatten().filter(|process| process.activity == Activity::InJob).count();
         (MAX_WORKERS.get() as usize - 1).max(1).saturating_sub(running)
     }
 }
@@ -223,50 +219,29 @@ thread_local! {
     static HAS_INSTALLED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// When this transaction commits, tells the workers that an object has an entry to run at that time.
-pub fn wake_workers(object_id: i32, run_at: Timestamp, is_job: bool) {
-    thread_local!(static LAST: Cell<Option<((u64, i32), Role)>> = const { Cell::new(None) });
-    if !is_preloaded() {
-        return;
+/// When this transaction commits, tells the owner's workers what will be due.
+pub fn wake_workers(owner: Role, due: Due) {
+    if is_preloaded() {
+        after_each_transaction(post_if_committed);
+        PENDING.with_borrow_mut(|pending| match pending.iter_mut().find(|(it, _)| *it == owner) {
+            Some((_, known)) => *known = known.earliest(due),
+            None => pending.push((owner, due)),
+        });
     }
-    let key = (catalog_epoch(), object_id);
-    let known = LAST.get().filter(|(last, _)| *last == key).map(|(_, owner)| owner);
-    let Some(owner) = known.or_else(|| Some(Anchor::of(object_id)?.owner)) else { return };
-    LAST.set(Some((key, owner)));
-    watch_commits();
-    PENDING.with_borrow_mut(|pending| match pending.iter_mut().find(|(it, _)| *it == owner) {
-        Some((_, due)) => *due = due.earliest(Due::of(run_at, is_job)),
-        None => pending.push((owner, Due::of(run_at, is_job))),
-    });
 }
 
 /// When this transaction commits, has the launcher look again at databases that lacked the extension.
 pub fn announce_installation() {
     if is_preloaded() {
-        watch_commits();
+        after_each_transaction(post_if_committed);
         HAS_INSTALLED.set(true);
     }
 }
 
-fn watch_commits() {
-    thread_local!(static IS_REGISTERED: Cell<bool> = const { Cell::new(false) });
-    if !IS_REGISTERED.replace(true) {
-        // SAFETY: the callback is static.
-        unsafe { pg_sys::RegisterXactCallback(Some(on_transaction_end), std::ptr::null_mut()) };
-    }
-}
-
-/// A panic here would restart the cluster. A prepared transaction's entries are left to the next poll.
-unsafe extern "C-unwind" fn on_transaction_end(event: pg_sys::XactEvent::Type, _: *mut c_void) {
-    use pg_sys::XactEvent::{XACT_EVENT_ABORT, XACT_EVENT_COMMIT, XACT_EVENT_PREPARE};
-    // SAFETY: a plain variable. At exit, the lists may be gone.
-    if ![XACT_EVENT_COMMIT, XACT_EVENT_ABORT, XACT_EVENT_PREPARE].contains(&event)
-        || unsafe { pg_sys::proc_exit_inprogress }
-    {
-        return;
-    }
+/// A prepared transaction's entries are left to the next poll.
+fn post_if_committed(has_committed: bool) {
     let (pending, has_installed) = (PENDING.take(), HAS_INSTALLED.take());
-    if event == XACT_EVENT_COMMIT && (has_installed || !pending.is_empty()) {
+    if has_committed && (has_installed || !pending.is_empty()) {
         with_pool(|pool| {
             pool.installations += u64::from(has_installed);
             for (owner, due) in pending {

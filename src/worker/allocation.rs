@@ -1,7 +1,8 @@
 //! The launcher's choice of whom to start a process for, and who must make room.
 
-use crate::pg::settings::MAX_WORKERS;
-use crate::pg::{Activity, Interval, Pool, Seat, Tenant, Timestamp};
+use crate::pg::{Interval, Timestamp};
+use crate::pool::{Activity, Pool, Process, Tenant};
+use crate::settings::MAX_WORKERS;
 
 /// A worker is started this long before its entry is due, so that its start does not make the entry late.
 const HEAD_START: Interval = Interval::milliseconds(250);
@@ -15,8 +16,8 @@ pub struct Need {
     pub is_due: bool,
 }
 
-fn seats(pool: &Pool) -> impl Iterator<Item = &Seat> {
-    pool.seats.iter().flatten()
+fn processes(pool: &Pool) -> impl Iterator<Item = &Process> {
+    pool.processes.iter().flatten()
 }
 
 /// Who needs another process now, and when that may next change.
@@ -24,9 +25,9 @@ pub fn needs(pool: &Pool, now: Timestamp) -> (Vec<Need>, Timestamp) {
     let (mut needs, mut next_look) = (Vec::new(), Timestamp::NEVER);
     for &(tenant, _) in pool.demands() {
         let due = pool.next_work(tenant);
-        let own = || seats(pool).filter(|seat| seat.tenant == tenant);
-        let ready_at = |seat: &Seat| match seat.activity {
-            Activity::Busy | Activity::InJob if tenant.owner.is_some() => seat.since + BEFORE_HELP,
+        let own = || processes(pool).filter(|process| process.tenant == tenant);
+        let ready_at = |process: &Process| match process.activity {
+            Activity::Busy | Activity::InJob if tenant.owner.is_some() => process.since + BEFORE_HELP,
             // It will see to the work itself, or its end will wake the launcher.
             Activity::Idle => due.max(now) + BEFORE_HELP,
             _ => now + BEFORE_HELP,
@@ -35,7 +36,7 @@ pub fn needs(pool: &Pool, now: Timestamp) -> (Vec<Need>, Timestamp) {
         if time <= now {
             needs.push(Need {
                 tenant,
-                is_served: own().any(|seat| seat.activity == Activity::Busy),
+                is_served: own().any(|process| process.activity == Activity::Busy),
                 is_due: due <= now,
             });
         } else {
@@ -46,26 +47,30 @@ pub fn needs(pool: &Pool, now: Timestamp) -> (Vec<Need>, Timestamp) {
 }
 
 /// Scouts take turns outside the pool.
-pub fn free_place(pool: &Pool, tenant: Tenant) -> Option<usize> {
-    let alike = seats(pool).filter(|seat| seat.tenant.owner.is_some() == tenant.owner.is_some()).count();
+pub fn free_number(pool: &Pool, tenant: Tenant) -> Option<usize> {
+    let alike =
+        processes(pool).filter(|process| process.tenant.owner.is_some() == tenant.owner.is_some()).count();
     let most = if tenant.owner.is_some() { MAX_WORKERS.get() as usize } else { 1 };
-    pool.seats.iter().position(Option::is_none).filter(|_| alike < most)
+    pool.processes.iter().position(Option::is_none).filter(|_| alike < most)
 }
 
 /// Asks one worker to leave for `need`, unless one is leaving already: an idle one, else the longest busy.
 pub fn make_room(pool: &mut Pool, need: &Need, now: Timestamp) {
-    if !need.is_due || seats(pool).any(|seat| seat.must_leave && seat.activity != Activity::InJob) {
+    if !need.is_due
+        || processes(pool).any(|process| process.must_leave && process.activity != Activity::InJob)
+    {
         return;
     }
-    let may_leave = |seat: &&mut Seat| match seat.activity {
-        _ if seat.tenant == need.tenant || seat.tenant.owner.is_none() || seat.must_leave => false,
+    let may_leave = |process: &&mut Process| match process.activity {
+        _ if process.tenant == need.tenant || process.tenant.owner.is_none() || process.must_leave => false,
         Activity::Idle => true,
-        Activity::Busy | Activity::InJob => !need.is_served && seat.since + BEFORE_HELP <= now,
+        Activity::Busy | Activity::InJob => !need.is_served && process.since + BEFORE_HELP <= now,
         _ => false,
     };
-    let order =
-        |seat: &&mut Seat| (seat.activity != Activity::Idle, seat.activity == Activity::InJob, seat.since);
-    if let Some(seat) = pool.seats.iter_mut().flatten().filter(may_leave).min_by_key(order) {
-        seat.dismiss();
+    let order = |process: &&mut Process| {
+        (process.activity != Activity::Idle, process.activity == Activity::InJob, process.since)
+    };
+    if let Some(process) = pool.processes.iter_mut().flatten().filter(may_leave).min_by_key(order) {
+        process.dismiss();
     }
 }

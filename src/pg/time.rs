@@ -1,14 +1,13 @@
-//! Times, lengths of time, and the engine's clock.
+//! Times, and lengths of time in microseconds.
 
-use std::cell::Cell;
 use std::fmt;
 use std::ops::{Add, Sub};
 
 use pgrx::pg_sys::{self, Datum, Oid};
-use workflow_core::calendar::{DAY, SECOND, Zone};
+use workflow_core::calendar::{SECOND, Zone};
 
 use super::value::{parse_as, printed};
-use super::{Result, Span, Value, settings};
+use super::{Result, Value, text};
 
 /// Microseconds since 2000, as in `timestamptz`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,12 +59,7 @@ impl Timestamp {
         let (no_buffer, offset) = (std::ptr::null_mut(), offset.map_or(std::ptr::null(), std::ptr::from_ref));
         // SAFETY: without a buffer, it makes its own.
         unsafe {
-            super::text::from_c_string(pg_sys::JsonEncodeDateTime(
-                no_buffer,
-                self.0.into(),
-                Self::TYPE,
-                offset,
-            ))
+            text::from_c_string(pg_sys::JsonEncodeDateTime(no_buffer, self.0.into(), Self::TYPE, offset))
         }
     }
 }
@@ -76,7 +70,7 @@ pub fn iso_date(text: &str) -> Result<String> {
     // SAFETY: without a buffer, it makes its own.
     let iso =
         unsafe { pg_sys::JsonEncodeDateTime(std::ptr::null_mut(), date, pg_sys::DATEOID, std::ptr::null()) };
-    Ok(unsafe { super::text::from_c_string(iso) })
+    Ok(unsafe { text::from_c_string(iso) })
 }
 
 /// As `iso_date`, in UTC.
@@ -108,7 +102,7 @@ impl Sub for Timestamp {
     }
 }
 
-impl Value for Timestamp {
+unsafe impl Value for Timestamp {
     const TYPE: Oid = pg_sys::TIMESTAMPTZOID;
 
     fn to_datum(&self) -> Option<Datum> {
@@ -128,44 +122,6 @@ impl Interval {
     pub const fn seconds(count: i64) -> Self {
         Self(count * SECOND)
     }
-
-    pub fn parse(text: &str) -> Result<Self> {
-        // SAFETY: it was parsed as an interval.
-        parse_as(Self::TYPE, text).map(|datum| unsafe { Self::from_datum(datum) })
-    }
-}
-
-impl Value for Interval {
-    const TYPE: Oid = pg_sys::INTERVALOID;
-
-    fn to_datum(&self) -> Option<Datum> {
-        Span { months: 0, days: (self.0 / DAY) as i32, microseconds: self.0 % DAY }.to_datum()
-    }
-
-    unsafe fn from_datum(datum: Datum) -> Self {
-        unsafe { Span::from_datum(datum) }.rough_length()
-    }
-}
-
-thread_local!(static ENTRY_TIME: Cell<Option<Timestamp>> = const { Cell::new(None) });
-
-/// The value of `workflow_engine.fake_now`.
-pub fn fake_now() -> Option<Timestamp> {
-    let time = settings::fake_now()?;
-    settings::refuse_fake_clock_beside_workers().unwrap_or_else(|error| error.unwind());
-    Some(time)
-}
-
-/// The time that a step sees: its agenda entry's, else its transaction's.
-pub fn now() -> Timestamp {
-    // SAFETY: it only reads a variable.
-    let real = || Timestamp(unsafe { pg_sys::GetCurrentTransactionStartTimestamp() });
-    ENTRY_TIME.get().or_else(fake_now).unwrap_or_else(real)
-}
-
-/// The time that decides what is due. It moves on inside a transaction.
-pub fn clock() -> Timestamp {
-    fake_now().unwrap_or_else(real_clock)
 }
 
 pub fn real_clock() -> Timestamp {
@@ -173,13 +129,7 @@ pub fn real_clock() -> Timestamp {
     Timestamp(unsafe { pg_sys::GetCurrentTimestamp() })
 }
 
-pub fn at_time<T>(time: Timestamp, body: impl FnOnce() -> T) -> T {
-    struct Restore(Option<Timestamp>);
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            ENTRY_TIME.set(self.0);
-        }
-    }
-    let _restore = Restore(ENTRY_TIME.replace(Some(time)));
-    body()
+pub fn transaction_start() -> Timestamp {
+    // SAFETY: it only reads a variable.
+    Timestamp(unsafe { pg_sys::GetCurrentTransactionStartTimestamp() })
 }

@@ -1,0 +1,50 @@
+//! Whether this database's schema is the one that the library was made for.
+
+use std::cell::Cell;
+
+use crate::pg::{Code, Error, Result, catalog_epoch, is_in_extension_script, rows};
+
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+thread_local! {
+    static CHECKED_IN_EPOCH: Cell<u64> = const { Cell::new(0) };
+    static IS_SUBSCRIBER: Cell<bool> = const { Cell::new(false) };
+}
+
+pub fn check_schema_version() -> Result<()> {
+    let epoch = catalog_epoch();
+    if CHECKED_IN_EPOCH.get() == epoch || is_in_extension_script() {
+        return Ok(());
+    }
+    let query = "select extversion::text collate \"default\",
+                        exists (select from pg_subscription_rel where srrelid = to_regclass('workflow_engine.instance'))
+                   from pg_extension where extname = 'workflow_engine'";
+    let (installed, is_subscriber): (String, _) =
+        rows(query, &[], |row| (row.next(), row.next()))?.pop().unwrap_or_default();
+    IS_SUBSCRIBER.set(is_subscriber);
+    if installed != VERSION {
+        let message = format!(
+            "the workflow_engine library is version {VERSION}, but this database has version {installed}"
+        );
+        let hint = "Run ALTER EXTENSION workflow_engine UPDATE. If the library is the older one, restart the server.";
+        return Err(Error::new(Code::NOT_READY, message).with_hint(hint.to_owned()));
+    }
+    CHECKED_IN_EPOCH.set(epoch);
+    Ok(())
+}
+
+/// Whether logical replication writes the engine's tables, as of the last check of the version.
+pub fn is_subscriber() -> bool {
+    IS_SUBSCRIBER.get()
+}
+
+pub(super) fn refuse_on_subscriber() -> Result<()> {
+    if is_subscriber() {
+        return Err(Error::new(
+            Code::NOT_READY,
+            "workflows cannot be changed in a database that subscribes to them",
+        )
+        .with_hint("To run them here, drop the subscription and call wf_adopt().".to_owned()));
+    }
+    Ok(())
+}

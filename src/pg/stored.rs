@@ -1,0 +1,154 @@
+//! Rows that have been read. Only one that is locked can be changed and saved.
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+use std::ptr::null_mut;
+
+use pgrx::itemptr::item_pointer_get_both;
+use pgrx::pg_sys::{self, TM_Result};
+
+use super::era::Era;
+use super::table::{OpenTable, Tid};
+use super::{Record, Wait, WholeRecord};
+
+pub struct Stored<T, const IS_LOCKED: bool = false> {
+    row: T,
+    tid: Tid,
+    era: Era,
+}
+
+/// This transaction has locked it, or has written it.
+pub type Locked<T> = Stored<T, false>;
+
+/// Which version of a row was read. Unlike the row, it may be kept for a later transaction.
+#[derive(Clone, Copy)]
+pub struct RowVersion<T> {
+    tid: Tid,
+    era: Era,
+    table: PhantomData<fn() -> T>,
+}
+
+impl<T: Clone> Clone for Stored<T> {
+    fn clone(&self) -> Self {
+        Self { row: self.row.clone(), ..*self }
+    }
+}
+
+impl<T, const IS_LOCKED: bool> Deref for Stored<T, IS_LOCKED> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.row
+    }
+}
+
+impl<T> DerefMut for Locked<T> {
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.row
+    }
+}
+
+impl<T: Record, const IS_LOCKED: bool> Stored<T, IS_LOCKED> {
+    pub(super) fn new((row, tid): (T, Tid)) -> Self {
+        Self { row, tid, era: Era::innermost() }
+    }
+
+    pub(super) fn tid(&self) -> Tid {
+        self.era.require();
+        self.tid
+    }
+
+    pub fn into_row(self) -> T {
+        self.row
+    }
+
+    pub fn into_stored(self) -> Stored<T> {
+        Stored { row: self.row, tid: self.tid, era: self.era }
+    }
+
+    pub fn row_version(&self) -> RowVersion<T> {
+        RowVersion { tid: self.tid(), era: Era::outermost(), table: PhantomData }
+    }
+}
+
+impl<T: Record> RowVersion<T> {
+    pub fn is_of<U, const IS_LOCKED: bool>(&self, row: &Stored<U, IS_LOCKED>) -> bool {
+        item_pointer_get_both(self.tid) == item_pointer_get_both(row.tid)
+    }
+
+    /// That very version, as any record of its table. In a later transaction its address may have gone to
+    /// another row, so then it has to be searched for.
+    pub fn read<U: Record>(&self, search: impl FnOnce() -> Option<Stored<U>>) -> Option<Stored<U>> {
+        if !self.era.is_under_way() {
+            return search().filter(|row| self.is_of(row));
+        }
+        assert_eq!(T::with_name(|it| it.name), U::with_name(|it| it.name));
+        OpenTable::to_read::<U>().fetch(self.tid).map(|row| Stored::new((row, self.tid)))
+    }
+}
+
+/// What can be done with any whole record.
+pub trait Table: WholeRecord {
+    fn insert(self) -> Locked<Self> {
+        let tid = OpenTable::to_write::<Self>().insert(&self);
+        self.has_been_written();
+        Stored::new((self, tid))
+    }
+
+    /// The row that this transaction saved last, unless it has changed since. Finding it by an index
+    /// would pass every earlier version that the transaction made.
+    fn last_written() -> Option<Locked<Self>> {
+        let table = OpenTable::to_read::<Self>();
+        // SAFETY: it only reads a variable.
+        let transaction = unsafe { pg_sys::GetTopTransactionIdIfAny() };
+        let (_, tid) = table.layout.last_written.get().filter(|last| last.0 == transaction)?;
+        table.fetch(tid).map(|row| Stored::new((row, tid)))
+    }
+}
+
+impl<T: WholeRecord> Table for T {}
+
+impl<T: WholeRecord> Locked<T> {
+    pub fn save(&mut self) {
+        // SAFETY: the address has been read in this era.
+        self.tid = unsafe { OpenTable::to_write::<T>().update(self.tid(), &self.row) };
+        self.era = Era::innermost();
+        self.row.has_been_written();
+    }
+}
+
+// SAFETY, for this block: the address has been read in an era that is under way.
+impl<T: WholeRecord, const IS_LOCKED: bool> Stored<T, IS_LOCKED> {
+    /// Deletes the row's newest version, waiting for it. False if someone else has deleted it.
+    pub fn delete(&self) -> bool {
+        match unsafe { OpenTable::to_write::<T>().delete(self.tid(), Wait::Yes) } {
+            TM_Result::TM_Updated => self.lock(Wait::Yes).is_some_and(|newest| newest.delete()),
+            outcome => outcome == TM_Result::TM_Ok,
+        }
+    }
+
+    /// Deletes this very version, unless it is locked or has changed.
+    pub fn try_delete(&self) -> bool {
+        match unsafe { OpenTable::to_write::<T>().delete(self.tid(), Wait::No) } {
+            // The lock may be this transaction's own.
+            TM_Result::TM_BeingModified => self.lock_unchanged(Wait::No).is_some_and(|own| own.delete()),
+            outcome => outcome == TM_Result::TM_Ok,
+        }
+    }
+
+    /// Returns the row's newest version. None if it is gone, or would have to be waited for.
+    pub fn lock(&self, wait: Wait) -> Option<Locked<T>> {
+        let table = OpenTable::to_write::<T>();
+        unsafe {
+            let slot = pg_sys::table_slot_create(table.relation, null_mut());
+            let row = table.lock(self.tid(), slot, wait);
+            pg_sys::ExecDropSingleTupleTableSlot(slot);
+            row.ok().flatten().map(Stored::new)
+        }
+    }
+
+    /// As `lock`, but None also if it has changed.
+    pub fn lock_unchanged(&self, wait: Wait) -> Option<Locked<T>> {
+        self.lock(wait).filter(|newest| self.row_version().is_of(newest))
+    }
+}

@@ -3,13 +3,11 @@
 use std::rc::Rc;
 
 use crate::catalog::{Object, Workflow, check_key};
-use crate::dispatch::events::Delivery;
-use crate::dispatch::lifecycle::shown_status;
-use crate::dispatch::locking::existing;
-use crate::dispatch::settle::{has_followed_up, settled};
-use crate::pg::{Code, Error, Json, Jsonb, Result, Role, Stored, Word, object};
-use crate::step::summary;
-use crate::store::{Instance, ObjectKind, Privilege, Status};
+use crate::dispatch::settle::settled;
+use crate::pg::{Code, Error, Json, Jsonb, Result, Role, Stored, object};
+use crate::step::{Context, existing};
+use crate::store::{Instance, InstanceId, ObjectId, ObjectKind, Privilege, ShownStatus, Status};
+use crate::work::events::Delivery;
 
 pub struct Address {
     pub object: Rc<Object>,
@@ -36,7 +34,7 @@ impl Address {
     pub fn find(
         workflow: &str,
         key: Option<String>,
-        instance_id: Option<i64>,
+        instance_id: Option<InstanceId>,
         privilege: Privilege,
     ) -> Result<(Self, Option<Stored<Instance>>)> {
         let Some(id) = instance_id else {
@@ -70,7 +68,7 @@ impl Address {
     }
 
     /// The caller's rights are not checked.
-    pub fn of(workflow_id: i32, scope_id: i32, key: &str) -> Result<Self> {
+    pub fn of(workflow_id: ObjectId, scope_id: ObjectId, key: &str) -> Result<Self> {
         Ok(Self { object: Object::by_id(workflow_id)?, scope: Object::by_id(scope_id)?, key: key.to_owned() })
     }
 
@@ -85,39 +83,52 @@ impl Address {
     /// Runs `change` and all that follows from it, and returns the summary of the instance with that id.
     pub fn change(
         &self,
-        instance_id: Option<i64>,
-        change: impl FnOnce() -> Result<Option<Delivery>>,
+        instance_id: Option<InstanceId>,
+        change: impl FnOnce(&Context) -> Result<Option<Delivery>>,
     ) -> Result<Jsonb> {
-        let delivery = settled(&self.scope, change)?;
+        let (delivery, _) = settled(&self.scope, change)?;
         let instance = instance_id.and_then(Instance::by_id);
-        Ok(self.summary(instance.as_deref().map(|it| (it, shown_status(it))), delivery))
+        Ok(self.result(instance.as_deref().map(|it| (it, it.shown_status())), delivery))
     }
 
     /// As `change`, for a step that returns its instance, which is read again only if more has followed.
-    pub fn step(&self, step: impl FnOnce() -> Result<(Option<Delivery>, Option<Instance>)>) -> Result<Jsonb> {
-        let ((delivery, mut instance), has_more) = has_followed_up(|| settled(&self.scope, step))?;
+    pub fn step(
+        &self,
+        step: impl FnOnce(&Context) -> Result<(Option<Delivery>, Option<Instance>)>,
+    ) -> Result<Jsonb> {
+        let ((delivery, mut instance), has_more) = settled(&self.scope, step)?;
         if has_more {
             instance = instance.and_then(|it| Instance::by_id(it.id)).map(Stored::into_row);
         }
-        let instance = instance.as_ref().filter(|it| it.status != Status::Awaited);
         let status = |it: &Instance| {
-            if it.status == Status::Running && !has_more { it.status.word() } else { shown_status(it) }
+            if it.status == Status::Running && !has_more {
+                ShownStatus(it.status, None)
+            } else {
+                it.shown_status()
+            }
         };
-        Ok(self.summary(instance.map(|it| (it, status(it))), delivery))
+        Ok(self.result(
+            instance.as_ref().filter(|it| it.status != Status::Awaited).map(|it| (it, status(it))),
+            delivery,
+        ))
     }
 
-    fn summary(&self, instance: Option<(&Instance, &str)>, delivery: Option<Delivery>) -> Jsonb {
-        let summary = match instance {
-            Some((instance, status)) => summary(&self.object, instance, status),
-            None => object! {
-                "id" => Json::Null,
-                "workflow" => &self.object.name,
-                "key" => &self.key,
-                "status" => Json::Null,
-                "states" => Json::Array(Vec::new()),
-                "seq" => Json::Null,
-            },
-        };
-        delivery.into_iter().fold(summary, |summary, result| summary.and("result", result)).build()
+    fn result(&self, instance: Option<(&Instance, ShownStatus)>, delivery: Option<Delivery>) -> Jsonb {
+        delivery
+            .into_iter()
+            .fold(self.summary(instance), |summary, result| summary.and("result", result))
+            .build()
+    }
+
+    pub fn summary<'a>(&'a self, instance: Option<(&'a Instance, ShownStatus)>) -> Json<'a> {
+        let (instance, status) = instance.unzip();
+        object! {
+            "id" => instance.map(|it| it.id),
+            "workflow" => &self.object.name,
+            "key" => instance.map_or(&self.key, |it| &it.key),
+            "status" => status.map(|it| it.to_string()),
+            "states" => instance.map_or(&[][..], |it| &it.states),
+            "seq" => instance.map(|it| it.seq),
+        }
     }
 }

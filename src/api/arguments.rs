@@ -9,6 +9,7 @@ use workflow_core::statechart::is_reserved;
 use crate::catalog::{check_key, check_name, check_size};
 use crate::pg::{Error, Interval, Jsonb, Result};
 use crate::step::Cause;
+use crate::store::HistoryKind;
 
 pub fn word<T: FromStr + VariantNames>(name: &str, given: &str) -> Result<T> {
     given.parse().map_err(|_| {
@@ -64,5 +65,5 @@ pub fn event(name: &str, payload: Option<Jsonb>) -> Result<Cause> {
         ))
         .with_hint("Names that begin with \"done.\", \"error.\" or \"wf.\" are reserved.".to_owned()));
     }
-    Ok(Cause::call("event").with_event(name, json("payload", payload)?))
+    Ok(Cause::call(HistoryKind::Event).with_event(name, json("payload", payload)?))
 }

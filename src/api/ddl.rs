@@ -2,7 +2,7 @@
 
 use super::gates::at_any_version;
 use crate::catalog::{Object, check_schema_version};
-use crate::dispatch::dropping;
+use crate::dispatch::object_kinds::drop_object;
 use crate::pg::{Code, Command, Error, Result, export, is_in_extension_script, rows};
 
 export!(at_any_version: wf_before_drop_owned);
@@ -13,7 +13,7 @@ fn wf_before_drop_owned(command: Command) -> Result<()> {
     check_schema_version()?;
     let roles = command.roles()?;
     let owned = Object::all().filter(|object| object.owner().is_some_and(|owner| roles.contains(&owner)));
-    owned.collect::<Vec<_>>().iter().try_for_each(|object| dropping::drop(object.kind, &object.name, true))
+    owned.collect::<Vec<_>>().iter().try_for_each(|object| drop_object(object.kind, &object.name, true))
 }
 
 fn wf_after_alteration(command: Command) -> Result<()> {

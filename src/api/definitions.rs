@@ -2,14 +2,14 @@
 
 use workflow_core::definition::{Diagnostic, import};
 
-use super::arguments::{word, word_or};
+use super::arguments::{json_object, word, word_or};
 use super::gates::{reading, writing};
-use crate::catalog::{self, Object, refusal};
-use crate::dispatch::dropping;
-use crate::pg::{Result, Role, Rows, export, prevent_if_read_only, warn};
+use crate::catalog::{self, Object, Workflow, refusal};
+use crate::dispatch::object_kinds::drop_object;
+use crate::pg::{Jsonb, Key, Result, Role, Rows, export, prevent_if_read_only, warn};
 use crate::store::{ObjectKind, Privilege};
 
-export!(writing: wf_define, wf_drop, wf_grant, wf_revoke, wf_set_owner, wf_adopt);
+export!(writing: wf_define, wf_drop, wf_grant, wf_revoke, wf_set_owner, wf_adopt, wf_set_row, wf_delete_row);
 export!(reading: wf_validate, wf_check, wf_import);
 
 fn wf_define(definition: String) -> Result<i32> {
@@ -41,7 +41,16 @@ fn wf_check(workflow: Option<String>, rows: Rows) -> Result<()> {
 }
 
 fn wf_drop(workflow: String, cascade: Option<bool>) -> Result<()> {
-    dropping::drop(ObjectKind::Workflow, &workflow, cascade == Some(true))
+    drop_object(ObjectKind::Workflow, &workflow, cascade == Some(true))
+}
+
+fn wf_set_row(workflow: String, Key(row_name): Key, params: Jsonb) -> Result<()> {
+    let object = Object::open(ObjectKind::Workflow, &workflow, Privilege::Operate)?;
+    catalog::set_row(&Workflow::newest(&object)?, &row_name, &json_object("params", Some(params))?)
+}
+
+fn wf_delete_row(workflow: String, Key(row_name): Key) -> Result<()> {
+    catalog::delete_row(&*Object::open(ObjectKind::Workflow, &workflow, Privilege::Operate)?, &row_name)
 }
 
 fn wf_set_owner(name: String, role: String, kind: Option<String>) -> Result<()> {

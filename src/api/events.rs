@@ -5,9 +5,9 @@ use workflow_core::definition::Unhandled;
 use super::address::Address;
 use super::arguments::{self, word_or};
 use super::gates::writing;
-use crate::dispatch::events::{self, Message};
 use crate::pg::{Jsonb, Key, Result, Timestamp, export};
-use crate::store::Privilege;
+use crate::store::{EntryId, Privilege};
+use crate::work::events::{self, Message};
 
 export!(writing: wf_send_event, wf_enqueue_event, wf_cancel_event);
 
@@ -25,8 +25,8 @@ fn wf_send_event(
     let idempotency_key = arguments::idempotency_key(idempotency_key)?;
     let address = Address::open(&workflow, key, Privilege::Send)?;
     let message = Message { object: &address.object, key: &address.key, cause, unhandled };
-    address.step(|| {
-        message.send(idempotency_key, expect_seq).map(|(delivery, instance)| (Some(delivery), instance))
+    address.step(|cx| {
+        message.send(cx, idempotency_key, expect_seq).map(|(delivery, instance)| (Some(delivery), instance))
     })
 }
 
@@ -38,7 +38,7 @@ fn wf_enqueue_event(
     at: Option<Timestamp>,
     unhandled: Option<String>,
     idempotency_key: Option<String>,
-) -> Result<Option<i64>> {
+) -> Result<Option<EntryId>> {
     let (cause, unhandled) =
         (arguments::event(&event, payload)?, word_or("unhandled", unhandled, Unhandled::Hold)?);
     let idempotency_key = arguments::idempotency_key(idempotency_key)?;
@@ -46,6 +46,6 @@ fn wf_enqueue_event(
     Message { object: &address.object, key: &address.key, cause, unhandled }.enqueue(at, idempotency_key)
 }
 
-fn wf_cancel_event(entry_id: i64) -> Result<bool> {
+fn wf_cancel_event(entry_id: EntryId) -> Result<bool> {
     events::cancel(entry_id)
 }

@@ -6,17 +6,16 @@ use super::address::Address;
 use super::arguments::{self, word_or};
 use super::gates::reading;
 use crate::catalog::{Object, Workflow};
-use crate::dispatch::lifecycle::shown_status;
 use crate::pg::{Json, Jsonb, Key, Result, Role, Rows, export};
-use crate::step::{Inspection, summary};
-use crate::store::{Note, ObjectKind, Privilege, Problem, Status};
+use crate::step::Inspection;
+use crate::store::{InstanceId, Note, ObjectKind, Privilege, Problem, Status};
 
 export!(reading: wf_get, wf_in_state, wf_available_events, wf_explain_event, wf_diagram, wf_should_continue);
 
 fn wf_get(
     workflow: String,
     Key(key): Key<Option<String>>,
-    instance_id: Option<i64>,
+    instance_id: Option<InstanceId>,
 ) -> Result<Option<Jsonb>> {
     let (address, Some(row)) = Address::find(&workflow, key, instance_id, Privilege::Read)? else {
         return Ok(None);
@@ -26,7 +25,8 @@ fn wf_get(
     let (progress, notes): (Vec<_>, Vec<_>) = notes.iter().partition(|note| note.name == Note::PROGRESS);
     let problems = Problem::BY_KEY.find(&[&row.workflow_id, &row.key]).all();
     let capabilities = [("pause", workflow.capabilities.pause), ("stop", workflow.capabilities.stop)];
-    let described = summary(&address.object, &row, shown_status(&row))
+    let described = address
+        .summary(Some((&row, row.shown_status())))
         .and("data", &row.data)
         .and("output", row.output.as_ref())
         .and("completion", row.completion)

@@ -9,11 +9,12 @@ use super::address::Address;
 use super::arguments::json_object;
 use super::gates::writing;
 use crate::catalog::{Object, Workflow};
-use crate::dispatch::resolve::open_state_missing;
 use crate::dispatch::settle::settled;
 use crate::pg::{Code, Error, Jsonb, Key, Result, Rows, Stored, Wait, Word, export, in_scratch_memory};
-use crate::step::{Cause, Fit, Live, Migration, describe};
-use crate::store::{Instance, ObjectKind, Privilege, Status};
+use crate::step::{Cause, Context, Live, describe};
+use crate::store::{HistoryKind, Instance, ObjectKind, Privilege, Status};
+use crate::work::migration::moving::open_state_missing;
+use crate::work::migration::plan::{Fit, Migration};
 
 export!(writing: wf_migrate);
 
@@ -31,7 +32,9 @@ fn wf_migrate(
     let migration =
         Migration { state_map: checked_map(&object, &to, &json_object("state_map", state_map)?)?, to };
     let one = |row| {
-        in_scratch_memory(|| settled(&object, || migrate(&migration, row, dry_run == Some(true), &rows)))
+        in_scratch_memory(|| {
+            settled(&object, |cx| migrate(cx, &migration, row, dry_run == Some(true), &rows)).map(drop)
+        })
     };
     match (key, all_instances == Some(true)) {
         (Some(key), false) => {
@@ -77,13 +80,20 @@ fn checked_map(object: &Rc<Object>, to: &Workflow, map: &Jsonb) -> Result<HashMa
     Ok(checked)
 }
 
-fn migrate(migration: &Migration, seen: Stored<Instance>, is_dry_run: bool, rows: &Rows) -> Result<()> {
-    let is_unfinished = |row: &Stored<Instance>| row.is_live() || row.status == Status::Registered;
+fn migrate(
+    cx: &Context,
+    migration: &Migration,
+    seen: Stored<Instance>,
+    is_dry_run: bool,
+    rows: &Rows,
+) -> Result<()> {
+    let is_unfinished = |row: &Instance| row.is_live() || row.status == Status::Registered;
     let to_version = migration.to.version;
-    let current = |seen: Stored<Instance>| {
-        if is_dry_run || seen.version == to_version { Some(seen) } else { seen.lock(Wait::Yes) }
-    };
-    let Some(row) = Some(seen).filter(is_unfinished).and_then(current).filter(is_unfinished) else {
+    let must_lock = !is_dry_run && seen.version != to_version && is_unfinished(&seen);
+    let locked = must_lock.then(|| seen.lock(Wait::Yes)).flatten();
+    let Some(row) =
+        (if must_lock { locked.as_deref() } else { Some(&*seen) }).filter(|row| is_unfinished(row))
+    else {
         return Ok(());
     };
     let (key, from_version) = (row.key.clone(), row.version);
@@ -94,20 +104,20 @@ fn migrate(migration: &Migration, seen: Stored<Instance>, is_dry_run: bool, rows
         report("unchanged", None);
         return Ok(());
     }
-    let from = Workflow::of_known(&migration.to.object, &row)?;
-    match migration.plan(&from, &row)? {
+    let from = Workflow::of_known(&migration.to.object, row)?;
+    match migration.plan(&from, row)? {
         Fit::Fits(at) => {
-            let cause = Cause::call("migrate");
-            let notes = match is_dry_run {
-                true => migration.preview(&from, &row, &at, &cause)?,
-                false => migration.apply(&mut Live::new(row, from)?, &at, &cause)?,
+            let cause = Cause::call(HistoryKind::Migrate);
+            let notes = match locked {
+                None => migration.preview(&from, &seen, &at, &cause)?,
+                Some(row) => migration.apply(&mut Live::new(cx, row, from)?, &at, &cause)?,
             };
             report("migrated", Some(notes.join("; ")).filter(|_| !notes.is_empty()));
         }
         Fit::StateMissing(state) => {
             let message = format!("state \"{state}\" does not exist in version {to_version}");
-            if !is_dry_run {
-                open_state_missing(&mut Live::new(row, from)?, to_version, state, message.clone())?;
+            if let Some(row) = locked {
+                open_state_missing(&mut Live::new(cx, row, from)?, to_version, state, message.clone())?;
             }
             report("state_missing", Some(message));
         }

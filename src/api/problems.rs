@@ -6,17 +6,17 @@ use super::address::Address;
 use super::arguments::{self, json, json_object, word};
 use super::gates::writing;
 use crate::catalog::{Object, Workflow};
-use crate::dispatch::events::{Delivery, Message};
-use crate::dispatch::lifecycle::start_new;
 use crate::dispatch::resolve::{Resolution, resolve};
-use crate::pg::{Code, Error, Jsonb, Result, Role, Stored, Uuid, export};
+use crate::pg::{Code, Error, Jsonb, Locked, Result, Role, Uuid, export};
 use crate::step::{Cause, NewInstance};
-use crate::store::{ObjectKind, Privilege, Problem, SetAside};
+use crate::store::{HistoryKind, ObjectKind, Privilege, Problem, ProblemId, SetAside, SetAsideId};
+use crate::work::events::{Delivery, Message};
+use crate::work::lifecycle::requests::start_new;
 
 export!(writing: wf_resolve_problem, wf_reprocess, wf_discard);
 
 fn wf_resolve_problem(
-    problem_id: i64,
+    problem_id: ProblemId,
     action: String,
     payload: Option<Jsonb>,
     target: Option<String>,
@@ -25,18 +25,22 @@ fn wf_resolve_problem(
         .filter(|payload| !payload.is_null())
         .map(|payload| json("payload", Some(payload)))
         .transpose()?;
-    let resolution =
-        Resolution { action: word("action", &action)?, payload, target, by: Cause::call_or_flows("event") };
+    let resolution = Resolution {
+        action: word("action", &action)?,
+        payload,
+        target,
+        by: Cause::call_or_flows(HistoryKind::Event),
+    };
     let problem = Problem::BY_ID.find(&[&problem_id]).first();
     let problem =
         problem.ok_or_else(|| Error::new(Code::NOT_FOUND, format!("problem {problem_id} does not exist")))?;
     let address = Address::of(problem.workflow_id, problem.scope_id, &problem.key)?;
     address.scope.require(Role::current(), Privilege::Operate)?;
-    address.change(problem.instance_id, || resolve(&problem, &resolution).map(|()| None))
+    address.change(problem.instance_id, |cx| resolve(cx, &problem, resolution).map(|()| None))
 }
 
 /// Also returns the owner of the workflow that set it aside.
-fn lock_set_aside(id: i64) -> Result<(Stored<SetAside>, Role)> {
+fn lock_set_aside(id: SetAsideId) -> Result<(Locked<SetAside>, Role)> {
     let missing = || Error::new(Code::NOT_FOUND, format!("entry {id} of the error store does not exist"));
     let scope = Object::by_id(SetAside::BY_ID.find(&[&id]).first().ok_or_else(missing)?.scope_id)?;
     scope.require(Role::current(), Privilege::Operate)?;
@@ -46,7 +50,7 @@ fn lock_set_aside(id: i64) -> Result<(Stored<SetAside>, Role)> {
     ))
 }
 
-fn wf_reprocess(entry_id: i64, input: Option<Jsonb>) -> Result<Jsonb> {
+fn wf_reprocess(entry_id: SetAsideId, input: Option<Jsonb>) -> Result<Jsonb> {
     let (mut entry, owner) = lock_set_aside(entry_id)?;
     let refuse =
         |cause| Error::new(Code::WRONG_STATUS, format!("entry {entry_id} of the error store {cause}"));
@@ -66,21 +70,21 @@ fn wf_reprocess(entry_id: i64, input: Option<Jsonb>) -> Result<Jsonb> {
     entry.save();
     let address = Address::of(object.id, object.id, &Uuid::random().to_string())?;
     let new = NewInstance::new(Workflow::newest(&object)?, &address.key, data);
-    address.step(|| Ok((None, Some(start_new(new, &Cause::call("start"))?))))
+    address.step(|cx| Ok((None, Some(start_new(cx, new, &Cause::call(HistoryKind::Start))?))))
 }
 
-fn enqueue_again(mut entry: Stored<SetAside>, event: &str, payload: Option<Jsonb>) -> Result<Jsonb> {
+fn enqueue_again(mut entry: Locked<SetAside>, event: &str, payload: Option<Jsonb>) -> Result<Jsonb> {
     let cause = arguments::event(event, payload.or_else(|| Some(entry.input.clone())))?;
     entry.is_reprocessed = true;
     entry.save();
     let address = Address::of(entry.workflow_id, entry.scope_id, &entry.key)?;
     let message = Message { object: &address.object, key: &address.key, cause, unhandled: Unhandled::Hold };
-    address.change(address.newest().map(|it| it.id), || {
+    address.change(address.newest().map(|it| it.id), |_| {
         message.enqueue(None, None).map(|_| Some(Delivery::Queued))
     })
 }
 
-fn wf_discard(entry_id: i64) -> Result<()> {
+fn wf_discard(entry_id: SetAsideId) -> Result<()> {
     lock_set_aside(entry_id)?.0.delete();
     Ok(())
 }

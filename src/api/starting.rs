@@ -4,11 +4,11 @@ use super::address::Address;
 use super::arguments::{self, json_object, word_or};
 use super::gates::writing;
 use crate::catalog::{Workflow, check_key};
-use crate::dispatch::events::Delivery;
-use crate::dispatch::lifecycle;
 use crate::pg::{Code, Error, Jsonb, Key, Result, Role, Stored, Uuid, export, words};
-use crate::step::{Cause, NewInstance, create, describe, exists};
-use crate::store::{Idempotency, Instance, Privilege, Registration};
+use crate::step::{Cause, Context, NewInstance, create, describe, exists};
+use crate::store::{HistoryKind, Idempotency, Instance, Privilege, Registration};
+use crate::work::events::Delivery;
+use crate::work::lifecycle::requests;
 
 export!(writing: wf_start, wf_register);
 
@@ -28,11 +28,11 @@ fn address(workflow: &str, keys: [Option<&String>; 3]) -> Result<Address> {
 fn once(
     address: &Address,
     (event, idempotency_key): (&str, Option<String>),
-    make: impl FnOnce() -> Result<Instance>,
+    make: impl FnOnce(&Context) -> Result<Instance>,
 ) -> Result<Jsonb> {
     address.object.require(Role::current(), Privilege::Start)?;
-    address.step(|| {
-        let Some(name) = idempotency_key else { return Ok((None, Some(make()?))) };
+    address.step(|cx| {
+        let Some(name) = idempotency_key else { return Ok((None, Some(make(cx)?))) };
         let (workflow_id, key) = (address.object.id, address.key.clone());
         if let Some(first) = (Idempotency {
             instance_id: None,
@@ -47,11 +47,8 @@ fn once(
             let instance = first.instance_id.map_or_else(|| address.newest(), Instance::by_id);
             return Ok((Some(Delivery::Duplicate), instance.map(Stored::into_row)));
         }
-        let instance = make()?;
-        if let Some(mut used) = Idempotency::find(workflow_id, &address.key, &name) {
-            used.instance_id = Some(instance.id);
-            used.save();
-        }
+        let instance = make(cx)?;
+        Idempotency::amend(workflow_id, &address.key, &name, |used| used.instance_id = Some(instance.id));
         Ok((None, Some(instance)))
     })
 }
@@ -72,14 +69,14 @@ fn wf_start(
     row_name.iter().try_for_each(|name| check_key("row_name", name))?;
     let address = address(&workflow, [key.as_ref(), row_name.as_ref(), idempotency_key.as_ref()])?;
     let object = &address.object;
-    once(&address, ("wf.start", idempotency_key), || {
+    once(&address, ("wf.start", idempotency_key), |cx| {
         let new = NewInstance::new(
             Workflow::new(object, object, version.unwrap_or(object.version))?,
             &address.key,
             data,
         );
         let new = NewInstance { row_name: row_name.as_deref(), needs_its_version: version.is_some(), ..new };
-        match lifecycle::start(new, &Cause::call("start"), background == Some(true))? {
+        match requests::start(cx, new, &Cause::call(HistoryKind::Start), background == Some(true))? {
             (false, existing) if if_exists == IfExists::Error => Err(exists(object, &existing)),
             (_, instance) => Ok(instance),
         }
@@ -97,10 +94,10 @@ fn wf_register(
     let (data, idempotency_key) = (json_object("data", data)?, arguments::idempotency_key(idempotency_key)?);
     row_name.iter().try_for_each(|name| check_key("row_name", name))?;
     let address = address(&workflow, [key.as_ref(), row_name.as_ref(), idempotency_key.as_ref()])?;
-    once(&address, ("wf.register", idempotency_key), || {
+    once(&address, ("wf.register", idempotency_key), |cx| {
         let new = NewInstance::new(Workflow::newest(&address.object)?, &address.key, data.clone());
         let mut live =
-            create(NewInstance { row_name: row_name.as_deref(), ..new })?.new_only(&address.object)?;
+            create(cx, NewInstance { row_name: row_name.as_deref(), ..new })?.new_only(&address.object)?;
         if let Some(rival) = Registration::add(&mut live, &data, unique_data == Some(true))? {
             let rival = describe(
                 &address.object,
@@ -111,7 +108,7 @@ fn wf_register(
                 format!("{rival} was registered with equal data, and is unfinished"),
             ));
         }
-        live.row.save();
-        Ok(live.row.into_row())
+        live.save();
+        Ok(live.into_row().into_row())
     })
 }

@@ -6,11 +6,11 @@ use super::address::Address;
 use super::arguments::{at_least, json, longer_than_zero, word_or};
 use super::gates::writing;
 use crate::catalog::{Object, check_name};
-use crate::dispatch::failure::Failure;
-use crate::dispatch::tasks::{FailedAttempt, assign, complete, fail};
+use crate::dispatch::settle::settled;
 use crate::pg::{Error, Interval, Jsonb, Result, Rows, Span, export, prevent_if_read_only};
-use crate::store::{ObjectKind, Privilege, QueueLimit};
-use crate::work::{claims, tasks};
+use crate::store::{Failure, ObjectKind, Privilege, QueueLimit, TaskId};
+use crate::work::tasks::ends::{FailedAttempt, assign, complete, fail};
+use crate::work::tasks::{claims, leases};
 
 export!(writing:
     wf_claim_tasks,
@@ -42,14 +42,14 @@ fn wf_claim_tasks(
     })
 }
 
-fn wf_complete_task(task_id: i64, result: Option<Jsonb>, token: Option<String>) -> Result<Jsonb> {
-    let (result, task) = (json("result", result)?, tasks::find(task_id)?);
+fn wf_complete_task(task_id: TaskId, result: Option<Jsonb>, token: Option<String>) -> Result<Jsonb> {
+    let (result, task) = (json("result", result)?, leases::find(task_id)?);
     let address = Address::of(task.workflow_id, task.scope_id, &task.key)?;
-    address.change(Some(task.instance_id), || complete(&task, result, token.as_deref()).map(Some))
+    address.change(Some(task.instance_id), |cx| complete(cx, &task, result, token.as_deref()).map(Some))
 }
 
 fn wf_fail_task(
-    task_id: i64,
+    task_id: TaskId,
     message: String,
     token: Option<String>,
     kind: Option<String>,
@@ -61,22 +61,23 @@ fn wf_fail_task(
     }
     let failure = Failure::new(word_or("kind", kind, FailureKind::ActionFailed)?, message);
     let attempt = FailedAttempt { failure, is_retryable: retryable != Some(false), retry_after };
-    let task = tasks::find(task_id)?;
+    let task = leases::find(task_id)?;
     let address = Address::of(task.workflow_id, task.scope_id, &task.key)?;
-    address.change(Some(task.instance_id), || fail(&task, &attempt, token.as_deref()))
+    address.change(Some(task.instance_id), |cx| fail(cx, &task, &attempt, token.as_deref()))
 }
 
-fn wf_release_task(task_id: i64, token: String) -> Result<()> {
-    tasks::release(task_id, &token)
+fn wf_release_task(task_id: TaskId, token: String) -> Result<()> {
+    leases::release(task_id, &token)
 }
 
-fn wf_heartbeat_task(task_id: i64, token: String, lease: Option<Interval>) -> Result<bool> {
-    tasks::heartbeat(task_id, &token, lease_or_default(lease)?)
+fn wf_heartbeat_task(task_id: TaskId, token: String, lease: Option<Interval>) -> Result<bool> {
+    leases::heartbeat(task_id, &token, lease_or_default(lease)?)
 }
 
-fn wf_assign_task(task_id: i64, assignee: Option<String>) -> Result<()> {
+fn wf_assign_task(task_id: TaskId, assignee: Option<String>) -> Result<()> {
     assignee.iter().try_for_each(|name| check_name("assignee", name))?;
-    assign(&*tasks::find_with_any(task_id, &[Privilege::Work, Privilege::Operate])?, assignee)
+    let task = leases::find_with_any(task_id, &[Privilege::Work, Privilege::Operate])?;
+    settled(&*Object::by_id(task.scope_id)?, |cx| assign(cx, &task, assignee)).map(drop)
 }
 
 fn wf_limit_queue(

@@ -5,7 +5,7 @@ use crate::catalog::{self, Object, SuspensionPlan, Workflow};
 use crate::clock::{clock, now};
 use crate::pg::{Environment, Jsonb, Result, Role, Timestamp, export};
 use crate::pool::announce_installation;
-use crate::store::{Privilege, anchor_of};
+use crate::store::{ObjectId, Privilege, anchor_of};
 
 export!(writing: wf_install);
 export!(reading: wf_now, wf_may_read, wf_is_owner, wf_owner, wf_active_states);
@@ -25,7 +25,7 @@ fn wf_install() -> Result<()> {
 }
 
 /// During a restore the object's row may be yet to come, but its anchor is there.
-fn wf_configured_settings(object_id: i32) -> Result<Option<Jsonb>> {
+fn wf_configured_settings(object_id: ObjectId) -> Result<Option<Jsonb>> {
     anchor_of(object_id)
         .map(|anchor| Ok(Environment::configured_for(anchor.owner, None)?.to_json()))
         .transpose()
@@ -43,19 +43,19 @@ fn wf_now() -> Result<Timestamp> {
     Ok(clock())
 }
 
-fn wf_may_read(object_id: i32) -> Result<bool> {
+fn wf_may_read(object_id: ObjectId) -> Result<bool> {
     Ok(Object::peek(object_id).is_some_and(|object| object.allows(Role::current(), Privilege::Read)))
 }
 
-fn wf_is_owner(object_id: i32) -> Result<bool> {
+fn wf_is_owner(object_id: ObjectId) -> Result<bool> {
     Ok(Object::peek(object_id).is_some_and(|object| object.is_owned_by(Role::current())))
 }
 
-fn wf_owner(object_id: i32) -> Result<Option<String>> {
+fn wf_owner(object_id: ObjectId) -> Result<Option<String>> {
     Ok(Object::peek(object_id).and_then(|object| object.owner()).map(Role::name))
 }
 
-fn wf_active_states(workflow_id: i32, version: i32, leaves: Vec<String>) -> Result<Option<Vec<String>>> {
+fn wf_active_states(workflow_id: ObjectId, version: i32, leaves: Vec<String>) -> Result<Option<Vec<String>>> {
     let Some(object) = Object::peek(workflow_id) else { return Ok(None) };
     let workflow = Workflow::new(&object, &object, version)?;
     let chart = &workflow.chart;
@@ -64,23 +64,23 @@ fn wf_active_states(workflow_id: i32, version: i32, leaves: Vec<String>) -> Resu
     Ok(Some(active.into_iter().skip(1).map(|id| chart[id].name.to_string()).collect()))
 }
 
-fn wf_is_suspended(object_id: i32) -> Result<bool> {
+fn wf_is_suspended(object_id: ObjectId) -> Result<bool> {
     let until = Object::peek(object_id).map(|object| object.suspended_until(None, now())).transpose()?;
     Ok(until.flatten().is_some())
 }
 
 fn of_suspension(
-    id: i32,
+    id: ObjectId,
     ask: fn(&SuspensionPlan, Timestamp) -> Option<Timestamp>,
 ) -> Result<Option<Timestamp>> {
     let plan = Object::peek(id).map(|object| SuspensionPlan::of(&object)).transpose()?;
     Ok(plan.and_then(|plan| ask(&plan, now())))
 }
 
-fn wf_window_end(suspension_id: i32) -> Result<Option<Timestamp>> {
+fn wf_window_end(suspension_id: ObjectId) -> Result<Option<Timestamp>> {
     of_suspension(suspension_id, SuspensionPlan::until)
 }
 
-fn wf_next_window(suspension_id: i32) -> Result<Option<Timestamp>> {
+fn wf_next_window(suspension_id: ObjectId) -> Result<Option<Timestamp>> {
     of_suspension(suspension_id, SuspensionPlan::next_from)
 }

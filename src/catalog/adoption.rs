@@ -9,11 +9,11 @@ use super::installation::refuse_on_subscriber;
 use super::{Object, is_subscriber};
 use crate::clock::now;
 use crate::pg::{
-    AdvisoryLock, Code, Database, Error, Result, Role, Wait, Word, execute, execute_text, is_read_only, log,
-    prevent_if_read_only, quote_identifier, rows,
+    AdvisoryLock, Code, Database, Error, Result, Role, execute, execute_text, prevent_if_read_only,
+    quote_identifier, rows,
 };
 use crate::pool::{Due, wake_workers};
-use crate::store::{NAME_LOCKS, ObjectKind, ObjectRow, Residence, anchor_name};
+use crate::store::{NAME_LOCKS, ObjectId, ObjectKind, ObjectRow, Residence, anchor_name};
 
 /// Why an object's background work waits.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -38,12 +38,6 @@ impl Restraint {
     }
 }
 
-/// For the rows of an object whose anchor is missing.
-pub(super) fn ownerless(row: &ObjectRow) -> Error {
-    let message = format!("{} \"{}\" has been restored without its owner", row.kind.word(), row.name);
-    Error::new(Code::NOT_READY, message).with_hint("A superuser can mend that with wf_adopt.".to_owned())
-}
-
 impl Object {
     pub fn restraint(&self) -> Result<Option<Restraint>> {
         let is_copy = || self.residence().map_or_else(|| Residence::judge(self.id), Ok);
@@ -57,10 +51,6 @@ impl Object {
 
     fn is_held(&self) -> bool {
         self.was_passed_to_superuser && self.owner().is_some_and(Role::is_superuser)
-    }
-
-    fn residence(&self) -> Option<bool> {
-        self.is_copy.get().or_else(|| Residence::verdict(self.id).inspect(|&it| self.is_copy.set(Some(it))))
     }
 
     /// Whether a client may run its agenda and claim its tasks.
@@ -83,23 +73,6 @@ impl Object {
         }
         Ok(())
     }
-
-    /// Settles whether it is a copy, before any work is added to it here.
-    pub(super) fn note_sight(&self) -> Result<()> {
-        if self.anchor.is_some_and(|anchor| anchor.is_populated)
-            && self.residence().is_none()
-            && !is_read_only()
-        {
-            let is_copy = Residence::judge(self.id)?;
-            Residence::add(self.id, is_copy);
-            // A rollback must end what this connection has cached, too.
-            self.announce_change();
-            if is_copy {
-                log(format!("{self} is a copy beside its original, and gets no workers until wf_adopt"));
-            }
-        }
-        Ok(())
-    }
 }
 
 /// For the scout: notes the objects that are new here, and the owners that have changed.
@@ -108,7 +81,7 @@ pub fn survey_objects() -> Result<()> {
                    where id > 0 and not exists (select from workflow_engine.residence
                                                  where (object_id, system_id, database_id) = (o.id, $1, $2))";
     let (system_id, database_id) = Database::current().address();
-    let ids: Vec<i32> = rows(unseen, &[&system_id, &database_id], |row| row.next())?;
+    let ids: Vec<ObjectId> = rows(unseen, &[&system_id, &database_id], |row| row.next())?;
     ids.into_iter().filter_map(Object::peek).try_for_each(|object| object.note_sight())?;
     let renamed = "
         with changed as (
@@ -125,11 +98,7 @@ pub fn survey_objects() -> Result<()> {
 }
 
 fn record_owner(object: &Object, owner: Role) {
-    let row = ObjectRow::by_id(object.id).and_then(|row| row.lock(Wait::Yes));
-    let mut row = row.expect("an object that is in use is not dropped");
-    (row.owner_name, row.was_passed_to_superuser) = (Some(owner.name()), false);
-    row.save();
-    object.announce_change();
+    object.update(|row| (row.owner_name, row.was_passed_to_superuser) = (Some(owner.name()), false));
     wake_workers(owner, Due { steps: now(), jobs: now() });
 }
 

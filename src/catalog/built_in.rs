@@ -6,8 +6,8 @@ use workflow_core::definition::FailureKind;
 
 use super::Object;
 use super::define::Source;
-use crate::pg::{Result, Table, rows};
-use crate::store::{ObjectKind, ObjectRow};
+use crate::pg::{Result, Table};
+use crate::store::{ObjectId, ObjectKind, ObjectRow};
 
 /// Their ids are -1, -2 and -3 in every database, so that a dump can leave them out.
 const FLOWS: [(&str, &str); 3] = [
@@ -17,8 +17,8 @@ const FLOWS: [(&str, &str); 3] = [
 ];
 
 pub fn install_built_in_flows() {
-    for ((name, source), place) in FLOWS.into_iter().zip(1..) {
-        let id: i32 = -place;
+    for ((name, source), number) in FLOWS.into_iter().zip(1..) {
+        let id = ObjectId(-number);
         ObjectRow {
             id,
             kind: ObjectKind::Workflow,
@@ -40,11 +40,5 @@ pub fn built_in_flow(kind: FailureKind) -> Result<(Rc<Object>, &'static str)> {
         FailureKind::StateMissing => (-3, "flow_problems"),
         _ => (-1, "flow_problems"),
     };
-    Ok((Object::by_id(id)?, queue))
-}
-
-pub(super) fn search_path() -> Result<String> {
-    let query = "select 'pg_catalog, ' || extnamespace::regnamespace::text || ', pg_temp'
-                   from pg_extension where extname = 'workflow_engine'";
-    Ok(rows(query, &[], |row| row.next())?.pop().unwrap_or_default())
+    Ok((Object::by_id(ObjectId(id))?, queue))
 }

@@ -1,30 +1,59 @@
-//! The checks of a definition that only the server can make, and the errors that they lead to.
+//! Defining a workflow, with the checks that only the server can make.
 
 use std::collections::HashMap;
 use std::rc::Rc;
 
-use workflow_core::definition::fleet::Outcome;
 use workflow_core::definition::{
-    self, Definition, Diagnostic, Place, Reading, Severity, SqlFragment, SqlRole, text_hint,
+    self, Definition, Diagnostic, Reading, Severity, SqlFragment, SqlRole, mask_secrets, text_hint,
 };
 
-use super::fleet::zone_fault;
+use super::define::{Source, define_object, require_create, reserve};
+use super::findings::{attempt, warn_of};
 use super::program::{Program, shape_of};
-use super::{Object, VARIABLES, params};
+use super::zones::zone_fault;
+use super::{Object, VARIABLES, params, refusal};
 use crate::pg::{
-    Code, Environment, Error, Identity, Interval, Jsonb, OwnerSql, Result, Role, Span, rows, subtransaction,
-    temporary_relations, warn,
+    Code, Environment, Error, Identity, Interval, Jsonb, OwnerSql, Result, Role, Span, rows,
+    temporary_relations,
 };
 use crate::store::{ObjectKind, ObjectRow, Privilege};
 
 const MOST_FINDINGS: usize = 1000;
-const MOST_LISTED: usize = 10;
 
 /// Every error and warning by line, and the program if there is no error. SQL compiles as `owner`.
 pub fn validate(source: &str, owner: Role) -> Result<(Option<Program>, Vec<Diagnostic>)> {
     examine(source, |zone| {
         Ok(Identity::new(owner, &Identity::current_search_path(), Environment::configured_for(owner, zone)?))
     })
+}
+
+pub fn define_workflow(text: &str) -> Result<i32> {
+    require_create()?;
+    let owner = match definition::read(text) {
+        Reading::Valid { definition, .. } => reserve(ObjectKind::Workflow, &definition.name)?,
+        Reading::Invalid { .. } => Role::current(),
+    };
+    let (program, findings) = validate(text, owner)?;
+    let program = program.ok_or_else(|| refusal(&findings))?;
+    warn_of(&findings);
+    let environment = Environment::configured_for(owner, program.time_zone.as_ref().map(|it| &*it.name))?;
+    let source = Source {
+        text,
+        priority: program.priority,
+        masked: mask_secrets(text, &program, |_| false),
+        param_defaults: environment.around(|| params::shown_defaults(&program))?,
+        secret_params: program.params.iter().filter(|it| it.secret).map(|it| it.name.clone()).collect(),
+        environment: Some(environment),
+    };
+    let earlier = Object::find(ObjectKind::Workflow, &program.name);
+    let has_new_secret =
+        earlier.is_some_and(|it| source.secret_params.iter().any(|name| !it.is_secret(name)));
+    let object = define_object(ObjectKind::Workflow, &program.name, source)?;
+    if has_new_secret {
+        params::mask_earlier_versions(&object);
+    }
+    params::warn_of_unfit_rows(&object, &program)?;
+    Ok(object.version)
 }
 
 /// Reports on the newest version and each that has unfinished instances, of all that the caller may read.
@@ -90,24 +119,6 @@ fn missing_workflows(definition: &Definition) -> impl Iterator<Item = Diagnostic
         Diagnostic::new(Severity::Warning, place, format!("workflow \"{name}\" does not exist"))
             .hint("Define it before an instance gets here.")
     })
-}
-
-/// For a new group or suspension.
-pub(super) fn without_mistakes<T>(outcome: Outcome<T>) -> Result<(T, Vec<Diagnostic>)> {
-    match outcome {
-        Ok((value, findings)) if !findings.iter().any(Diagnostic::is_error) => Ok((value, findings)),
-        Ok((_, findings)) | Err(findings) => Err(refusal(&findings)),
-    }
-}
-
-/// An error that the text caused is returned as a value. A cancel, say, is not the text's fault.
-pub(super) fn attempt<T>(body: impl FnOnce() -> Result<T>) -> Result<Result<T>> {
-    match subtransaction(body) {
-        Err(error) if ["57", "40", "53", "55P03"].iter().any(|it| error.code().as_str().starts_with(it)) => {
-            Err(error)
-        }
-        outcome => Ok(outcome),
-    }
 }
 
 fn check_code(code: &definition::Code, owner: &Identity, findings: &mut Vec<Diagnostic>) -> Result<()> {
@@ -194,35 +205,4 @@ fn sql_fault(fragment: &SqlFragment, error: &Error) -> Diagnostic {
         && !fragment.text.contains("wf.");
     let hint = if reads_as_prose { Some(text_hint(&fragment.text)) } else { error.hint() };
     Diagnostic { hint, ..Diagnostic::error(&place, error.message()) }
-}
-
-fn located(place: &Place, message: &str) -> String {
-    format!("line {}: {message}", place.line)
-}
-
-/// The first error, with the next few as its detail.
-pub fn refusal(findings: &[Diagnostic]) -> Error {
-    let mut errors: Vec<_> = findings.iter().filter(|it| it.is_error()).collect();
-    errors.sort_by_key(|it| it.severity);
-    let first = errors[0];
-    let code = if first.severity == Severity::Limit { Code::LIMIT } else { Code::INVALID_DEFINITION };
-    let path =
-        Some(first.place.to_string()).filter(|path| !path.is_empty()).map(|path| format!("At {path}."));
-    let others =
-        errors[1..].iter().take(MOST_LISTED).map(|it| format!("Also {}", located(&it.place, &it.message)));
-    let unlisted = errors.len().checked_sub(MOST_LISTED + 2).map(|more| format!("And {} more.", more + 1));
-    let detail: Vec<_> = path.into_iter().chain(others).chain(unlisted).collect();
-    let error = Error::new(code, format!("invalid definition at {}", located(&first.place, &first.message)))
-        .with_hint(first.hint.clone());
-    if detail.is_empty() { error } else { error.with_detail(detail.join("\n")) }
-}
-
-pub(super) fn warn_of(warnings: &[Diagnostic]) {
-    for warning in warnings.iter().take(MOST_LISTED) {
-        warn(located(&warning.place, &warning.message), None, warning.hint.clone());
-    }
-    if warnings.len() > MOST_LISTED {
-        let message = format!("the definition has {} more warnings", warnings.len() - MOST_LISTED);
-        warn(message, None, Some("wf_validate lists them all.".to_owned()));
-    }
 }

@@ -3,19 +3,17 @@
 use std::iter::repeat_with;
 use std::rc::Rc;
 
-use workflow_core::definition::{self, Reading, mask_secrets, same_text};
+use workflow_core::definition::same_text;
 
-use super::check::warn_of;
+use super::Object;
 use super::installation::refuse_on_subscriber;
-use super::{Object, adoption, grants, params, refusal, validate};
+use super::object::ownerless;
 use crate::clock::now;
 use crate::pg::{
-    AdvisoryLock, Code, Environment, Error, Identity, Jsonb, Result, Role, Sight, Table, Uuid, Wait,
-    execute_text, prevent_if_read_only, quote_identifier, seeing,
+    AdvisoryLock, Code, Environment, Error, Identity, Jsonb, Result, Role, Table, Uuid, execute,
+    execute_text, prevent_if_read_only, quote_identifier, rows,
 };
-use crate::store::{
-    NAME_LOCKS, ObjectKind, ObjectRow, Residence, Version, anchor_name, anchor_of, purge_object,
-};
+use crate::store::{NAME_LOCKS, ObjectId, ObjectKind, ObjectRow, Residence, Version, anchor_name, anchor_of};
 
 /// What a version is made from.
 pub struct Source<'a> {
@@ -40,7 +38,7 @@ impl<'a> Source<'a> {
         }
     }
 
-    pub(super) fn store(self, object_id: i32, number: i32, search_path: Option<String>) {
+    pub(super) fn store(self, object_id: ObjectId, number: i32, search_path: Option<String>) {
         let version = Version {
             uuid: Uuid::random(),
             object_id,
@@ -83,45 +81,16 @@ pub fn define_lookup(name: &str, query: &str) -> Result<Rc<Object>> {
     define_object(ObjectKind::Lookup, name, Source { environment: Some(environment), ..Source::plain(query) })
 }
 
-pub fn define_workflow(text: &str) -> Result<i32> {
-    require_create()?;
-    let owner = match definition::read(text) {
-        Reading::Valid { definition, .. } => reserve(ObjectKind::Workflow, &definition.name)?,
-        Reading::Invalid { .. } => Role::current(),
-    };
-    let (program, findings) = validate(text, owner)?;
-    let program = program.ok_or_else(|| refusal(&findings))?;
-    warn_of(&findings);
-    let environment = Environment::configured_for(owner, program.time_zone.as_ref().map(|it| &*it.name))?;
-    let source = Source {
-        text,
-        priority: program.priority,
-        masked: mask_secrets(text, &program, |_| false),
-        param_defaults: environment.around(|| params::shown_defaults(&program))?,
-        secret_params: program.params.iter().filter(|it| it.secret).map(|it| it.name.clone()).collect(),
-        environment: Some(environment),
-    };
-    let earlier = Object::find(ObjectKind::Workflow, &program.name);
-    let has_new_secret =
-        earlier.is_some_and(|it| source.secret_params.iter().any(|name| !it.is_secret(name)));
-    let object = define_object(ObjectKind::Workflow, &program.name, source)?;
-    if has_new_secret {
-        params::mask_earlier_versions(&object);
-    }
-    params::warn_of_unfit_rows(&object, &program)?;
-    Ok(object.version)
-}
-
 /// Adds a version, unless the newest has the same text, search path and settings.
 pub fn define_object(kind: ObjectKind, name: &str, source: Source) -> Result<Rc<Object>> {
     reserve(kind, name)?;
     let search_path = Identity::current_search_path();
     let Some(object) = Object::find(kind, name) else {
         if let Some(row) = ObjectRow::named(kind, name) {
-            return Err(adoption::ownerless(&row));
+            return Err(ownerless(&row));
         }
         // A dump of the schema alone brings anchors without their rows.
-        let id = repeat_with(ObjectRow::next_id).find(|&id| anchor_of(id).is_none()).expect("it has no end");
+        let id = repeat_with(ObjectId::next).find(|&id| anchor_of(id).is_none()).expect("it has no end");
         ObjectRow {
             id,
             kind,
@@ -144,43 +113,51 @@ pub fn define_object(kind: ObjectKind, name: &str, source: Source) -> Result<Rc<
     {
         return Ok(object);
     }
-    let row = ObjectRow::by_id(object.id).and_then(|row| row.lock(Wait::Yes));
-    let mut row = row.expect("an object that is in use is not dropped");
-    (row.version, row.priority) = (row.version + 1, source.priority);
-    row.save();
-    source.store(object.id, row.version, Some(search_path));
-    object.announce_change();
+    let version =
+        object.update(|row| (row.version, row.priority) = (row.version + 1, source.priority)).version;
+    source.store(object.id, version, Some(search_path));
     Object::by_id(object.id)
 }
 
-pub(super) fn create_anchor(id: i32, owner: Role, is_restored: bool) -> Result<()> {
+pub(super) fn create_anchor(id: ObjectId, owner: Role, is_restored: bool) -> Result<()> {
     let (name, owner) = (anchor_name(id), quote_identifier(&owner.name()));
     let data = if is_restored { "data" } else { "no data" };
     execute_text(&format!(
         "create materialized view workflow_engine.{name} as select where false with {data}"
     ))?;
-    grants::revoke_defaults(&name)?;
+    revoke_defaults(&name)?;
     execute_text(&format!(
         "alter materialized view workflow_engine.{name} depends on extension workflow_engine;
          alter materialized view workflow_engine.{name} owner to {owner}"
     ))
 }
 
-/// Waits for all who are using the object. Then `check` may still refuse.
-pub fn drop_object(kind: ObjectKind, name: &str, check: impl FnOnce(&Object) -> Result<()>) -> Result<()> {
+/// Waits for all who are using the object.
+pub fn lock_for_drop(kind: ObjectKind, name: &str) -> Result<Rc<Object>> {
     prevent_if_read_only();
     refuse_on_subscriber()?;
     AdvisoryLock::for_transaction(NAME_LOCKS, (kind, name));
     let object = Object::named(kind, name)?;
     object.require_ownership()?;
     object.anchor.inspect(|anchor| anchor.lock_out_everyone());
-    seeing(Sight::Latest, || check(&object))?;
-    purge_object(object.id)?;
+    Ok(object)
+}
+
+pub fn delete_object(object: &Object) -> Result<()> {
+    execute(include_str!("delete_object.sql"), &[&object.id])?;
     execute_text(&format!("drop materialized view workflow_engine.{}", anchor_name(object.id)))
 }
 
-impl Object {
-    pub(super) fn announce_change(&self) {
-        self.anchor.inspect(|anchor| anchor.announce_change());
-    }
+/// Takes back what ALTER DEFAULT PRIVILEGES has given on a new anchor.
+fn revoke_defaults(anchor: &str) -> Result<()> {
+    let grantees: Vec<String> = rows(
+        "select distinct case grantee when 0 then 'public' else grantee::regrole::text end
+           from pg_class, aclexplode(relacl)
+          where oid = ('workflow_engine.' || $1)::regclass and grantee <> relowner",
+        &[&anchor],
+        |row| row.next(),
+    )?;
+    grantees.iter().try_for_each(|grantee| {
+        execute_text(&format!("revoke all on workflow_engine.{anchor} from {grantee}"))
+    })
 }

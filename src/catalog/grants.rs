@@ -2,7 +2,7 @@
 
 use super::Object;
 use super::suspension::wake_suspended;
-use crate::pg::{Code, Error, Result, Role, execute_text, quote_identifier, rows};
+use crate::pg::{Code, Error, Result, Role, execute_text, quote_identifier};
 use crate::store::{Privilege, anchor_name};
 
 pub fn grant(object: &Object, role: &str, privileges: &[Privilege]) -> Result<()> {
@@ -40,18 +40,4 @@ fn change(
     let keywords: Vec<&str> = privileges.iter().map(|privilege| privilege.on_anchor().into()).collect();
     let (keywords, anchor) = (keywords.join(", "), anchor_name(object.id));
     execute_text(&format!("{verb} {keywords} on workflow_engine.{anchor} {preposition} {grantee}"))
-}
-
-/// Takes back what ALTER DEFAULT PRIVILEGES has given on a new anchor.
-pub(super) fn revoke_defaults(anchor: &str) -> Result<()> {
-    let grantees: Vec<String> = rows(
-        "select distinct case grantee when 0 then 'public' else grantee::regrole::text end
-           from pg_class, aclexplode(relacl)
-          where oid = ('workflow_engine.' || $1)::regclass and grantee <> relowner",
-        &[&anchor],
-        |row| row.next(),
-    )?;
-    grantees.iter().try_for_each(|grantee| {
-        execute_text(&format!("revoke all on workflow_engine.{anchor} from {grantee}"))
-    })
 }

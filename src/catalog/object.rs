@@ -5,19 +5,19 @@ use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::rc::Rc;
 
-use strum::VariantNames;
+use strum::VariantArray;
 use workflow_core::definition::{did_you_mean, excerpt};
 
 use super::installation::refuse_on_subscriber;
-use super::{SuspensionPlan, adoption};
 use crate::pg::{
     Code, Environment, EpochCache, Error, Identity, Relation, Result, Role, Uuid, Word, catalog_epoch,
+    is_read_only, log, rows,
 };
-use crate::store::{ObjectKind, ObjectRow, Privilege, Version, anchor_of};
+use crate::store::{ObjectId, ObjectKind, ObjectRow, Privilege, Residence, Version, anchor_of};
 
 /// Right for one catalog epoch. Every change to an object ends the epoch.
 pub struct Object {
-    pub id: i32,
+    pub id: ObjectId,
     pub kind: ObjectKind,
     pub name: String,
     /// The newest.
@@ -26,15 +26,11 @@ pub struct Object {
     /// None for a built-in flow.
     pub(super) anchor: Option<Relation>,
     versions: RefCell<HashMap<i32, Rc<VersionHandle>>>,
-    pub(super) suspensions: OnceCell<Vec<Suspension>>,
     secret_params: OnceCell<BTreeSet<String>>,
     pub(super) was_passed_to_superuser: bool,
     /// Once it has been seen in this database.
-    pub(super) is_copy: Cell<Option<bool>>,
+    is_copy: Cell<Option<bool>>,
 }
-
-/// The one row that it suspends, if not all; its windows; and its owner.
-type Suspension = (Option<String>, Rc<SuspensionPlan>, Option<Role>);
 
 pub(super) struct VersionHandle {
     pub uuid: Uuid,
@@ -46,7 +42,7 @@ pub(super) struct VersionHandle {
 
 #[derive(Default)]
 struct Cache {
-    by_id: HashMap<i32, Rc<Object>>,
+    by_id: HashMap<ObjectId, Rc<Object>>,
     by_name: [HashMap<String, Rc<Object>>; ObjectKind::VARIANTS.len()],
 }
 
@@ -67,7 +63,7 @@ impl Object {
     pub fn named(kind: ObjectKind, name: &str) -> Result<Rc<Self>> {
         Self::find(kind, name).ok_or_else(|| {
             if let Some(row) = ObjectRow::named(kind, name) {
-                return adoption::ownerless(&row);
+                return ownerless(&row);
             }
             let others: Vec<_> = ObjectRow::all(kind).iter().filter_map(|row| Self::peek(row.id)).collect();
             let visible = others.iter().filter(|it| it.allows(Role::current(), Privilege::Read));
@@ -78,9 +74,10 @@ impl Object {
 
     /// Of every kind. It takes no lock.
     pub fn all() -> impl Iterator<Item = Rc<Self>> {
-        use ObjectKind::{Group, Lookup, Suspension, Workflow};
-        [Suspension, Group, Workflow, Lookup]
-            .into_iter()
+        ObjectKind::VARIANTS
+            .iter()
+            .rev()
+            .copied()
             .flat_map(ObjectRow::all)
             .filter_map(|row| Self::peek(row.id))
     }
@@ -92,13 +89,13 @@ impl Object {
         Ok(object)
     }
 
-    pub fn by_id(id: i32) -> Result<Rc<Self>> {
+    pub fn by_id(id: ObjectId) -> Result<Rc<Self>> {
         Self::shared(|| Self::peek(id))
             .ok_or_else(|| Error::new(Code::NOT_FOUND, "the workflow has been dropped"))
     }
 
     /// Takes no lock.
-    pub fn peek(id: i32) -> Option<Rc<Self>> {
+    pub fn peek(id: ObjectId) -> Option<Rc<Self>> {
         let cached = with_cache(|cache| cache.by_id.get(&id).cloned());
         cached.or_else(|| Self::load(|| ObjectRow::by_id(id).map(|row| row.into_row())))
     }
@@ -118,8 +115,8 @@ impl Object {
     fn load(read: impl Fn() -> Option<ObjectRow>) -> Option<Rc<Self>> {
         let epoch = catalog_epoch();
         let ObjectRow { id, kind, name, version, priority, was_passed_to_superuser, .. } = read()?;
-        let anchor = if id < 0 { None } else { Some(anchor_of(id)?) };
-        let (versions, suspensions, secret_params, is_copy) = Default::default();
+        let anchor = if id.is_built_in() { None } else { Some(anchor_of(id)?) };
+        let (versions, secret_params, is_copy) = Default::default();
         let object = Rc::new(Self {
             id,
             kind,
@@ -128,7 +125,6 @@ impl Object {
             priority,
             anchor,
             versions,
-            suspensions,
             secret_params,
             was_passed_to_superuser,
             is_copy,
@@ -148,7 +144,7 @@ impl Object {
         }
         let missing = || Error::new(Code::NOT_FOUND, format!("{self} has no version {number}"));
         let head = Version::head(self.id, number).ok_or_else(missing)?.into_row();
-        let search_path = head.search_path.map_or_else(super::built_in::search_path, Ok)?;
+        let search_path = head.search_path.map_or_else(built_in_search_path, Ok)?;
         let environment = match (&head.settings, self.owner()) {
             (Some(settings), _) => Environment::from_json(settings),
             // A dump of 0.1 has been restored with triggers disabled.
@@ -196,6 +192,38 @@ impl Object {
         self.anchor.map_or(privilege == Privilege::Read, |anchor| anchor.allows(role, privilege.on_anchor()))
     }
 
+    /// Ends the epoch here at once, and in other connections at commit.
+    pub(super) fn announce_change(&self) {
+        self.anchor.inspect(|anchor| anchor.announce_change());
+    }
+
+    pub(super) fn update(&self, change: impl FnOnce(&mut ObjectRow)) -> ObjectRow {
+        let row = ObjectRow::by_id(self.id).and_then(|row| row.update(change));
+        self.announce_change();
+        row.expect("an object that is in use is not dropped").into_row()
+    }
+
+    pub(super) fn residence(&self) -> Option<bool> {
+        self.is_copy.get().or_else(|| Residence::verdict(self.id).inspect(|&it| self.is_copy.set(Some(it))))
+    }
+
+    /// Settles whether it is a copy, before any work is added to it here.
+    pub(super) fn note_sight(&self) -> Result<()> {
+        if self.anchor.is_some_and(|anchor| anchor.is_populated)
+            && self.residence().is_none()
+            && !is_read_only()
+        {
+            let is_copy = Residence::judge(self.id)?;
+            Residence::add(self.id, is_copy);
+            // A rollback must end what this connection has cached, too.
+            self.announce_change();
+            if is_copy {
+                log(format!("{self} is a copy beside its original, and gets no workers until wf_adopt"));
+            }
+        }
+        Ok(())
+    }
+
     pub fn require(&self, role: Role, privilege: Privilege) -> Result<()> {
         match self.allows(role, privilege) {
             true if privilege == Privilege::Read => return Ok(()),
@@ -228,6 +256,18 @@ impl Object {
         }
         Ok(())
     }
+}
+
+/// For the rows of an object whose anchor is missing.
+pub(super) fn ownerless(row: &ObjectRow) -> Error {
+    let message = format!("{} \"{}\" has been restored without its owner", row.kind.word(), row.name);
+    Error::new(Code::NOT_READY, message).with_hint("A superuser can mend that with wf_adopt.".to_owned())
+}
+
+fn built_in_search_path() -> Result<String> {
+    let query = "select 'pg_catalog, ' || extnamespace::regnamespace::text || ', pg_temp'
+                   from pg_extension where extname = 'workflow_engine'";
+    Ok(rows(query, &[], |row| row.next())?.pop().unwrap_or_default())
 }
 
 impl fmt::Display for Object {

@@ -4,13 +4,13 @@ use workflow_core::definition::{
     Diagnostic, MASK, Mode, Param, ParamType, did_you_mean, excerpt, mask_secrets, misreading,
 };
 
-use super::check::attempt;
+use super::findings::attempt;
 use super::program::Program;
 use super::{Object, Workflow, check_key, check_object};
 use crate::pg::{
     Code, Environment, Error, Json, Jsonb, Result, Span, Stored, check_input, iso_date, iso_timestamp, warn,
 };
-use crate::store::{Instance, Version, WorkflowRow};
+use crate::store::{Failure, Instance, Version, WorkflowRow};
 
 /// Null fits every type. CSV has only text, so text that spells a number or a boolean becomes one.
 fn fitted(param: &Param, value: &Jsonb) -> Result<Option<Jsonb>> {
@@ -145,9 +145,8 @@ pub fn masked_source_of(source: &str, secrets: &[String]) -> Option<String> {
 
 pub(super) fn mask_earlier_versions(object: &Object) {
     let secrets: Vec<_> = Version::secret_params(object.id).into_iter().collect();
-    Version::BY_NUMBER.find(&[&object.id]).up_to(&(object.version - 1)).for_each(|mut version| {
-        version.masked_source = masked_source_of(&version.source, &secrets);
-        version.save();
+    Version::BY_NUMBER.find(&[&object.id]).up_to(&(object.version - 1)).for_each(|version| {
+        version.update(|it| it.masked_source = masked_source_of(&it.source, &secrets));
     });
 }
 
@@ -284,6 +283,18 @@ impl Workflow {
         }
         let row = self.row_values(instance.row_name.as_deref())?;
         Ok(row.map(|row| instance.params.iter().fold(row, |row, own| row.merged(own))))
+    }
+
+    /// Fit to be stored.
+    pub fn masked(&self, failure: &Failure, row: Option<&Jsonb>) -> Result<Failure> {
+        // An error may quote a whole value.
+        const MOST_BYTES: usize = 10_000;
+        let secrets = self.secrets(row)?;
+        Ok(failure.reworded(&|text| {
+            let mut text = secrets.mask(text);
+            text.truncate(text.floor_char_boundary(MOST_BYTES));
+            text
+        }))
     }
 
     pub fn secrets(&self, row: Option<&Jsonb>) -> Result<Secrets> {

@@ -1,18 +1,20 @@
 //! Suspensions, and whether one holds for a workflow or a group.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use workflow_core::calendar::{Window, next_suspension, suspended_until};
-use workflow_core::definition::fleet::read_suspension;
+use workflow_core::definition::scheduling::read_suspension;
 
-use super::check::{warn_of, without_mistakes};
 use super::define::{Source, define_object, require_create, reserve};
-use super::fleet::{PlanCache, cached, check_zone, plan_cache, stored_zone};
-use super::{Object, drop_object, params, refusal};
+use super::findings::{warn_of, without_mistakes};
+use super::plans::{PlanCache, cached, plan_cache};
+use super::zones::{check_zone, stored_zone};
+use super::{Object, params, refusal};
 use crate::clock::now;
-use crate::pg::{Code, Error, Result, Table, TimeZone, Timestamp, execute};
+use crate::pg::{Code, EpochCache, Error, Result, Role, Table, TimeZone, Timestamp, catalog_epoch, execute};
 use crate::pool::{Due, wake_workers};
-use crate::store::{Lane, ObjectKind, Privilege, Slot, SuspensionTarget, anchor_of};
+use crate::store::{EntryOutline, Lane, ObjectId, ObjectKind, Privilege, SuspensionTarget, anchor_of};
 
 pub struct SuspensionPlan {
     name: String,
@@ -42,33 +44,40 @@ impl SuspensionPlan {
     }
 }
 
+/// Each with the one row that it suspends, if not all, and with its owner.
+type Suspensions = Rc<[(Option<String>, Rc<SuspensionPlan>, Option<Role>)]>;
+
 impl Object {
     /// The end of the window that holds at `time`. Another may have begun by then.
     pub fn suspended_until(&self, row_name: Option<&str>, time: Timestamp) -> Result<Option<Timestamp>> {
         Ok(self.suspension(row_name, time)?.map(|(until, _)| until))
     }
 
-    fn suspension(&self, row_name: Option<&str>, time: Timestamp) -> Result<Option<(Timestamp, &str)>> {
-        if self.suspensions.get().is_none() {
-            let mut plans = Vec::new();
-            for target in SuspensionTarget::on(self.id) {
-                if let Some(suspension) = Self::peek(target.suspension_id) {
-                    plans.push((
-                        target.into_row().row_name,
-                        SuspensionPlan::of(&suspension)?,
-                        suspension.owner(),
-                    ));
-                }
-            }
-            self.suspensions.get_or_init(|| plans);
-        }
-        let all = self.suspensions.get().into_iter().flatten();
+    fn suspension(&self, row_name: Option<&str>, time: Timestamp) -> Result<Option<(Timestamp, String)>> {
+        let all = self.suspensions()?;
         // A suspension holds only for as long as its owner may operate this.
-        let holding = all.filter(|(row, _, owner)| {
+        let holding = all.iter().filter(|(row, _, owner)| {
             (row.is_none() || row.as_deref() == row_name)
                 && owner.is_some_and(|owner| self.allows(owner, Privilege::Operate))
         });
-        Ok(holding.filter_map(|(_, plan, _)| Some((plan.until(time)?, plan.name.as_str()))).max())
+        Ok(holding.filter_map(|(_, plan, _)| Some((plan.until(time)?, plan.name.clone()))).max())
+    }
+
+    fn suspensions(&self) -> Result<Suspensions> {
+        thread_local!(static KNOWN: EpochCache<BTreeMap<ObjectId, Suspensions>> = EpochCache::default());
+        if let Some(all) = KNOWN.with(|known| known.with(|known| known.get(&self.id).cloned())) {
+            return Ok(all);
+        }
+        let (epoch, targets) = (catalog_epoch(), SuspensionTarget::on(self.id));
+        let named = targets
+            .iter()
+            .filter_map(|target| Some((target.row_name.clone(), Self::peek(target.suspension_id)?)));
+        let all: Suspensions =
+            named.map(|(row, it)| Ok((row, SuspensionPlan::of(&it)?, it.owner()))).collect::<Result<_>>()?;
+        if epoch == catalog_epoch() {
+            KNOWN.with(|known| known.with(|known| known.insert(self.id, all.clone())));
+        }
+        Ok(all)
     }
 
     pub fn refuse_if_suspended(&self, row_name: Option<&str>) -> Result<()> {
@@ -112,11 +121,7 @@ pub fn define_suspension(text: &str) -> Result<()> {
     Ok(())
 }
 
-pub fn drop_suspension(name: &str) -> Result<()> {
-    drop_object(ObjectKind::Suspension, name, release_targets)
-}
-
-fn release_targets(suspension: &Object) -> Result<()> {
+pub fn release_targets(suspension: &Object) -> Result<()> {
     for target in SuspensionTarget::of(suspension.id) {
         target.delete();
         wake_suspended(target.target_id)?;
@@ -125,11 +130,11 @@ fn release_targets(suspension: &Object) -> Result<()> {
 }
 
 /// What waits for the end of a window looks again now.
-pub(super) fn wake_suspended(object_id: i32) -> Result<()> {
+pub(super) fn wake_suspended(object_id: ObjectId) -> Result<()> {
     let bring_forward = "update workflow_engine.agenda set run_at = $2, due_at = $2
                           where scope_id = $1 and lane = 0 and kind = 'wake' and run_at > $2";
     execute(bring_forward, &[&object_id, &now()])?;
-    Slot::BY_TIME.queue(&[&object_id, &Lane::Request]).admit((now(), 0));
+    EntryOutline::BY_TIME.queue(&[&object_id, &Lane::Request]).admit((now(), 0));
     anchor_of(object_id).inspect(|anchor| wake_workers(anchor.owner, Due::of(now(), false)));
     Object::peek(object_id).inspect(|object| object.announce_change());
     Ok(())

@@ -5,45 +5,45 @@ use std::num::NonZeroUsize;
 use lru::LruCache;
 
 use crate::pg::{Index, Position, Stored, Timestamp};
-use crate::store::{Lane, Slot};
+use crate::store::{EntryOutline, Lane, ObjectId};
 
 const MOST_REMEMBERED: NonZeroUsize = NonZeroUsize::new(1000).expect("not zero");
 
 /// The last step that has run at each address, kept only where all run in one transaction. That cannot clear
 /// away the entries that it deletes, so each search would pass them all again. It also keeps its instances
 /// locked, so nobody else can put an entry back in front.
-pub struct Order(Option<LruCache<(i32, String), Position>>);
+pub struct Order(Option<LruCache<(ObjectId, String), Position>>);
 
 impl Order {
     pub fn new(is_one_transaction: bool) -> Self {
         Self(is_one_transaction.then(|| LruCache::new(MOST_REMEMBERED)))
     }
 
-    pub fn note_run(&mut self, slot: &Slot) {
-        if let Some(last_run) = self.0.as_mut().filter(|_| slot.lane == Lane::Step) {
-            last_run.put((slot.workflow_id, slot.key.clone()), (slot.run_at, slot.id));
+    pub fn note_run(&mut self, listed: &EntryOutline) {
+        if let Some(last_run) = self.0.as_mut().filter(|_| listed.lane == Lane::Step) {
+            last_run.put((listed.workflow_id, listed.key.clone()), listed.position());
         }
     }
 
-    /// None if the slot's entry has gone.
-    pub fn head_of(&self, slot: &Slot, time: Timestamp) -> Option<Stored<Slot>> {
-        const BY_KEY: Index<Slot> = Index::named(c"agenda_by_key");
-        let (workflow_id, key) = (&slot.workflow_id, &slot.key);
+    /// None if the listed entry has gone.
+    pub fn head_of(&self, listed: &EntryOutline, time: Timestamp) -> Option<Stored<EntryOutline>> {
+        const BY_KEY: Index<EntryOutline> = Index::named(c"agenda_by_key");
+        let (workflow_id, key) = (&listed.workflow_id, &listed.key);
         let first_in = |lane: Lane, time| BY_KEY.find(&[workflow_id, key, &lane]).up_to(&time).first();
-        let last_run = self.0.as_ref().and_then(|all| all.peek(&(slot.workflow_id, slot.key.clone())));
-        if let Some(&last) =
-            last_run.filter(|&&last| slot.lane == Lane::Step && last < (slot.run_at, slot.id))
-        {
+        let last_run = self.0.as_ref().and_then(|all| all.peek(&(listed.workflow_id, listed.key.clone())));
+        if let Some(&last) = last_run.filter(|&&last| listed.lane == Lane::Step && last < listed.position()) {
             return first_in(Lane::Request, time)
-                .or_else(|| BY_KEY.page(&[workflow_id, key, &Lane::Step], last, slot.run_at, 1).pop());
+                .or_else(|| BY_KEY.page(&[workflow_id, key, &Lane::Step], last, listed.run_at, 1).pop());
         }
-        match (BY_KEY.find(&[workflow_id, key]).up_to(&Lane::Step).first(), slot.lane) {
+        match (BY_KEY.find(&[workflow_id, key]).up_to(&Lane::Step).first(), listed.lane) {
             (Some(first), _) if first.lane == Lane::Request && first.run_at <= time => Some(first),
-            (_, Lane::Job) => BY_KEY.find(&[workflow_id, key, &slot.lane, &slot.run_at, &slot.id]).first(),
-            (Some(first), Lane::Step) if first.lane == Lane::Step => {
-                (first.run_at <= slot.run_at).then_some(first)
+            (_, Lane::Job) => {
+                BY_KEY.find(&[workflow_id, key, &listed.lane, &listed.run_at, &listed.id]).first()
             }
-            (Some(_), Lane::Step) => first_in(Lane::Step, slot.run_at),
+            (Some(first), Lane::Step) if first.lane == Lane::Step => {
+                (first.run_at <= listed.run_at).then_some(first)
+            }
+            (Some(_), Lane::Step) => first_in(Lane::Step, listed.run_at),
             _ => None,
         }
     }

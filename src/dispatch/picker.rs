@@ -5,20 +5,20 @@ use std::collections::{BTreeSet, HashMap, VecDeque};
 
 use crate::catalog::Object;
 use crate::pg::{FRONT, Position, Stored, Timestamp, just_before};
-use crate::store::{Lane, Slot};
+use crate::store::{EntryOutline, Lane, ObjectId, take_arrivals};
 
 const READ_AT_ONCE: usize = 32;
 /// After this many turns a lane is read from its start again, for entries that were busy or committed late.
 const TURNS_BETWEEN_REWINDS: u32 = 2000;
 
 /// A scope and one of its lanes.
-type LaneId = (i32, Lane);
+type LaneId = (ObjectId, Lane);
 /// In a replay the time comes first. Then the priority, and the turn.
 type Rank = (Timestamp, Reverse<i32>, u64, LaneId);
 
 struct Reader {
     /// Never empty while the lane is ranked.
-    read: VecDeque<Slot>,
+    read: VecDeque<EntryOutline>,
     /// Reading goes on after this, past entries that are dead but not yet vacuumed.
     last_read: Position,
     priority: i32,
@@ -39,20 +39,20 @@ impl<'a> Picker<'a> {
         Self { serves, is_replay, lanes: HashMap::new(), ranking: BTreeSet::new(), turn: 0 }
     }
 
-    /// Finds the lanes that have due entries. Those that it is working through keep their place.
+    /// Finds the lanes that have due entries. Those that it is working through keep their position.
     pub fn survey(&mut self, time: Timestamp) {
         self.lanes.retain(|_, lane| lane.rank.is_some());
-        for head in Slot::heads(time).filter(|head| head.run_at <= time) {
+        for head in EntryOutline::heads(time).filter(|head| head.run_at <= time) {
             let id = (head.scope_id, head.lane);
             if !self.lanes.contains_key(&id) {
-                self.notice(id, (head.run_at, head.id), time);
+                self.notice(id, head.position(), time);
             }
         }
     }
 
-    /// An entry has appeared at this place in a lane.
-    fn notice(&mut self, id: LaneId, place: Position, time: Timestamp) {
-        let just_before = just_before(place);
+    /// An entry has appeared at this position in a lane.
+    fn notice(&mut self, id: LaneId, position: Position, time: Timestamp) {
+        let just_before = just_before(position);
         if !self.lanes.contains_key(&id) {
             let Some(scope) = Object::peek(id.0).filter(|scope| scope.may_run() && (self.serves)(scope))
             else {
@@ -71,7 +71,7 @@ impl<'a> Picker<'a> {
         }
         let lane = self.lanes.get_mut(&id).expect("it has been added");
         if just_before < lane.last_read {
-            lane.read.retain(|slot| (slot.run_at, slot.id) < place);
+            lane.read.retain(|listed| listed.position() < position);
             lane.last_read = just_before;
         }
         let turn = lane.rank.map(|rank| rank.2);
@@ -86,9 +86,9 @@ impl<'a> Picker<'a> {
             if lane.turns >= TURNS_BETWEEN_REWINDS {
                 (lane.turns, lane.last_read) = (0, FRONT);
             }
-            let page = Slot::BY_TIME.queue(&[&id.0, &id.1]).page(lane.last_read, time, READ_AT_ONCE);
+            let page = EntryOutline::BY_TIME.queue(&[&id.0, &id.1]).page(lane.last_read, time, READ_AT_ONCE);
             lane.read = page.into_iter().map(Stored::into_row).collect();
-            lane.last_read = lane.read.back().map_or(lane.last_read, |last| (last.run_at, last.id));
+            lane.last_read = lane.read.back().map_or(lane.last_read, |last| last.position());
         }
         if let Some(next) = lane.read.front() {
             self.turn += 1;
@@ -100,27 +100,27 @@ impl<'a> Picker<'a> {
     }
 
     /// The entry stays first in its lane until `pass` is called.
-    pub fn peek(&mut self, time: Timestamp) -> Option<Slot> {
-        for (id, place) in Slot::take_arrivals().into_iter().filter(|(_, place)| place.0 <= time) {
-            self.notice(id, place, time);
+    pub fn peek(&mut self, time: Timestamp) -> Option<EntryOutline> {
+        for (id, position) in take_arrivals().into_iter().filter(|(_, position)| position.0 <= time) {
+            self.notice(id, position, time);
         }
         let rank = self.ranking.first()?;
         self.lanes[&rank.3].read.front().cloned()
     }
 
     /// Moves on from an entry, and lets other lanes go `wait` turns ahead of its own.
-    pub fn pass(&mut self, slot: &Slot, has_run: bool, wait: u64, time: Timestamp) {
-        let id = (slot.scope_id, slot.lane);
+    pub fn pass(&mut self, listed: &EntryOutline, has_run: bool, wait: u64, time: Timestamp) {
+        let id = (listed.scope_id, listed.lane);
         if let Some(lane) = self.lanes.get_mut(&id) {
-            lane.read.pop_front_if(|first| first.id == slot.id);
+            lane.read.pop_front_if(|first| first.id == listed.id);
             lane.turns += u32::from(has_run);
         }
         self.rank(id, Some(self.turn + 1 + wait), time);
     }
 
     /// Leaves an entry's whole lane until the next survey.
-    pub fn drop_lane(&mut self, slot: &Slot) {
-        let lane = self.lanes.remove(&(slot.scope_id, slot.lane));
+    pub fn drop_lane(&mut self, listed: &EntryOutline) {
+        let lane = self.lanes.remove(&(listed.scope_id, listed.lane));
         lane.and_then(|lane| lane.rank).inspect(|rank| _ = self.ranking.remove(rank));
     }
 }

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use lru::LruCache;
 use workflow_core::definition::FailureKind;
 
-use super::entries::{self, Turn};
-use super::failure::{self, Failure};
+use super::entry_kinds;
+use super::object_kinds::object_handling;
 use super::order::Order;
 use super::picker::Picker;
 use super::settle::followed_through;
@@ -19,8 +19,11 @@ use crate::pg::{
     check_for_interrupts, statement_timeout, with_lock_timeout, with_timeout,
 };
 use crate::settings::FAKE_OUTAGE;
-use crate::store::prompts::Collector;
-use crate::store::{ADDRESS_LOCKS, Entry, EntryKind, JOB_LOCKS, Lane, Slot};
+use crate::step::{Context, FollowUps};
+use crate::store::{
+    ADDRESS_LOCKS, Entry, EntryKind, EntryOutline, Failure, InstanceId, JOB_LOCKS, Lane, ObjectId,
+};
+use crate::work::turn::Progress;
 
 const MOST_CRASHES: i16 = 3;
 const MOST_WITHOUT_DELAY: u32 = 10_000;
@@ -41,7 +44,7 @@ pub trait Supervisor {
     }
 
     /// False if it must not run now. Otherwise `end` follows.
-    fn begin(&mut self, _workflow: &str, _entry: &Slot) -> bool {
+    fn begin(&mut self, _workflow: &str, _entry: &EntryOutline) -> bool {
         true
     }
 
@@ -54,9 +57,9 @@ impl Supervisor for Unsupervised {}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Outcome {
-    Done(Turn),
+    Done(Progress),
     /// An earlier entry of its address has run, and it is still to come.
-    Overtaken(Turn),
+    Overtaken(Progress),
     /// Another runner has it.
     Taken,
     Busy {
@@ -68,8 +71,8 @@ enum Outcome {
 /// The first entry at an address, as a look has found it.
 struct Head {
     workflow: String,
-    version: RowVersion<Slot>,
-    entry: Slot,
+    version: RowVersion<EntryOutline>,
+    entry: EntryOutline,
 }
 
 pub struct Drain<'a> {
@@ -78,9 +81,9 @@ pub struct Drain<'a> {
     order: Order,
     is_replay: bool,
     /// Addresses to pass over for now, each with whether that is for its jobs.
-    busy: HashSet<(i32, String, bool)>,
+    busy: HashSet<(ObjectId, String, bool)>,
     /// By instance, how many of its timers and sends have run with no time between them.
-    without_delay: LruCache<i64, u32>,
+    without_delay: LruCache<InstanceId, u32>,
     pub ran: i64,
     /// All that was due by then has been looked at.
     pub surveyed_at: Timestamp,
@@ -133,38 +136,44 @@ impl<'a> Drain<'a> {
                 (next_survey, may_survey) =
                     (Instant::now() + BETWEEN_SURVEYS.max(started.elapsed() * 10), false);
             }
-            let Some((slot, head)) = next else { return Ok(has_progressed) };
+            let Some((listed, head)) = next else { return Ok(has_progressed) };
             let outcome = match head {
-                Some(head) => self.take_turn(&slot, &head, supervisor)?,
-                None => Outcome::Done(Turn::Gone),
+                Some(head) => self.take_turn(&listed, &head, supervisor)?,
+                None => Outcome::Done(Progress::Gone),
             };
-            if let Outcome::Done(turn) | Outcome::Overtaken(turn) = outcome {
-                self.ran += i64::from(turn == Turn::Ran);
-                has_progressed |= turn != Turn::Gone;
+            if let Outcome::Done(progress) | Outcome::Overtaken(progress) = outcome {
+                self.ran += i64::from(progress == Progress::Ran);
+                has_progressed |= progress != Progress::Gone;
                 // Without progress a survey would only bring back what is busy, and the pass would never end.
-                may_survey |= turn != Turn::Gone;
+                may_survey |= progress != Progress::Gone;
             }
-            if outcome == Outcome::Done(Turn::Ran) {
-                self.order.note_run(&slot);
+            if outcome == Outcome::Done(Progress::Ran) {
+                self.order.note_run(&listed);
             }
-            last = Some((slot, outcome));
+            last = Some((listed, outcome));
         }
         Ok(false)
     }
 
-    /// The next due entry's slot, and what is first at its address.
-    fn pick(&mut self, last: Option<(Slot, Outcome)>, surveys: bool) -> Result<Option<(Slot, Option<Head>)>> {
+    /// The next due entry, and what is first at its address.
+    fn pick(
+        &mut self,
+        last: Option<(EntryOutline, Outcome)>,
+        surveys: bool,
+    ) -> Result<Option<(EntryOutline, Option<Head>)>> {
         let time = clock();
         match last {
-            Some((slot, Outcome::Done(turn))) => self.picker.pass(&slot, turn == Turn::Ran, 0, time),
-            Some((slot, Outcome::Refused)) => self.picker.drop_lane(&slot),
-            Some((slot, outcome @ (Outcome::Taken | Outcome::Busy { .. }))) => {
+            Some((listed, Outcome::Done(progress))) => {
+                self.picker.pass(&listed, progress == Progress::Ran, 0, time)
+            }
+            Some((listed, Outcome::Refused)) => self.picker.drop_lane(&listed),
+            Some((listed, outcome @ (Outcome::Taken | Outcome::Busy { .. }))) => {
                 let wait =
                     if outcome == (Outcome::Busy { has_waited: true }) { TURNS_LOST_BY_WAITING } else { 0 };
-                self.picker.pass(&slot, false, wait, time);
+                self.picker.pass(&listed, false, wait, time);
                 if outcome != Outcome::Taken {
                     self.has_left_busy = true;
-                    self.busy.insert((slot.workflow_id, slot.key, slot.lane == Lane::Job));
+                    self.busy.insert((listed.workflow_id, listed.key, listed.lane == Lane::Job));
                 }
             }
             Some((_, Outcome::Overtaken(_))) | None => {}
@@ -173,43 +182,48 @@ impl<'a> Drain<'a> {
             self.picker.survey(time);
             self.surveyed_at = time;
         }
-        while let Some(slot) = self.picker.peek(time) {
+        while let Some(listed) = self.picker.peek(time) {
             if self.busy.is_empty()
-                || !self.busy.contains(&(slot.workflow_id, slot.key.clone(), slot.lane == Lane::Job))
+                || !self.busy.contains(&(listed.workflow_id, listed.key.clone(), listed.lane == Lane::Job))
             {
-                let name = Object::peek(slot.workflow_id).map(|object| object.name.clone());
+                let name = Object::peek(listed.workflow_id).map(|object| object.name.clone());
                 let head =
-                    name.zip(self.order.head_of(&slot, if self.is_replay { slot.run_at } else { time }));
+                    name.zip(self.order.head_of(&listed, if self.is_replay { listed.run_at } else { time }));
                 let head = head.map(|(workflow, it)| Head {
                     workflow,
                     version: it.row_version(),
                     entry: it.into_row(),
                 });
-                return Ok(Some((slot, head)));
+                return Ok(Some((listed, head)));
             }
-            self.picker.pass(&slot, false, 0, time);
+            self.picker.pass(&listed, false, 0, time);
         }
         Ok(None)
     }
 
-    fn take_turn(&mut self, slot: &Slot, head: &Head, supervisor: &mut dyn Supervisor) -> Result<Outcome> {
+    fn take_turn(
+        &mut self,
+        listed: &EntryOutline,
+        head: &Head,
+        supervisor: &mut dyn Supervisor,
+    ) -> Result<Outcome> {
         let Head { workflow, entry, .. } = head;
-        let claim = match entry.lane {
+        let lock = match entry.lane {
             Lane::Job => AdvisoryLock::try_exclusive(JOB_LOCKS, entry.id),
             _ => AdvisoryLock::try_exclusive(ADDRESS_LOCKS, (entry.workflow_id, &entry.key)),
         };
-        let Some(claim) = claim else { return Ok(Outcome::Taken) };
+        let Some(lock) = lock else { return Ok(Outcome::Taken) };
         self.count_against_loops(entry)?;
         if !supervisor.begin(workflow, entry) {
             return Ok(Outcome::Refused);
         }
-        let outcome = self.run_or_record(head, &claim);
+        let outcome = self.run_or_record(head, &lock);
         supervisor.end();
-        drop(claim);
+        drop(lock);
         self.transactions.reset_session()?;
         match outcome {
-            Ok(turn) if entry.id == slot.id => Ok(Outcome::Done(turn)),
-            Ok(turn) => Ok(Outcome::Overtaken(turn)),
+            Ok(progress) if entry.id == listed.id => Ok(Outcome::Done(progress)),
+            Ok(progress) => Ok(Outcome::Overtaken(progress)),
             Err(error) if error.is_transient() => {
                 Ok(Outcome::Busy { has_waited: error.code() != Code::BUSY })
             }
@@ -217,11 +231,12 @@ impl<'a> Drain<'a> {
         }
     }
 
-    fn run_or_record(&self, head: &Head, claim: &AdvisoryLock) -> Result<Turn> {
+    fn run_or_record(&self, head: &Head, lock: &AdvisoryLock) -> Result<Progress> {
         let entry = &head.entry;
         let record = |failure: &Failure, may_recover: bool| {
-            self.transact(head, self.time_limit().filter(|_| may_recover), |entry| {
-                claim.kept_through(|| failure::record(entry, failure, may_recover)).map(|()| Turn::Ran)
+            self.transact(head, lock, self.time_limit().filter(|_| may_recover), |cx, entry| {
+                let on_failure = object_handling(Object::by_id(entry.workflow_id)?.kind).on_failure;
+                on_failure(cx, entry, failure, may_recover).map(|()| Progress::Ran)
             })
         };
         if entry.crashes >= MOST_CRASHES {
@@ -232,7 +247,7 @@ impl<'a> Drain<'a> {
             !error.is_transient() && (error.code() != Code::CANCELED || self.transactions.is_worker())
         };
         let limit = self.time_limit().filter(|_| entry.kind != EntryKind::Job);
-        match self.transact(head, limit, |entry| claim.kept_through(|| entries::run(entry))) {
+        match self.transact(head, lock, limit, entry_kinds::run) {
             // What `on_error` did may fail only at commit.
             Err(error) if is_failure(&error) => match record(&Failure::from(&error), true) {
                 Err(second) if is_failure(&second) => record(&Failure::from(&error), false),
@@ -251,21 +266,22 @@ impl<'a> Drain<'a> {
     fn transact(
         &self,
         Head { version, entry: seen, .. }: &Head,
+        lock: &AdvisoryLock,
         limit: Option<Interval>,
-        body: impl Fn(&Stored<Entry>) -> Result<Turn> + Sync,
-    ) -> Result<Turn> {
+        body: impl Fn(&Context, &Stored<Entry>) -> Result<Progress> + Sync,
+    ) -> Result<Progress> {
         let in_time = || {
             let Some(entry) = version.read(|| Entry::by_id(seen.id)).filter(|it| it.id == seen.id) else {
-                return Ok(Turn::Gone);
+                return Ok(Progress::Gone);
             };
             // Entries that could run soon get transactions of their own.
-            let _for_the_picker = Collector::open();
-            at_time(self.time_of(seen), || followed_through(None, || body(&entry)))
+            let run = || followed_through(&FollowUps::default(), None, |cx| body(cx, &entry));
+            lock.kept_through(|| at_time(self.time_of(seen), run))
         };
-        let is_impatient = self.transactions.commits() && seen.lane != Lane::Job;
+        let limits_lock_waits = self.transactions.commits() && seen.lane != Lane::Job;
         let whole = || {
             self.transactions
-                .run(|| if is_impatient { with_lock_timeout(LOCK_PATIENCE, in_time) } else { in_time() })
+                .run(|| if limits_lock_waits { with_lock_timeout(LOCK_PATIENCE, in_time) } else { in_time() })
         };
         let attempt = || match limit.map(|limit| with_timeout(limit, whole)) {
             Some((Err(_), true)) => {
@@ -274,22 +290,22 @@ impl<'a> Drain<'a> {
             Some((outcome, _)) => outcome,
             None => whole(),
         };
-        let is_conflict = |outcome: &Result<Turn>| {
+        let is_conflict = |outcome: &Result<Progress>| {
             outcome.as_ref().is_err_and(|it| [Code::SERIALIZATION, Code::DEADLOCK].contains(&it.code()))
         };
         let settled = (0..MOST_IMMEDIATE_RETRIES).map(|_| attempt()).find(|outcome| !is_conflict(outcome));
         match settled.unwrap_or_else(attempt) {
-            Err(error) if error.code() == Code::SUPERSEDED => Ok(Turn::Gone),
+            Err(error) if error.code() == Code::SUPERSEDED => Ok(Progress::Gone),
             outcome => outcome,
         }
     }
 
-    fn time_of(&self, entry: &Slot) -> Timestamp {
+    fn time_of(&self, entry: &EntryOutline) -> Timestamp {
         if self.is_replay { entry.run_at.max(entry.queued_at).min(clock()) } else { now().max(entry.run_at) }
     }
 
     /// A worker may go round for ever, but a caller is waiting.
-    fn count_against_loops(&mut self, entry: &Slot) -> Result<()> {
+    fn count_against_loops(&mut self, entry: &EntryOutline) -> Result<()> {
         let source = entry
             .sender_id
             .or(entry.instance_id)

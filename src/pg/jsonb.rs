@@ -154,7 +154,7 @@ impl Jsonb {
         }
     }
 
-    pub fn get_integer<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
+    pub fn get_parsed<T: std::str::FromStr>(&self, key: &str) -> Option<T> {
         self.get_text(key)?.parse().ok()
     }
 

@@ -18,7 +18,7 @@ pub struct Stored<T, const IS_LOCKED: bool = false> {
 }
 
 /// This transaction has locked it, or has written it.
-pub type Locked<T> = Stored<T, false>;
+pub type Locked<T> = Stored<T, true>;
 
 /// Which version of a row was read. Unlike the row, it may be kept for a later transaction.
 #[derive(Clone, Copy)]
@@ -145,6 +145,14 @@ impl<T: WholeRecord, const IS_LOCKED: bool> Stored<T, IS_LOCKED> {
             pg_sys::ExecDropSingleTupleTableSlot(slot);
             row.ok().flatten().map(Stored::new)
         }
+    }
+
+    /// Locks the row's newest version, changes it and saves it. None if it is gone.
+    pub fn update(&self, change: impl FnOnce(&mut T)) -> Option<Locked<T>> {
+        let mut row = self.lock(Wait::Yes)?;
+        change(&mut row);
+        row.save();
+        Some(row)
     }
 
     /// As `lock`, but None also if it has changed.

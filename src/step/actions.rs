@@ -1,16 +1,15 @@
 //! What each kind of action does.
 
-use workflow_core::definition::{Effect, Recipient, Send, SetAside};
-use workflow_core::statechart::{BlockId, Configuration};
+use workflow_core::definition::{self, Effect, Recipient};
+use workflow_core::statechart::{BlockId, Configuration, StateId};
 
-use super::run::Run;
+use super::Step;
 use crate::catalog::{Object, check_key, check_object, check_size};
 use crate::clock::now;
 use crate::pg::{
-    Code, Error, Jsonb, Result, Table, Word, check_for_interrupts, check_stack_depth, in_scratch_memory,
-    object,
+    Code, Error, Jsonb, Result, Table, check_for_interrupts, check_stack_depth, in_scratch_memory, object,
 };
-use crate::store::{self, Entry, EntryKind, Instance, ObjectKind, Privilege};
+use crate::store::{Entry, Instance, ObjectKind, Privilege, Purpose, SetAside};
 
 /// Named actions can name each other many times over.
 const MOST_ACTIONS: usize = 1_000_000;
@@ -21,7 +20,7 @@ pub enum Field {
     Private,
 }
 
-pub fn assign(instance: &mut Instance, field: Field, patch: &Jsonb) -> Result<()> {
+pub fn merge_into(instance: &mut Instance, field: Field, patch: &Jsonb) -> Result<()> {
     if patch.is_empty_object() {
         return Ok(());
     }
@@ -33,8 +32,15 @@ pub fn assign(instance: &mut Instance, field: Field, patch: &Jsonb) -> Result<()
     check_size(name, value)
 }
 
-impl Run<'_> {
-    pub fn perform(&mut self, actions: BlockId, at: &Configuration) -> Result<()> {
+impl Step<'_> {
+    pub fn run_in(&mut self, state: StateId, role: &str, actions: BlockId, at: &Configuration) -> Result<()> {
+        self.perform(actions, at).map_err(|error| {
+            let culprit = self.culprit.take().unwrap_or_default();
+            self.locate(error, state, &format!("{role} {culprit}"))
+        })
+    }
+
+    fn perform(&mut self, actions: BlockId, at: &Configuration) -> Result<()> {
         check_stack_depth();
         let block = &self.workflow.code.blocks[actions.0];
         for action in &block.body {
@@ -57,36 +63,38 @@ impl Run<'_> {
     }
 
     fn apply(&mut self, effect: &Effect, at: &Configuration) -> Result<()> {
-        let scope = self.scope(at);
+        let evaluator = self.evaluator(at);
         match effect {
             Effect::Call(actions) => self.perform(*actions, at),
-            Effect::Sql { statement, into: None } => scope.sql(*statement)?.execute(),
+            Effect::Sql { statement, into: None } => evaluator.sql(*statement)?.execute(),
             Effect::Sql { statement, into: Some(field) } => {
-                let value = scope.sql(*statement)?.json()?;
+                let value = evaluator.sql(*statement)?.json()?;
                 self.assign(Field::Data, &object! {field.as_str() => value}.build())
             }
-            Effect::Set(fields) => self.assign(Field::Data, &scope.value(fields)?),
-            Effect::SetPrivate(fields) => self.assign(Field::Private, &scope.value(fields)?),
+            Effect::Set(fields) => self.assign(Field::Data, &evaluator.value(fields)?),
+            Effect::SetPrivate(fields) => self.assign(Field::Private, &evaluator.value(fields)?),
             Effect::Merge(patch) => {
-                let patch = scope.value(patch)?;
+                let patch = evaluator.value(patch)?;
                 check_object("the value to merge", &patch)?;
                 self.assign(Field::Data, &patch)
             }
             Effect::Raise { event, payload } => {
-                let payload = scope.optional(payload.as_ref())?.unwrap_or_else(Jsonb::empty_object);
+                let payload = evaluator.optional(payload.as_ref())?.unwrap_or_else(Jsonb::empty_object);
                 check_size("payload", &payload)?;
                 self.raise(event.clone(), payload)
             }
             Effect::Send(send) => self.send(send, at),
             Effect::Cancel(id) => {
-                Entry::sent_with_id(self.instance.id, id).iter().for_each(|entry| _ = entry.withdraw());
+                Entry::sent_with_id(self.instance.id, id)
+                    .iter()
+                    .for_each(|entry| _ = self.cx.withdraw(entry));
                 Ok(())
             }
             Effect::If { guard, then, otherwise } => {
-                let branch = if scope.holds(*guard)? { then } else { otherwise };
+                let branch = if evaluator.holds(*guard)? { then } else { otherwise };
                 branch.map_or(Ok(()), |actions| self.perform(actions, at))
             }
-            Effect::Spawn(spawn) => self.spawn(spawn, at).map(drop),
+            Effect::Spawn(spawn) => (self.cx.hooks.spawn)(self, spawn, at),
             Effect::SetAside(keys) => self.set_aside(keys, at),
         }
     }
@@ -95,15 +103,15 @@ impl Run<'_> {
         if let Some(patches) = &mut self.patches {
             patches[field as usize] = patches[field as usize].merged(patch);
         }
-        assign(self.instance, field, patch)
+        merge_into(self.instance, field, patch)
     }
 
-    fn send(&mut self, send: &Send, at: &Configuration) -> Result<()> {
-        let scope = self.scope(at);
-        let due = send.due.map_or(Ok(Some(now())), |due| scope.arming(due).map(|it| Some(it?.due)))?;
+    fn send(&mut self, send: &definition::Send, at: &Configuration) -> Result<()> {
+        let evaluator = self.evaluator(at);
+        let due = send.due.map_or(Ok(Some(now())), |due| evaluator.arming(due).map(|it| Some(it?.due)))?;
         let Some(due) = due else { return Ok(()) };
         let entry = match &send.to {
-            Recipient::Itself => Entry::for_instance(EntryKind::Send, self.instance),
+            Recipient::Itself => Entry::for_instance(Purpose::Send, self.instance),
             Recipient::Parent => {
                 let orphan = || Error::new(Code::NOT_FOUND, "the instance has no parent to send to");
                 let parent_id = self.instance.parent_id.ok_or_else(orphan)?;
@@ -111,7 +119,7 @@ impl Run<'_> {
                 let Some(parent) = Instance::addressee(|| Instance::by_id(parent_id)) else {
                     return Ok(());
                 };
-                Entry::for_instance(EntryKind::Send, &parent)
+                Entry::for_instance(Purpose::Send, &parent)
             }
             Recipient::Other { workflow, key } => {
                 let target = Object::named(
@@ -119,42 +127,42 @@ impl Run<'_> {
                     workflow.as_ref().unwrap_or(&self.workflow.object.name),
                 )?;
                 target.require(self.workflow.owner(), Privilege::Send)?;
-                let key = scope
+                let key = evaluator
                     .text(Some(key))?
                     .ok_or_else(|| Error::new(Code::NULL_ARGUMENT, "key must not be null"))?;
                 check_key("key", &key)?;
                 Entry::for_key(
-                    EntryKind::Send,
+                    Purpose::Send,
                     target.id,
                     &key,
                     Instance::addressee(|| Instance::newest(target.id, &key)).as_deref(),
                 )
             }
         };
-        let payload = scope.optional(send.payload.as_ref())?;
+        let payload = evaluator.optional(send.payload.as_ref())?;
         payload.iter().try_for_each(|payload| check_size("payload", payload))?;
         let entry = Entry {
             event: Some(send.event.clone()),
             payload,
-            unhandled: Some(send.unhandled.word().to_owned()),
+            unhandled: Some(send.unhandled),
             caller: Some(self.workflow.owner().name()),
             actor: self.cause.actor.clone(),
             sender_id: Some(self.instance.id),
             send_id: send.id.clone(),
             ..entry.due(due).armed(now())
         };
-        entry.add_unless_dropped();
+        entry.add();
         Ok(())
     }
 
-    fn set_aside(&mut self, keys: &SetAside, at: &Configuration) -> Result<()> {
-        let scope = self.scope(at);
-        let input = scope.value(&keys.input)?;
-        let attributes = scope.optional(keys.attributes.as_ref())?.unwrap_or_else(Jsonb::empty_object);
+    fn set_aside(&mut self, keys: &definition::SetAside, at: &Configuration) -> Result<()> {
+        let evaluator = self.evaluator(at);
+        let input = evaluator.value(&keys.input)?;
+        let attributes = evaluator.optional(keys.attributes.as_ref())?.unwrap_or_else(Jsonb::empty_object);
         check_size("input", &input)?;
         check_size("attributes", &attributes)?;
-        let row = store::SetAside::new(self.instance, input, attributes);
-        let row = store::SetAside { reprocess_with: keys.reprocess_with.clone(), ..row };
+        let row = SetAside::new(self.instance, input, attributes);
+        let row = SetAside { reprocess_with: keys.reprocess_with.clone(), ..row };
         row.insert();
         Ok(())
     }

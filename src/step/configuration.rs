@@ -6,7 +6,7 @@ use crate::catalog::Workflow;
 use crate::pg::{Code, Error, Result};
 use crate::store::Instance;
 
-pub fn load(workflow: &Workflow, instance: &Instance) -> Result<Configuration> {
+pub fn load_configuration(workflow: &Workflow, instance: &Instance) -> Result<Configuration> {
     let chart = &workflow.chart;
     let state = |name: &String| {
         let damaged =

@@ -1,14 +1,12 @@
-//! Making an instance, and starting it.
+//! Making an instance.
 
 use workflow_core::definition::ConstantId;
-use workflow_core::statechart::Configuration;
 
-use super::run::Run;
-use super::{Cause, Input, Live, describe, is_stepping};
+use super::{Context, Live, exists, is_stepping};
 use crate::catalog::{Object, Workflow, check_size};
 use crate::clock::now;
-use crate::pg::{Code, Error, Jsonb, Result, Stored};
-use crate::store::{Idempotency, Instance, Item, Status};
+use crate::pg::{Jsonb, Locked, Result, Stored};
+use crate::store::{Idempotency, Instance, Item, ObjectId, Status};
 
 pub struct NewInstance<'a> {
     pub workflow: Workflow,
@@ -57,10 +55,6 @@ pub enum Created {
     Existing(Stored<Instance>),
 }
 
-pub fn exists(object: &Object, instance: &Instance) -> Error {
-    Error::new(Code::EXISTS, format!("{} already exists", describe(object, &instance.key)))
-}
-
 impl Created {
     pub fn new_only(self, object: &Object) -> Result<Live> {
         match self {
@@ -70,11 +64,11 @@ impl Created {
     }
 }
 
-fn wait_for_key(workflow_id: i32, key: &str) -> Result<()> {
+fn wait_for_key(workflow_id: ObjectId, key: &str) -> Result<()> {
     Instance::BY_KEY.find(&[&workflow_id, &key, &0_i64]).wait_for_rival()
 }
 
-pub fn create(new: NewInstance) -> Result<Created> {
+pub fn create(cx: &Context, new: NewInstance) -> Result<Created> {
     let (workflow_id, key) = (new.workflow.object.id, new.key);
     loop {
         let newest = match Instance::newest(workflow_id, key) {
@@ -86,45 +80,31 @@ pub fn create(new: NewInstance) -> Result<Created> {
             Some(mut row) if row.status == Status::Awaited => {
                 *row = new.fill(Instance::clone(&row))?;
                 row.save();
-                return Live::new(row, new.workflow).map(Created::New);
+                return Live::new(cx, row, new.workflow).map(Created::New);
             }
             Some(mut row) if row.status == Status::Completed => {
                 Idempotency::settle_on(&row);
-                row.retired = row.id;
+                row.retired = row.id.0;
                 row.save();
             }
-            Some(row) => return Ok(Created::Existing(row)),
+            Some(row) => return Ok(Created::Existing(row.into_stored())),
             None => {}
         }
         let blank = Instance::awaited(workflow_id, new.workflow.scope.id, new.workflow.version, key);
         match new.fill(blank)?.add() {
-            Some(row) => return Live::new(row, new.workflow).map(Created::New),
+            Some(row) => return Live::new(cx, row, new.workflow).map(Created::New),
             None => wait_for_key(workflow_id, key)?,
         }
     }
 }
 
 /// The locked row of the newest instance with a key, or else of one that is awaited.
-pub fn hold_place(object: &Object, key: &str) -> Result<Stored<Instance>> {
+pub fn hold_key(object: &Object, key: &str) -> Result<Locked<Instance>> {
     loop {
         let newest = Instance::wait_for_newest(object.id, key);
         match newest.or_else(|| Instance::awaited(object.id, object.id, object.version, key).add()) {
             Some(row) => return Ok(row),
             None => wait_for_key(object.id, key)?,
         }
-    }
-}
-
-impl Live {
-    /// A start that fails in the background is retried by the top level's policy, so that is computed now.
-    pub fn await_start(&mut self, cause: &Cause) -> Result<()> {
-        Run::new(&self.workflow, &mut self.row, cause).compute_own_terms(&Configuration::default())?;
-        self.row.save();
-        Ok(())
-    }
-
-    pub fn start(&mut self, cause: &Cause) -> Result<()> {
-        self.status = Status::Running;
-        self.step(cause, Input::Start).map(drop)
     }
 }

@@ -4,10 +4,10 @@ use super::Cause;
 use crate::catalog::Workflow;
 use crate::clock::now;
 use crate::pg::Table;
-use crate::store::{History, Instance};
+use crate::store::{History, HistoryKind, Instance};
 
 /// For an event or a result that has led to no step.
-pub fn record_unheard(workflow: &Workflow, instance: &mut Instance, kind: &'static str, cause: &Cause) {
+pub fn record_unheard(workflow: &Workflow, instance: &mut Instance, kind: HistoryKind, cause: &Cause) {
     append(workflow, instance, &Cause { kind, ..cause.clone() }, instance.states.clone());
 }
 
@@ -20,7 +20,7 @@ pub fn append(workflow: &Workflow, instance: &mut Instance, cause: &Cause, from_
             entry_no: instance.history_length,
             seq: instance.seq,
             at: now(),
-            kind: cause.kind.to_owned(),
+            kind: cause.kind,
             event: cause.event.as_deref().map(str::to_owned),
             caller: cause.caller.clone(),
             actor: cause.actor.clone(),

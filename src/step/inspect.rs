@@ -2,19 +2,16 @@
 
 use std::collections::HashSet;
 
-use workflow_core::statechart::{
-    Configuration, Host, Interpreter, Moment, Site, StateId, Transition, is_reserved,
-};
+use workflow_core::statechart::{Configuration, StateId, Transition, is_reserved};
 
-use super::run::Run;
-use super::{Cause, configuration};
+use super::{Cause, Evaluator, load_configuration};
 use crate::catalog::Workflow;
 use crate::pg::{Jsonb, Result};
-use crate::store::Instance;
+use crate::store::{HistoryKind, Instance};
 
 pub struct Inspection<'a> {
     workflow: &'a Workflow,
-    instance: Instance,
+    instance: &'a Instance,
     pub at: Configuration,
 }
 
@@ -27,8 +24,8 @@ pub struct Candidate<'a> {
 }
 
 impl<'a> Inspection<'a> {
-    pub fn new(workflow: &'a Workflow, instance: &Instance) -> Result<Self> {
-        Ok(Self { workflow, at: configuration::load(workflow, instance)?, instance: instance.clone() })
+    pub fn new(workflow: &'a Workflow, instance: &'a Instance) -> Result<Self> {
+        Ok(Self { workflow, at: load_configuration(workflow, instance)?, instance })
     }
 
     /// The events that users may send and the active states name, in document order. Guards are not asked.
@@ -40,31 +37,35 @@ impl<'a> Inspection<'a> {
     }
 
     /// Those of `named_events` that would be handled now, with an empty payload.
-    pub fn available_events(&mut self) -> Result<Vec<String>> {
-        let (mut available, cause) = (Vec::new(), Cause::call("event"));
+    pub fn available_events(&self) -> Result<Vec<String>> {
+        let (mut available, cause) = (Vec::new(), Cause::call(HistoryKind::Event));
         for name in self.named_events() {
             let cause = cause.clone().with_event(&name, Jsonb::empty_object());
-            let mut run = Run::new(self.workflow, &mut self.instance, &cause);
-            if Interpreter::new(&self.workflow.chart, &mut self.at, &mut run).accepts(&name)? {
+            if self.accepts(&cause)? {
                 available.push(name);
             }
         }
         Ok(available)
     }
 
+    /// Whether a transition would take the cause's event.
+    pub fn accepts(&self, cause: &Cause) -> Result<bool> {
+        let event = cause.event.as_deref().unwrap_or_default();
+        Evaluator::new(self.workflow, self.instance, &self.at, cause).ask(|chart| chart.accepts(event))
+    }
+
     /// Innermost first.
-    pub fn explain(&mut self, cause: &Cause) -> Result<Vec<Candidate<'a>>> {
+    pub fn explain(&self, cause: &Cause) -> Result<Vec<Candidate<'a>>> {
         let (chart, event) = (&self.workflow.chart, cause.event.as_deref().unwrap_or_default());
-        let mut run = Run::new(self.workflow, &mut self.instance, cause);
-        let taken = Interpreter::new(chart, &mut self.at, &mut run).transitions_for(event)?;
-        let taken: Vec<_> = taken.into_iter().map(std::ptr::from_ref).collect();
+        let evaluator = Evaluator::new(self.workflow, self.instance, &self.at, cause);
+        let taken: Vec<_> = evaluator
+            .ask(|chart| Ok(chart.transitions_for(event)?.into_iter().map(std::ptr::from_ref).collect()))?;
         let mut sources: Vec<_> = self.at.active.iter().copied().collect();
         sources.sort_by_key(|&id| (chart[id].end, std::cmp::Reverse(id)));
         let mut candidates = Vec::new();
         for source in sources {
             for transition in chart[source].transitions.iter().filter(|it| it.matches(Some(event))) {
-                let site = Site { state: source, moment: Moment::Transition };
-                let passed = transition.guard.map_or(Ok(true), |guard| run.holds(guard, site, &self.at))?;
+                let passed = transition.guard.map_or(Ok(true), |guard| evaluator.holds_in(source, guard))?;
                 let taken = taken.iter().any(|&it| std::ptr::eq(it, transition));
                 candidates.push(Candidate { source, transition, passed, taken });
             }

@@ -2,19 +2,15 @@
 //! instance that they apply to, as a map of their keys.
 
 use either::Either;
-use workflow_core::definition::{Due, FailureKind, Length, Retry, SqlId, Term, Work, excerpt, misreading};
-use workflow_core::statechart::StateId;
+use workflow_core::definition::{Due, Length, Retry, SqlId, Term, Work, excerpt, misreading};
 
-use super::scope::Scope;
+use super::Evaluator;
 use crate::catalog::Workflow;
 use crate::clock::now;
 use crate::pg::{Error, Interval, Json, Jsonb, Result, Span, Timestamp, Word, object, words};
-use crate::store::Instance;
-
-const USUAL_RETRY: Retry = Retry { retries: Term::Fixed(5), delay: None, backoff: None, max_delay: None };
 
 words! {
-    pub enum Key {
+    pub enum TermKey {
         Every,
         Timeout,
         Retries,
@@ -32,20 +28,20 @@ pub struct Arming {
 }
 
 /// The keys of a timeout and a retry policy that are computed.
-pub fn computed(timeout: Option<Length>, retry: Option<Retry>) -> Vec<(Key, SqlId)> {
+pub fn computed(timeout: Option<Length>, retry: Option<Retry>) -> Vec<(TermKey, SqlId)> {
     let of_retry = retry.into_iter().flat_map(|retry| {
         [
-            (Key::Retries, retry.retries.sql()),
-            (Key::Delay, retry.delay.and_then(Term::sql)),
-            (Key::Backoff, retry.backoff.and_then(Term::sql)),
-            (Key::MaxDelay, retry.max_delay.and_then(Term::sql)),
+            (TermKey::Retries, retry.retries.sql()),
+            (TermKey::Delay, retry.delay.and_then(Term::sql)),
+            (TermKey::Backoff, retry.backoff.and_then(Term::sql)),
+            (TermKey::MaxDelay, retry.max_delay.and_then(Term::sql)),
         ]
     });
-    let all = of_retry.chain([(Key::Timeout, timeout.and_then(Term::sql))]);
+    let all = of_retry.chain([(TermKey::Timeout, timeout.and_then(Term::sql))]);
     all.filter_map(|(key, sql)| Some((key, sql?))).collect()
 }
 
-pub fn computed_for(work: Option<&Work>) -> Vec<(Key, SqlId)> {
+pub fn computed_for(work: Option<&Work>) -> Vec<(TermKey, SqlId)> {
     computed(work.and_then(Work::timeout), work.and_then(Work::retry))
 }
 
@@ -53,14 +49,16 @@ fn span_json(span: Span) -> Json<'static> {
     object! {"months" => span.months, "days" => span.days, "microseconds" => span.microseconds}
 }
 
-impl Scope<'_> {
+impl Evaluator<'_> {
     /// Those that `known` has are not computed again.
-    pub fn terms(&self, wanted: &[(Key, SqlId)], known: Option<&Jsonb>) -> Result<Option<Jsonb>> {
+    pub fn terms(&self, wanted: &[(TermKey, SqlId)], known: Option<&Jsonb>) -> Result<Option<Jsonb>> {
         let mut members = Vec::new();
         for &(key, sql) in wanted {
             let value = match (known.and_then(|known| known.get(key.word())), key) {
                 (Some(known), _) => known.into(),
-                (None, Key::Retries | Key::Backoff | Key::Concurrency) => self.number(key, sql)?.into(),
+                (None, TermKey::Retries | TermKey::Backoff | TermKey::Concurrency) => {
+                    self.number(key, sql)?.into()
+                }
                 (None, _) => self.span(key, Term::Computed(sql))?.map_or(Json::Null, span_json),
             };
             members.push((key.word(), value));
@@ -73,12 +71,12 @@ impl Scope<'_> {
         let once = |due| Arming { due, terms: None };
         match due {
             Due::After(delay) => {
-                let end = self.span(Key::Delay, delay)?.map(|span| self.workflow.after(now(), span));
+                let end = self.span(TermKey::Delay, delay)?.map(|span| self.workflow.after(now(), span));
                 Ok(end.transpose()?.map(|end| once(end.max(now()))))
             }
             Due::Every(period) => {
-                let Some(span) = self.span(Key::Every, period)? else { return Ok(None) };
-                let terms = period.sql().map(|_| object! {Key::Every.word() => span_json(span)}.build());
+                let Some(span) = self.span(TermKey::Every, period)? else { return Ok(None) };
+                let terms = period.sql().map(|_| object! {TermKey::Every.word() => span_json(span)}.build());
                 Ok(Some(Arming { due: self.workflow.after(now(), span)?, terms }))
             }
             Due::At(id) => Ok(self.sql(id)?.value()?.map(once)),
@@ -88,13 +86,13 @@ impl Scope<'_> {
 
     pub fn concurrency(&self, term: Option<Term<i32>>) -> Result<Option<i32>> {
         Ok(match term {
-            Some(Term::Computed(sql)) => self.number(Key::Concurrency, sql)?.and_then(|it| whole(&it)),
+            Some(Term::Computed(sql)) => self.number(TermKey::Concurrency, sql)?.and_then(|it| whole(&it)),
             Some(Term::Fixed(most)) => Some(most),
             None => None,
         })
     }
 
-    fn span(&self, key: Key, length: Length) -> Result<Option<Span>> {
+    fn span(&self, key: TermKey, length: Length) -> Result<Option<Span>> {
         let sql = match length {
             Term::Fixed(id) => return self.workflow.span(id).map(Some),
             Term::Computed(id) => self.sql(id)?,
@@ -111,24 +109,25 @@ impl Scope<'_> {
                 None => Span::parse(&text).map_err(|error| sql.discreet(error))?,
             },
         };
-        if matches!(key, Key::Every | Key::Timeout) && span.rough_length() <= Interval(0) {
+        if matches!(key, TermKey::Every | TermKey::Timeout) && span.rough_length() <= Interval(0) {
             return Err(Error::invalid(format!("{} must be longer than zero", key.word())));
         }
         Ok(Some(span))
     }
 
     /// Text that spells a number is one, since `->>` gives text.
-    fn number(&self, key: Key, sql: SqlId) -> Result<Option<Jsonb>> {
+    fn number(&self, key: TermKey, sql: SqlId) -> Result<Option<Jsonb>> {
         let sql = self.sql(sql)?;
         let value = sql.json()?;
         let Some(text) = value.as_text() else { return Ok(None) };
         let (least, what) = match key {
-            Key::Backoff => (1.0, "a number"),
-            Key::Retries => (0.0, "a whole number"),
+            TermKey::Backoff => (1.0, "a number"),
+            TermKey::Retries => (0.0, "a whole number"),
             _ => (1.0, "a whole number"),
         };
         let fits = |number: &f64| {
-            (least..=f64::from(i32::MAX)).contains(number) && (key == Key::Backoff || number.fract() == 0.0)
+            (least..=f64::from(i32::MAX)).contains(number)
+                && (key == TermKey::Backoff || number.fract() == 0.0)
         };
         let wrong = || {
             Error::invalid(format!(
@@ -151,11 +150,11 @@ fn whole(number: &Jsonb) -> Option<i32> {
 pub struct Terms<'a>(pub &'a Workflow, pub Option<&'a Jsonb>);
 
 impl Terms<'_> {
-    pub fn span(self, key: Key, length: Option<Length>) -> Result<Option<Span>> {
+    pub fn span(self, key: TermKey, length: Option<Length>) -> Result<Option<Span>> {
         let stored = || {
             let span = self.1?.get(key.word()).filter(Jsonb::is_object)?;
-            let (months, days) = (span.get_integer("months")?, span.get_integer("days")?);
-            Some(Span { months, days, microseconds: span.get_integer("microseconds")? })
+            let (months, days) = (span.get_parsed("months")?, span.get_parsed("days")?);
+            Some(Span { months, days, microseconds: span.get_parsed("microseconds")? })
         };
         match length {
             Some(Term::Fixed(id)) => self.0.span(id).map(Some),
@@ -164,53 +163,16 @@ impl Terms<'_> {
         }
     }
 
-    pub fn length_from_now(self, key: Key, length: Option<Length>) -> Result<Option<Interval>> {
+    pub fn length_from_now(self, key: TermKey, length: Option<Length>) -> Result<Option<Interval>> {
         self.span(key, length)?
             .map(|span| Ok((self.0.after(now(), span)? - now()).max(Interval(0))))
             .transpose()
     }
 
-    fn number<T: std::str::FromStr>(self, key: Key, term: Term<T>) -> Option<T> {
+    pub fn number<T: std::str::FromStr>(self, key: TermKey, term: Term<T>) -> Option<T> {
         match term {
             Term::Fixed(value) => Some(value),
             Term::Computed(_) => self.1?.get_text(key.word())?.parse().ok(),
         }
-    }
-}
-
-/// The retry policies that apply to a failure, each with its stored terms.
-pub struct Policies<'a> {
-    workflow: &'a Workflow,
-    of_work: Option<(Retry, Option<&'a Jsonb>)>,
-    instance_terms: Option<&'a Jsonb>,
-}
-
-impl<'a> Policies<'a> {
-    pub fn new(workflow: &'a Workflow, instance: Option<&'a Instance>) -> Self {
-        Self { workflow, of_work: None, instance_terms: instance.and_then(|it| it.terms.as_ref()) }
-    }
-
-    pub fn for_work(self, state: Option<StateId>, terms: Option<&'a Jsonb>) -> Self {
-        let policy = state.and_then(|state| self.workflow.duties(state).work.as_ref()?.retry());
-        Self { of_work: policy.map(|policy| (policy, terms)), ..self }
-    }
-
-    /// How long to wait after that many failed attempts. None if no retry is left.
-    pub fn delay(&self, kind: FailureKind, failed: i32) -> Result<Option<Interval>> {
-        let of_workflow = self.workflow.retry.map(|policy| (policy, self.instance_terms));
-        let usual = (kind == FailureKind::ResourceUnavailable).then_some((USUAL_RETRY, None));
-        let nearest =
-            [self.of_work, of_workflow, usual].into_iter().flatten().find_map(|(policy, stored)| {
-                let terms = Terms(self.workflow, stored);
-                Some((policy, terms, terms.number(Key::Retries, policy.retries)?))
-            });
-        let Some((policy, terms, _)) = nearest.filter(|(.., retries)| failed <= *retries) else {
-            return Ok(None);
-        };
-        let first = terms.length_from_now(Key::Delay, policy.delay)?.unwrap_or(Interval::seconds(10));
-        let longest = terms.length_from_now(Key::MaxDelay, policy.max_delay)?.unwrap_or(Interval(i64::MAX));
-        let backoff = policy.backoff.and_then(|it| terms.number(Key::Backoff, it)).unwrap_or(2.0);
-        // The cast saturates, and makes 0 of 0 times infinity.
-        Ok(Some(Interval((first.0 as f64 * backoff.powi(failed - 1)) as i64).min(longest)))
     }
 }

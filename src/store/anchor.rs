@@ -1,5 +1,6 @@
 //! An object's owner and grants are those of its *anchor*, an empty materialized view.
 
+use super::ObjectId;
 use crate::pg::{EpochCache, Relation, TablePrivilege, words};
 
 words! {
@@ -26,12 +27,12 @@ impl Privilege {
     }
 }
 
-pub fn anchor_name(object_id: i32) -> String {
+pub fn anchor_name(object_id: ObjectId) -> String {
     format!("object_{object_id}")
 }
 
 /// None once the object has been dropped. A restore populates it last.
-pub fn anchor_of(object_id: i32) -> Option<Relation> {
-    thread_local!(static KNOWN: EpochCache<Vec<(i32, Option<Relation>)>> = EpochCache::default());
+pub fn anchor_of(object_id: ObjectId) -> Option<Relation> {
+    thread_local!(static KNOWN: EpochCache<Vec<(ObjectId, Option<Relation>)>> = EpochCache::default());
     KNOWN.with(|known| known.get(object_id, || Relation::named(&anchor_name(object_id))))
 }

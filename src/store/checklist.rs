@@ -1,10 +1,11 @@
-//! The rounds of loops, and their items. Only the holder of the parent's lock writes them.
+//! Loops' checklists, one for each time that a loop begins, and their items. Only the holder of the parent's lock writes them.
 
-use crate::pg::{Index, Jsonb, Sequence, Stored, Table, object, record, words};
+use super::{InstanceId, LoopId};
+use crate::pg::{Index, Jsonb, Locked, Stored, Table, object, record, words};
 
 words! {
     pub enum LoopStatus {
-        /// Its join has not ended, so items are added to this round.
+        /// Its join has not ended, so items are added to this checklist.
         Open,
         /// Its join has failed, and its state has not been left.
         Failed,
@@ -27,8 +28,8 @@ words! {
 
 record! {
     c"loop": pub struct Loop {
-        pub id: i64,
-        pub instance_id: i64,
+        pub id: LoopId,
+        pub instance_id: InstanceId,
         pub round: i32,
         pub last_item_no: i32,
         /// No earlier item is waiting.
@@ -50,12 +51,13 @@ record! {
 }
 
 impl Loop {
+    const BY_ID: Index<Self> = Index::named(c"loop_pkey");
     const BY_NAME: Index<Self> = Index::named(c"loop_by_name");
 
-    pub fn begin(instance_id: i64, name: &str, previous: Option<&Self>) -> Stored<Self> {
+    pub fn begin(instance_id: InstanceId, name: &str, previous: Option<&Self>) -> Locked<Self> {
         let (round, last_item_no) = previous.map_or((0, 0), |it| (it.round, it.last_item_no));
-        let round = Self {
-            id: Sequence(c"loop_id").next(),
+        let new = Self {
+            id: LoopId::next(),
             instance_id,
             round: round + 1,
             last_item_no,
@@ -72,20 +74,22 @@ impl Loop {
             joined_by: None,
             abort_reason: None,
         };
-        round.insert()
+        new.insert()
     }
 
-    pub fn by_id(id: i64) -> Option<Stored<Self>> {
-        Self::last_written()
-            .filter(|it| it.id == id)
-            .or_else(|| Index::named(c"loop_pkey").find(&[&id]).first())
+    pub fn by_id(id: LoopId) -> Option<Stored<Self>> {
+        Self::BY_ID.find(&[&id]).first()
     }
 
-    pub fn last_round(instance_id: i64, name: &str) -> Option<Stored<Self>> {
+    pub fn lock_by_id(id: LoopId) -> Option<Locked<Self>> {
+        Self::last_written().filter(|it| it.id == id).or_else(|| Self::BY_ID.find(&[&id]).lock())
+    }
+
+    pub fn last_named(instance_id: InstanceId, name: &str) -> Option<Stored<Self>> {
         Self::BY_NAME.find(&[&instance_id, &name]).backward().first()
     }
 
-    pub fn of(instance_id: i64) -> Vec<Stored<Self>> {
+    pub fn of(instance_id: InstanceId) -> Vec<Stored<Self>> {
         Self::BY_NAME.find(&[&instance_id]).all()
     }
 
@@ -100,14 +104,14 @@ impl Loop {
     }
 
     /// Saves the item. The loop is still to be saved.
-    pub fn set_status(&mut self, item: &mut Stored<Item>, status: ItemStatus) {
+    pub fn set_status(&mut self, item: &mut Locked<Item>, status: ItemStatus) {
         *self.count_of(item.status) -= 1;
         *self.count_of(status) += 1;
         item.status = status;
         item.save();
     }
 
-    pub fn note_created(&mut self, item: &mut Stored<Item>, child_id: i64) {
+    pub fn note_created(&mut self, item: &mut Locked<Item>, child_id: InstanceId) {
         item.child_id = Some(child_id);
         self.started += 1;
         self.set_status(item, ItemStatus::Created);
@@ -138,8 +142,8 @@ impl Loop {
 
 record! {
     c"item": pub struct Item {
-        pub loop_id: i64,
-        pub child_id: Option<i64>,
+        pub loop_id: LoopId,
+        pub child_id: Option<InstanceId>,
         pub item_no: i32,
         pub concurrency: Option<i32>,
         pub aborts_on_error: bool,
@@ -157,12 +161,16 @@ record! {
 impl Item {
     pub const BY_NUMBER: Index<Self> = Index::named(c"item_pkey");
 
-    pub fn find(loop_id: i64, item_no: i32) -> Option<Stored<Self>> {
+    pub fn find(loop_id: LoopId, item_no: i32) -> Option<Stored<Self>> {
         Self::BY_NUMBER.find(&[&loop_id, &item_no]).first()
     }
 
-    pub fn next_waiting(round: &Loop) -> Option<Stored<Self>> {
+    pub fn lock_by_number(loop_id: LoopId, item_no: i32) -> Option<Locked<Self>> {
+        Self::BY_NUMBER.find(&[&loop_id, &item_no]).lock()
+    }
+
+    pub fn next_waiting(checklist: &Loop) -> Option<Stored<Self>> {
         let is_waiting = |item: Stored<Self>| (item.status == ItemStatus::Waiting).then_some(item);
-        Self::BY_NUMBER.find(&[&round.id]).above(&(round.next_item_no - 1)).find_map(is_waiting)
+        Self::BY_NUMBER.find(&[&checklist.id]).above(&(checklist.next_item_no - 1)).find_map(is_waiting)
     }
 }

@@ -1,14 +1,14 @@
 //! The idempotency keys that have been used with a workflow and key.
 
-use super::Instance;
+use super::{EntryId, Instance, InstanceId, ObjectId};
 use crate::pg::{Code, Error, Index, Result, Stored, record};
 
 record! {
     c"idempotency": pub struct Idempotency {
         /// None if the call came before the instance.
-        pub instance_id: Option<i64>,
-        pub entry_id: Option<i64>,
-        pub workflow_id: i32,
+        pub instance_id: Option<InstanceId>,
+        pub entry_id: Option<EntryId>,
+        pub workflow_id: ObjectId,
         pub key: String,
         pub name: String,
         /// What it was used for. Release 0.1 left it None.
@@ -19,7 +19,12 @@ record! {
 impl Idempotency {
     const BY_NAME: Index<Self> = Index::named(c"idempotency_pkey");
 
-    pub fn find(workflow_id: i32, key: &str, name: &str) -> Option<Stored<Self>> {
+    /// Completes a use that this transaction has recorded.
+    pub fn amend(workflow_id: ObjectId, key: &str, name: &str, change: impl FnOnce(&mut Self)) {
+        Self::find(workflow_id, key, name).and_then(|used| used.update(change));
+    }
+
+    fn find(workflow_id: ObjectId, key: &str, name: &str) -> Option<Stored<Self>> {
         Self::BY_NAME.find(&[&workflow_id, &key, &name]).first()
     }
 
@@ -50,16 +55,15 @@ impl Idempotency {
     }
 
     /// After its event has been cancelled.
-    pub fn free(entry_id: i64) {
+    pub fn free(entry_id: EntryId) {
         Index::<Self>::named(c"idempotency_by_entry").find(&[&entry_id]).delete_all();
     }
 
     /// Before another instance takes over its key: those used before it existed are its own.
     pub fn settle_on(instance: &Instance) {
-        Self::BY_NAME.find(&[&instance.workflow_id, &instance.key]).for_each(|mut used| {
+        Self::BY_NAME.find(&[&instance.workflow_id, &instance.key]).for_each(|used| {
             if used.instance_id.is_none() {
-                used.instance_id = Some(instance.id);
-                used.save();
+                used.update(|used| used.instance_id = Some(instance.id));
             }
         });
     }

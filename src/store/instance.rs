@@ -2,11 +2,9 @@
 
 use std::cell::RefCell;
 
-use super::Item;
+use super::{EntryId, InstanceId, Item, LoopId, ObjectId};
 use crate::clock::now;
-use crate::pg::{
-    Busy, Index, Jsonb, Locked, Sequence, Sight, Stored, Table, Timestamp, Wait, record, seeing, words,
-};
+use crate::pg::{Busy, Index, Jsonb, Locked, Sight, Stored, Table, Timestamp, Wait, record, seeing, words};
 
 words! {
     pub enum Status {
@@ -29,11 +27,11 @@ words! {
 
 record! {
     c"instance": pub struct Instance {
-        pub id: i64,
+        pub id: InstanceId,
         pub retired: i64,
         pub created_at: Timestamp,
-        pub workflow_id: i32,
-        pub scope_id: i32,
+        pub workflow_id: ObjectId,
+        pub scope_id: ObjectId,
         pub version: i32,
         /// No fewer than its held events.
         pub held: i32,
@@ -59,9 +57,9 @@ record! {
         pub output: Option<Jsonb>,
         pub reason: Option<String>,
         /// The enqueued event that has failed, which later ones wait for.
-        pub blocker: Option<i64>,
-        pub parent_id: Option<i64>,
-        pub loop_id: Option<i64>,
+        pub blocker: Option<EntryId>,
+        pub parent_id: Option<InstanceId>,
+        pub loop_id: Option<LoopId>,
         pub item_no: Option<i32>,
         /// Set while it has a `Registration`.
         pub data_hash: Option<i64>,
@@ -79,7 +77,7 @@ record! {
 
 thread_local! {
     /// The id and the key of the instance that was written last, so that it is read only when it is wanted.
-    static LAST_WRITTEN: RefCell<(i64, String)> = const { RefCell::new((0, String::new())) };
+    static LAST_WRITTEN: RefCell<(InstanceId, String)> = const { RefCell::new((InstanceId(0), String::new())) };
 }
 
 type Taken = std::result::Result<Option<Locked<Instance>>, Busy>;
@@ -89,9 +87,9 @@ impl Instance {
     pub const BY_ITEM: Index<Self> = Index::named(c"instance_by_item");
     pub const BY_KEY: Index<Self> = Index::named(c"instance_by_key").with_shortcuts();
 
-    pub fn awaited(workflow_id: i32, scope_id: i32, version: i32, key: &str) -> Self {
+    pub fn awaited(workflow_id: ObjectId, scope_id: ObjectId, version: i32, key: &str) -> Self {
         Self {
-            id: Self::next_id(),
+            id: InstanceId::next(),
             retired: 0,
             created_at: now(),
             workflow_id,
@@ -129,26 +127,22 @@ impl Instance {
     }
 
     /// None if another instance has the key.
-    pub fn add(self) -> Option<Stored<Self>> {
+    pub fn add(self) -> Option<Locked<Self>> {
         let row = Self::BY_KEY.insert_unless_taken(self)?;
         Self::BY_KEY.note_new(&[&row.workflow_id, &row.key, &row.retired], &row);
         Self::BY_ID.note_new(&[&row.id], &row);
         Some(row)
     }
 
-    fn next_id() -> i64 {
-        Sequence(c"instance_id").next()
-    }
-
     pub fn is_live(&self) -> bool {
         matches!(self.status, Status::Running | Status::Paused)
     }
 
-    pub fn note_unarmed(&mut self, state: &str, place: usize) {
-        self.unarmed.get_or_insert_default().push(format!("{place}:{state}"));
+    pub fn note_unarmed(&mut self, state: &str, number: usize) {
+        self.unarmed.get_or_insert_default().push(format!("{number}:{state}"));
     }
 
-    /// The places of a state's timers that had no time.
+    /// The numbers of a state's timers that had no time.
     pub fn unarmed_in(&self, state: &str) -> impl Iterator<Item = usize> {
         let marks = self.unarmed.iter().flatten().filter_map(|mark| mark.split_once(':'));
         marks.filter(move |mark| mark.1 == state).filter_map(|mark| mark.0.parse().ok())
@@ -171,8 +165,8 @@ impl Instance {
         }
     }
 
-    pub fn by_id(id: i64) -> Option<Stored<Self>> {
-        Self::own(id).or_else(|| Self::BY_ID.find(&[&id]).first())
+    pub fn by_id(id: InstanceId) -> Option<Stored<Self>> {
+        Self::own(id).map(Stored::into_stored).or_else(|| Self::BY_ID.find(&[&id]).first())
     }
 
     /// For whoever only writes to it, and so has no reason to fail because it has changed.
@@ -185,27 +179,28 @@ impl Instance {
         Self::BY_ITEM.seeing(Sight::Latest).find(&[&item.loop_id, &item.item_no]).all()
     }
 
-    pub fn newest(workflow_id: i32, key: &str) -> Option<Stored<Self>> {
+    pub fn newest(workflow_id: ObjectId, key: &str) -> Option<Stored<Self>> {
         Self::own_newest(workflow_id, key)
+            .map(Stored::into_stored)
             .or_else(|| Self::BY_KEY.find(&[&workflow_id, &key, &0_i64]).first())
     }
 
-    pub fn wait_for_id(id: i64) -> Option<Stored<Self>> {
+    pub fn wait_for_id(id: InstanceId) -> Option<Locked<Self>> {
         Self::lock_by_id(id, Wait::Yes).ok().flatten()
     }
 
-    pub fn wait_for_newest(workflow_id: i32, key: &str) -> Option<Stored<Self>> {
+    pub fn wait_for_newest(workflow_id: ObjectId, key: &str) -> Option<Locked<Self>> {
         Self::lock_newest(workflow_id, key, Wait::Yes).ok().flatten()
     }
 
-    pub fn lock_by_id(id: i64, wait: Wait) -> Taken {
+    pub fn lock_by_id(id: InstanceId, wait: Wait) -> Taken {
         match Self::own(id) {
             Some(own) => Ok(Some(own)),
             None => Self::BY_ID.find(&[&id]).lock_first(wait),
         }
     }
 
-    pub fn lock_newest(workflow_id: i32, key: &str, wait: Wait) -> Taken {
+    pub fn lock_newest(workflow_id: ObjectId, key: &str, wait: Wait) -> Taken {
         if let Some(own) = Self::own_newest(workflow_id, key) {
             return Ok(Some(own));
         }
@@ -225,11 +220,11 @@ impl Instance {
         });
     }
 
-    fn own(id: i64) -> Option<Stored<Self>> {
+    fn own(id: InstanceId) -> Option<Locked<Self>> {
         LAST_WRITTEN.with_borrow(|last| last.0 == id).then(Self::last_written)?.filter(|it| it.id == id)
     }
 
-    fn own_newest(workflow_id: i32, key: &str) -> Option<Stored<Self>> {
+    fn own_newest(workflow_id: ObjectId, key: &str) -> Option<Locked<Self>> {
         let own = LAST_WRITTEN.with_borrow(|last| last.1 == key).then(Self::last_written)?;
         own.filter(|it| it.workflow_id == workflow_id && it.retired == 0 && it.key == key)
     }

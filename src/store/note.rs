@@ -1,10 +1,11 @@
 //! Progress and notes. They are off the instance's row, so that a job that writes them blocks no sender.
 
+use super::InstanceId;
 use crate::pg::{Code, Error, Index, Jsonb, MAX_VALUE_BYTES, Result, Stored, Table, record};
 
 record! {
     c"note": pub struct Note {
-        pub instance_id: i64,
+        pub instance_id: InstanceId,
         pub name: String,
         pub value: Jsonb,
     }
@@ -14,7 +15,7 @@ impl Note {
     pub const PROGRESS: &str = "";
     const BY_NAME: Index<Self> = Index::named(c"note_pkey");
 
-    pub fn of(instance_id: i64) -> Result<Vec<Stored<Self>>> {
+    pub fn of(instance_id: InstanceId) -> Result<Vec<Stored<Self>>> {
         let (mut notes, mut bytes) = (Vec::new(), 0);
         Self::BY_NAME.find(&[&instance_id]).try_for_each(|note| {
             bytes += note.name.len() + note.value.weight();
@@ -37,7 +38,7 @@ impl Note {
         }
     }
 
-    pub fn delete_of(instance_id: i64) {
+    pub fn delete_of(instance_id: InstanceId) {
         Self::BY_NAME.find(&[&instance_id]).delete_all();
     }
 }

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeSet;
 
-use super::anchor_of;
-use crate::pg::{Index, Jsonb, Result, Sequence, Sight, Stored, Timestamp, Uuid, execute, record, words};
+use super::{ObjectId, anchor_of};
+use crate::pg::{Index, Jsonb, Sight, Stored, Timestamp, Uuid, record, words};
 
 words! {
+    /// `dispatch/object_kinds.rs` says what becomes of each.
+    #[derive(strum::VariantArray)]
     pub enum ObjectKind {
         Workflow,
         Group,
@@ -16,7 +18,7 @@ words! {
 
 record! {
     c"object": pub struct ObjectRow {
-        pub id: i32,
+        pub id: ObjectId,
         pub kind: ObjectKind,
         pub name: String,
         pub version: i32,
@@ -28,11 +30,7 @@ record! {
 }
 
 impl ObjectRow {
-    pub fn next_id() -> i32 {
-        Sequence(c"object_id").next() as i32
-    }
-
-    pub fn by_id(id: i32) -> Option<Stored<Self>> {
+    pub fn by_id(id: ObjectId) -> Option<Stored<Self>> {
         Index::named(c"object_pkey").seeing(Sight::Latest).find(&[&id]).first()
     }
 
@@ -56,7 +54,7 @@ impl ObjectRow {
 record! {
     c"version": pub struct Version {
         pub uuid: Uuid,
-        pub object_id: i32,
+        pub object_id: ObjectId,
         pub number: i32,
         pub created_at: Timestamp,
         pub search_path: Option<String>,
@@ -69,7 +67,7 @@ record! {
 }
 
 record! {
-    /// A version without its text, for reading only.
+    /// A version without its text.
     view of c"version": pub struct VersionHead {
         pub uuid: Uuid,
         pub search_path: Option<String>,
@@ -82,24 +80,24 @@ impl Version {
     pub const BY_NUMBER: Index<Self> = Index::named(c"version_pkey").seeing(Sight::Latest);
 
     /// The parameters that any version has made secret.
-    pub fn secret_params(object_id: i32) -> BTreeSet<String> {
+    pub fn secret_params(object_id: ObjectId) -> BTreeSet<String> {
         let heads =
             Index::<VersionHead>::named(c"version_pkey").seeing(Sight::Latest).find(&[&object_id]).all();
         heads.into_iter().flat_map(|head| head.into_row().secret_params).collect()
     }
 
-    pub fn find(object_id: i32, number: i32) -> Option<Stored<Self>> {
+    pub fn find(object_id: ObjectId, number: i32) -> Option<Stored<Self>> {
         Index::named(c"version_pkey").seeing(Sight::Latest).find(&[&object_id, &number]).first()
     }
 
-    pub fn head(object_id: i32, number: i32) -> Option<Stored<VersionHead>> {
+    pub fn head(object_id: ObjectId, number: i32) -> Option<Stored<VersionHead>> {
         Index::named(c"version_pkey").seeing(Sight::Latest).find(&[&object_id, &number]).first()
     }
 }
 
 record! {
     c"workflow_row": pub struct WorkflowRow {
-        pub workflow_id: i32,
+        pub workflow_id: ObjectId,
         pub name: String,
         pub params: Jsonb,
     }
@@ -111,23 +109,18 @@ impl WorkflowRow {
 
 record! {
     c"suspension_target": pub struct SuspensionTarget {
-        pub suspension_id: i32,
-        pub target_id: i32,
+        pub suspension_id: ObjectId,
+        pub target_id: ObjectId,
         pub row_name: Option<String>,
     }
 }
 
 impl SuspensionTarget {
-    pub fn on(target_id: i32) -> Vec<Stored<Self>> {
+    pub fn on(target_id: ObjectId) -> Vec<Stored<Self>> {
         Index::named(c"suspension_target_by_target").seeing(Sight::Latest).find(&[&target_id]).all()
     }
 
-    pub fn of(suspension_id: i32) -> Vec<Stored<Self>> {
+    pub fn of(suspension_id: ObjectId) -> Vec<Stored<Self>> {
         Index::named(c"suspension_target_by_suspension").seeing(Sight::Latest).find(&[&suspension_id]).all()
     }
-}
-
-/// Deletes an object and every row that belongs to it, the built-in flows of its problems too.
-pub fn purge_object(id: i32) -> Result<()> {
-    execute(include_str!("purge_object.sql"), &[&id]).map(drop)
 }

@@ -1,6 +1,6 @@
 //! The data with which unfinished instances were registered, for `unique_data`.
 
-use super::Instance;
+use super::{Instance, InstanceId, ObjectId};
 use crate::pg::{Index, Jsonb, Result, Stored, Table, record};
 
 record! {
@@ -8,8 +8,8 @@ record! {
         pub data_hash: i64,
         /// Those that must be unique compete for the slots from 0 down. Others have their instance's id.
         pub slot: i64,
-        pub instance_id: i64,
-        pub workflow_id: i32,
+        pub instance_id: InstanceId,
+        pub workflow_id: ObjectId,
         pub data: Jsonb,
     }
 }
@@ -18,12 +18,12 @@ impl Registration {
     const BY_HASH: Index<Self> = Index::named(c"registration_pkey");
 
     /// If it must be unique and is not, returns the instance that has equal data.
-    pub fn add(instance: &mut Instance, data: &Jsonb, unique: bool) -> Result<Option<i64>> {
+    pub fn add(instance: &mut Instance, data: &Jsonb, unique: bool) -> Result<Option<InstanceId>> {
         let (workflow_id, data_hash, instance_id) = (instance.workflow_id, data.hash(), instance.id);
         instance.data_hash = Some(data_hash);
         let in_slot = |slot| Self { data_hash, slot, instance_id, workflow_id, data: data.clone() };
         if !unique {
-            in_slot(instance_id).insert();
+            in_slot(instance_id.0).insert();
             return Ok(None);
         }
         loop {

@@ -1,8 +1,10 @@
 //! A pause, stop or deletion is in force from its commit, though it may have to wait for the instance, or
 //! still be on its way down from an ancestor.
 
-use super::{Entry, EntryKind, Instance, Status};
-use crate::pg::{Index, Sight, Stored, Vacancy, check_for_interrupts, record};
+use std::fmt;
+
+use super::{Entry, EntryKind, Instance, InstanceId, Lane, LoopId, Purpose, Request, Status};
+use crate::pg::{Index, Sight, Stored, Vacancy, Word, check_for_interrupts, record};
 
 thread_local!(static VACANCY: Vacancy = const { Vacancy::unknown() });
 
@@ -10,32 +12,19 @@ thread_local!(static VACANCY: Vacancy = const { Vacancy::unknown() });
 const LEVELS_WORTH_WALKING: usize = 8;
 const REQUESTS: Index<Entry> = Index::named(c"agenda_requests").seeing(Sight::Latest);
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Halt {
-    Pause,
-    /// Or a deletion.
-    Stop,
-}
-
-impl Halt {
-    pub fn status(self) -> &'static str {
-        if self == Self::Pause { "pause_requested" } else { "stop_requested" }
-    }
-}
-
 record! {
-    /// An instance's place among its relatives, for reading only.
+    /// An instance's place among its relatives.
     view of c"instance": pub struct Link {
-        pub id: i64,
+        pub id: InstanceId,
         pub status: Status,
-        pub parent_id: Option<i64>,
-        pub loop_id: Option<i64>,
+        pub parent_id: Option<InstanceId>,
+        pub loop_id: Option<LoopId>,
         pub item_no: Option<i32>,
     }
 }
 
 impl Link {
-    fn by_id(id: i64) -> Option<Self> {
+    fn by_id(id: InstanceId) -> Option<Self> {
         Index::<Self>::named(c"instance_pkey")
             .seeing(Sight::Latest)
             .find(&[&id])
@@ -43,69 +32,52 @@ impl Link {
             .map(Stored::into_row)
     }
 
-    fn is_reached_by(&self, cascade: &Entry) -> bool {
-        cascade.subject == self.loop_id && cascade.payload().get_integer("after") < self.item_no
+    /// What an entry of its parent's is passing on to it.
+    fn request_in(&self, entry: &Entry) -> Option<Request> {
+        let Purpose::Cascade(loop_id, cascade) = entry.purpose() else { return None };
+        (Some(loop_id) == self.loop_id && Some(cascade.after) < self.item_no).then_some(cascade.request)
     }
 }
 
-impl Entry {
-    /// These are the kinds in the index of requests.
-    pub(super) fn note_if_request(&self) {
-        use EntryKind::*;
-        if matches!(self.kind, Start | Pause | Resume | Stop | Delete | Cascade) {
-            Vacancy::note_arrival();
-        }
-    }
-
-    /// What a `Cascade` passes on.
-    pub fn cascaded(&self) -> Option<EntryKind> {
-        self.payload.as_ref()?.get_text("request")?.parse().ok()
-    }
-
-    /// For a pause or a resume: whether a caller has asked for it, and not the instance's parent.
-    pub fn is_by_name(&self) -> bool {
-        self.caller.is_some()
-    }
-}
-
-/// What is asked of one instance, and is being passed on from it to `child`.
-fn waiting_at(id: i64, child: Option<&Link>, hears: impl Fn(&Entry, EntryKind) -> bool) -> Option<Halt> {
+/// The pause or stop that is asked of one instance, or is being passed on from it to `child`.
+fn waiting_at(
+    id: InstanceId,
+    child: Option<&Link>,
+    hears: impl Fn(&Entry, Request) -> bool,
+) -> Option<Request> {
     let (mut is_stopped, mut is_paused, mut has_own_pause) = (false, false, false);
     REQUESTS.find(&[&id]).for_each(|entry| {
-        let request = match entry.kind {
-            EntryKind::Cascade => child.filter(|it| it.is_reached_by(&entry)).and_then(|_| entry.cascaded()),
-            kind => Some(kind),
-        };
-        match (request.filter(|&request| hears(&entry, request)), entry.is_by_name()) {
-            (Some(EntryKind::Stop | EntryKind::Delete), _) => is_stopped = true,
-            (Some(EntryKind::Pause), true) => has_own_pause = true,
-            (Some(EntryKind::Pause), false) => is_paused = true,
-            (Some(EntryKind::Resume), true) => (is_paused, has_own_pause) = (false, false),
-            (Some(EntryKind::Resume), false) => is_paused = false,
-            _ => {}
+        let request = entry.kind.request().or_else(|| child?.request_in(&entry));
+        // One without a caller has come from the parent.
+        match (request.filter(|&request| hears(&entry, request)), entry.caller.is_some()) {
+            (Some(Request::Stop | Request::Delete), _) => is_stopped = true,
+            (Some(Request::Pause), true) => has_own_pause = true,
+            (Some(Request::Pause), false) => is_paused = true,
+            (Some(Request::Resume), true) => (is_paused, has_own_pause) = (false, false),
+            (Some(Request::Resume), false) => is_paused = false,
+            (Some(Request::Start) | None, _) => {}
         }
     });
-    is_stopped.then_some(Halt::Stop).or((is_paused || has_own_pause).then_some(Halt::Pause))
+    is_stopped.then_some(Request::Stop).or((is_paused || has_own_pause).then_some(Request::Pause))
 }
 
-fn halt_of(mut link: Link) -> Option<Halt> {
+fn halt_of(mut link: Link) -> Option<Request> {
     if VACANCY.with(|vacancy| vacancy.holds_for(&REQUESTS)) {
         return None;
     }
     // Only a deletion goes through an instance that has ended.
     let mut is_past_an_end = link.status == Status::Completed;
-    let mut halt = waiting_at(link.id, None, |_, request| !is_past_an_end || request == EntryKind::Delete);
+    let mut halt = waiting_at(link.id, None, |_, request| !is_past_an_end || request == Request::Delete);
     for level in 0.. {
         check_for_interrupts();
-        let Some(parent_id) = link.parent_id.filter(|_| halt != Some(Halt::Stop)) else { break };
+        let Some(parent_id) = link.parent_id.filter(|_| halt != Some(Request::Stop)) else { break };
         if level == LEVELS_WORTH_WALKING && REQUESTS.find(&[]).first().is_none() {
             break;
         }
         let parent = Link::by_id(parent_id);
         let has_ended = parent.as_ref().is_none_or(|parent| parent.status == Status::Completed);
         halt = halt.max(waiting_at(parent_id, Some(&link), |entry, request| {
-            request == EntryKind::Delete
-                || !is_past_an_end && (!has_ended || entry.kind == EntryKind::Cascade)
+            request == Request::Delete || !is_past_an_end && (!has_ended || entry.kind == EntryKind::Cascade)
         }));
         let Some(parent) = parent else { break };
         (link, is_past_an_end) = (parent, is_past_an_end || has_ended);
@@ -115,12 +87,12 @@ fn halt_of(mut link: Link) -> Option<Halt> {
 
 impl Instance {
     /// The request in force that its stored status does not show yet.
-    pub fn halt(&self) -> Option<Halt> {
+    pub fn halt(&self) -> Option<Request> {
         let &Self { id, status, parent_id, loop_id, item_no, .. } = self;
         halt_of(Link { id, status, parent_id, loop_id, item_no })
     }
 
-    pub fn halt_by_id(id: i64) -> Option<Halt> {
+    pub fn halt_by_id(id: InstanceId) -> Option<Request> {
         halt_of(Link::by_id(id)?)
     }
 
@@ -128,8 +100,39 @@ impl Instance {
         self.status == Status::Running && self.halt().is_none()
     }
 
-    /// Why it takes no step, as a status.
-    pub fn status_in_force(&self) -> &'static str {
-        self.halt().filter(|_| self.is_live()).map_or(self.status.into(), Halt::status)
+    /// Why it takes no step.
+    pub fn status_in_force(&self) -> ShownStatus {
+        ShownStatus(self.status, self.halt().filter(|_| self.is_live()))
+    }
+
+    /// Its own requests that wait or have failed, oldest first.
+    pub fn requests(&self) -> Vec<Stored<Entry>> {
+        let mut entries = Entry::in_lane(self.workflow_id, &self.key, Lane::Request);
+        entries.extend(Entry::BY_KEY.find(&[&self.workflow_id, &self.key]).above(&Lane::Held).all());
+        entries.retain(|it| {
+            it.kind.request().is_some_and(|it| it != Request::Delete) && it.instance_id == Some(self.id)
+        });
+        entries.sort_by_key(|entry| entry.id);
+        entries
+    }
+
+    /// `wf_instances` has the same rule.
+    pub fn shown_status(&self) -> ShownStatus {
+        let entries = if self.status == Status::Completed { Vec::new() } else { self.requests() };
+        let requests = entries.iter().filter_map(|entry| entry.kind.request());
+        ShownStatus(self.status, requests.max_by_key(|&request| request == Request::Stop))
+    }
+}
+
+/// The stored status, and the request that is shown instead.
+#[derive(Clone, Copy)]
+pub struct ShownStatus(pub Status, pub Option<Request>);
+
+impl fmt::Display for ShownStatus {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.1 {
+            Some(request) => write!(out, "{}_requested", request.word()),
+            None => out.write_str(self.0.word()),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The databases in which an object has been seen, by which a copy is told from its original.
 
+use super::ObjectId;
 use crate::pg::{Database, Index, Result, Sight, Table, Timestamp, real_clock, record, rows};
 
 record! {
@@ -8,7 +9,7 @@ record! {
         pub system_id: i64,
         pub database_id: i64,
         pub seen_at: Timestamp,
-        pub object_id: i32,
+        pub object_id: ObjectId,
         pub is_copy: bool,
     }
 }
@@ -20,7 +21,7 @@ const IS_COPY: &str = "
             or exists (select from workflow_engine.instance where workflow_id = $1 and status <> 'completed'))";
 
 impl Residence {
-    fn of(object_id: i32) -> Vec<Self> {
+    fn of(object_id: ObjectId) -> Vec<Self> {
         let all =
             Index::<Self>::named(c"residence_by_object").seeing(Sight::Latest).find(&[&object_id]).all();
         all.into_iter().map(|row| row.into_row()).collect()
@@ -31,18 +32,18 @@ impl Residence {
     }
 
     /// Whether it is a copy that waits to be adopted. None if it has not been seen in this database.
-    pub fn verdict(object_id: i32) -> Option<bool> {
+    pub fn verdict(object_id: ObjectId) -> Option<bool> {
         Self::of(object_id).iter().filter(|it| it.is_here()).map(|it| it.is_copy).min()
     }
 
     /// The verdict that it would get now.
-    pub fn judge(object_id: i32) -> Result<bool> {
+    pub fn judge(object_id: ObjectId) -> Result<bool> {
         let last = Self::of(object_id).pop().filter(|it| it.system_id == Database::current().address().0);
         let Some(last) = last else { return Ok(false) };
         Ok(rows(IS_COPY, &[&object_id, &last.database_id], |row| row.next())?[0])
     }
 
-    pub fn add(object_id: i32, is_copy: bool) {
+    pub fn add(object_id: ObjectId, is_copy: bool) {
         let (system_id, database_id) = Database::current().address();
         Self { system_id, database_id, seen_at: real_clock(), object_id, is_copy }.insert();
     }

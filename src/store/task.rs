@@ -1,8 +1,7 @@
 //! Tasks, and the limits on their queues.
 
-use super::{Entry, EntryKind};
-use crate::clock::now;
-use crate::pg::{Index, Jsonb, Result, Sequence, Sight, Stored, Timestamp, Wait, notify, record, words};
+use super::{Entry, InstanceId, ObjectId, Purpose, TaskId};
+use crate::pg::{Index, Jsonb, Locked, Sight, Stored, Timestamp, Wait, record, words};
 
 words! {
     pub enum TaskStatus {
@@ -18,12 +17,12 @@ words! {
 
 record! {
     c"task": pub struct Task {
-        pub id: i64,
-        pub instance_id: i64,
+        pub id: TaskId,
+        pub instance_id: InstanceId,
         pub created_at: Timestamp,
         pub ready_at: Timestamp,
-        pub workflow_id: i32,
-        pub scope_id: i32,
+        pub workflow_id: ObjectId,
+        pub scope_id: ObjectId,
         pub attempt: i32,
         /// `ready_at`, but only while it belongs in the queue's index.
         pub claimable_at: Option<Timestamp>,
@@ -51,13 +50,9 @@ impl Task {
     pub const BY_QUEUE: Index<Self> = Index::named(c"task_by_queue").seeing(Sight::Snapshot);
     pub const CLAIMED: Index<Self> = Index::named(c"task_claimed");
 
-    pub fn next_id() -> i64 {
-        Sequence(c"task_id").next()
-    }
-
     fn join_queue(&self) {
         if let Some(time) = self.claimable_at {
-            Self::BY_QUEUE.queue(&[&self.queue, &self.assignee, &self.scope_id]).admit((time, self.id));
+            Self::BY_QUEUE.queue(&[&self.queue, &self.assignee, &self.scope_id]).admit((time, self.id.0));
         }
     }
 
@@ -65,43 +60,23 @@ impl Task {
         !matches!(self.status, TaskStatus::Completed | TaskStatus::Cancelled)
     }
 
-    pub fn entry(&self, kind: EntryKind) -> Entry {
-        let entry =
-            Entry::new(kind, self.workflow_id, self.scope_id, &self.key).owned_by(&self.state).about(self.id);
+    pub fn entry(&self, purpose: Purpose) -> Entry {
+        let entry = Entry::new(purpose, self.workflow_id, self.scope_id, &self.key).owned_by(&self.state);
         Entry { instance_id: Some(self.instance_id), ..entry }
     }
 
-    /// Tells listeners if it can be claimed, or arranges to when it can.
-    pub fn announce(&self) -> Result<()> {
-        match self.claimable_at.filter(|_| self.notifies) {
-            Some(later) if later > now() => _ = self.entry(EntryKind::Notify).due(later).add(),
-            Some(_) => notify("wf_tasks", &self.queue)?,
-            None => {}
-        }
-        Ok(())
-    }
-
-    /// Deletes its lease, timeout and the like, whichever are `unwanted`. Returns whether its state has timers.
-    pub fn delete_entries(&self, unwanted: impl Fn(EntryKind) -> bool) -> bool {
-        let entries = Entry::of_state(self.instance_id, &self.state);
-        for entry in entries.iter().filter(|entry| entry.kind != EntryKind::Timer && unwanted(entry.kind)) {
-            entry.withdraw();
-        }
-        entries.iter().any(|entry| entry.kind == EntryKind::Timer)
-    }
-
-    pub fn last_in(instance_id: i64, state: &str) -> Option<Stored<Self>> {
+    pub fn last_in(instance_id: InstanceId, state: &str) -> Option<Stored<Self>> {
         Self::BY_STATE.find(&[&instance_id, &state]).backward().first()
     }
 
     /// Locked. The caller has the instance's lock.
-    pub fn open_in(instance_id: i64, state: &str) -> Option<Stored<Self>> {
+    pub fn open_in(instance_id: InstanceId, state: &str) -> Option<Locked<Self>> {
         let last = Self::last_in(instance_id, state)?;
         last.is_open().then(|| last.lock(Wait::Yes))?
     }
 }
 
-impl Stored<Task> {
+impl Locked<Task> {
     /// Saves it with a status, and with the columns that follow from that.
     pub fn save_as(&mut self, status: TaskStatus) {
         self.status = status;
@@ -118,7 +93,7 @@ impl Stored<Task> {
 
 record! {
     c"queue_limit": pub struct QueueLimit {
-        pub workflow_id: i32,
+        pub workflow_id: ObjectId,
         pub max_claimed: Option<i32>,
         pub max_per_minute: Option<i32>,
         pub queue: String,
@@ -132,7 +107,7 @@ impl QueueLimit {
 record! {
     c"claim": pub struct Claimed {
         pub at: Timestamp,
-        pub workflow_id: i32,
+        pub workflow_id: ObjectId,
         pub queue: String,
     }
 }

@@ -5,9 +5,9 @@ use workflow_core::definition::excerpt;
 use crate::catalog::{Object, VARIABLES, Variable, check_key, check_name, define_lookup};
 use crate::clock::now;
 use crate::pg::{
-    Bindings, BoundSql, Code, Error, Jsonb, OwnerSql, Param, Reckoning, Result, Shape, Span, Stored,
+    Bindings, BoundSql, Code, Error, Jsonb, Locked, OwnerSql, Param, Reckoning, Result, Shape, Span, Stored,
 };
-use crate::store::{Entry, EntryKind, Lane, Lookup, LookupRow};
+use crate::store::{Entry, Failure, Lane, Lookup, LookupRow, ObjectId, Purpose};
 
 struct NoInstance;
 
@@ -33,7 +33,7 @@ pub fn define(name: &str, query: &str, refresh_every: Option<Span>) -> Result<()
     refresh(&object)
 }
 
-pub fn lock(id: i32) -> Result<Stored<Lookup>> {
+fn lock(id: ObjectId) -> Result<Locked<Lookup>> {
     Lookup::BY_ID
         .find(&[&id])
         .lock()
@@ -71,15 +71,21 @@ pub fn refresh(object: &Object) -> Result<()> {
     conclude(lookup, None)
 }
 
+/// The old rows stay, and the lookup shows the error.
+pub fn refresh_has_failed(entry: &Stored<Entry>, failure: &Failure) -> Result<()> {
+    let lookup = lock(Object::by_id(entry.workflow_id)?.id)?;
+    if entry.is_current() { conclude(lookup, Some(failure.message.clone())) } else { Ok(()) }
+}
+
 /// Records how a refresh has ended, and arranges the next.
-pub fn conclude(mut lookup: Stored<Lookup>, error: Option<String>) -> Result<()> {
+fn conclude(mut lookup: Locked<Lookup>, error: Option<String>) -> Result<()> {
     lookup.error = error;
     lookup.save();
     Entry::in_lane(lookup.lookup_id, "", Lane::Job).iter().for_each(|entry| _ = entry.delete());
     if let Some(period) = lookup.refresh_every {
         let zone = Object::by_id(lookup.lookup_id)?.query()?.1.environment.zone()?;
         let next = Reckoning { zone, has_calendar_days: false }.after(now(), period);
-        Entry::for_object(EntryKind::Refresh, lookup.lookup_id).due(next).add();
+        Entry::for_object(Purpose::Refresh, lookup.lookup_id).due(next).add();
     }
     Ok(())
 }

@@ -1,8 +1,18 @@
-//! Work that needs no step: handing out tasks, the runs of groups, and lookups.
+//! What the engine does for each of its subjects. Calls and agenda entries both end up here.
 
-pub mod assignees;
-pub mod claims;
+pub mod events;
 pub mod groups;
+pub mod held;
+pub mod jobs;
+pub mod kind;
+pub mod lifecycle;
 pub mod lookups;
-pub mod schedules;
+pub mod loops;
+pub mod migration;
+pub mod owned;
+pub mod problems;
+pub mod results;
+pub mod retries;
 pub mod tasks;
+pub mod timers;
+pub mod turn;

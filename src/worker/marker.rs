@@ -6,6 +6,7 @@ use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use crate::pg::{Database, Role, process};
+use crate::store::EntryId;
 
 /// Relative to the data directory. It survives a restart, and backups leave it out.
 const FOLDER: &str = "pg_stat_tmp";
@@ -39,13 +40,13 @@ impl Marker {
     }
 
     /// A full disk only loses the count of a crash.
-    pub fn write(&self, entry_id: Option<i64>) {
-        _ = self.file.write_at(&entry_id.unwrap_or(0).to_ne_bytes(), 0);
+    pub fn write(&self, entry_id: Option<EntryId>) {
+        _ = self.file.write_at(&entry_id.map_or(0, |id| id.0).to_ne_bytes(), 0);
     }
 
-    pub fn entry_id(&self) -> Option<i64> {
+    pub fn entry_id(&self) -> Option<EntryId> {
         let mut bytes = [0; 8];
-        self.file.read_exact_at(&mut bytes, 0).ok().map(|()| i64::from_ne_bytes(bytes))
+        self.file.read_exact_at(&mut bytes, 0).ok().map(|()| EntryId(i64::from_ne_bytes(bytes)))
     }
 
     pub fn remove(self) {

@@ -7,7 +7,7 @@ use super::own::reason_to_leave;
 use crate::catalog::{Object, survey_objects};
 use crate::pg::{Database, Result, Transactions, process};
 use crate::pool::{Activity, Due, Tenant, with_pool};
-use crate::store::{Lane, Slot};
+use crate::store::{EntryOutline, Lane};
 
 pub fn look_through(transactions: &Transactions, database: Database) -> Result<Activity> {
     process::connect(Some(database), None);
@@ -17,7 +17,7 @@ pub fn look_through(transactions: &Transactions, database: Database) -> Result<A
         }
         survey_objects()?;
         let mut demands: HashMap<_, Due> = HashMap::new();
-        for head in Slot::heads(horizon()) {
+        for head in EntryOutline::heads(horizon()) {
             if let Some(owner) = Object::peek(head.scope_id)
                 .filter(|scope| scope.gets_workers())
                 .and_then(|scope| scope.owner())

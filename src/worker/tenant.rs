@@ -10,7 +10,7 @@ use crate::pg::{
     Code, Error, Interval, Result, Role, Timestamp, Transactions, Wait, Word, process, real_clock,
 };
 use crate::pool::{Activity, Due, Process, Tenant, with_pool};
-use crate::store::{Entry, Lane, Slot};
+use crate::store::{Entry, EntryOutline, Lane};
 
 /// How long a worker with nothing to do stays for more.
 const LINGERING: Interval = Interval::seconds(2);
@@ -115,11 +115,11 @@ fn count_crashes(transactions: &Transactions, owner: Role) -> Result<()> {
 /// Entries that were due by `seen_until` and are still there are busy, or another runner's.
 fn next_due(serves: &(dyn Fn(&Object) -> bool + Sync), seen_until: Timestamp) -> Due {
     let horizon = horizon();
-    let own =
-        Slot::heads(horizon).filter(|head| Object::peek(head.scope_id).is_some_and(|scope| serves(&scope)));
+    let own = EntryOutline::heads(horizon)
+        .filter(|head| Object::peek(head.scope_id).is_some_and(|scope| serves(&scope)));
     let later = own.filter_map(|head| match head.run_at > seen_until {
         true => Some(head),
-        false => Slot::BY_TIME
+        false => EntryOutline::BY_TIME
             .find(&[&head.scope_id, &head.lane])
             .above(&seen_until)
             .up_to(&horizon)
@@ -187,7 +187,7 @@ impl Supervisor for Worker<'_> {
         self.leaves_as.is_none()
     }
 
-    fn begin(&mut self, workflow: &str, entry: &Slot) -> bool {
+    fn begin(&mut self, workflow: &str, entry: &EntryOutline) -> bool {
         if entry.lane == Lane::Job {
             self.is_in_job = with_pool(|pool| {
                 let is_allowed = pool.may_begin_job(self.tenant, real_clock());

@@ -1,15 +1,18 @@
 //! The shape of the source tree. These need no server.
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::collections::BTreeSet;
 
-use crate::harness::files_under;
+use petgraph::algo::kosaraju_scc;
+use petgraph::graphmap::DiGraphMap;
+
+use crate::harness::SourceFile;
 
 /// From the top down. A module may import only from lower levels.
 const LEVELS: &[&[&str]] = &[
     &["api", "worker"],
     &["dispatch"],
-    &["step", "work"],
+    &["work"],
+    &["step"],
     &["catalog"],
     &["store"],
     &["pool", "clock"],
@@ -20,120 +23,139 @@ const LEVELS: &[&[&str]] = &[
     &["interrupts"],
 ];
 
-struct SourceFile {
-    /// Relative to its crate's src/.
-    path: PathBuf,
-    /// The module of the crate's root that the file is in, or "lib".
-    layer: String,
-    tokens: Vec<String>,
-}
-
-impl SourceFile {
-    fn mentions(&self, word: &str) -> bool {
-        self.tokens.iter().any(|token| token == word)
-    }
-
-    /// The modules of the crate's root that the file names, after `crate::` or enough `super::`.
-    fn imports(&self) -> Vec<&str> {
-        let depth = self.path.components().count() - usize::from(self.path.ends_with("mod.rs"));
-        let roots = [vec!["crate", ":", ":"], ["super", ":", ":"].repeat(depth)];
-        let tokens: Vec<&str> = self.tokens.iter().map(String::as_str).collect();
-        (0..tokens.len())
-            .filter_map(|start| roots.iter().find_map(|root| tokens[start..].strip_prefix(root.as_slice())))
-            .flat_map(first_segments)
-            .collect()
-    }
-}
-
-/// Of a path, or of each path in a `{…}` group.
-fn first_segments<'a>(tokens: &[&'a str]) -> Vec<&'a str> {
-    if tokens[0] != "{" {
-        return vec![tokens[0]];
-    }
-    let (mut segments, mut depth) = (Vec::new(), 0);
-    for pair in tokens.windows(2) {
-        depth += i32::from(pair[0] == "{") - i32::from(pair[0] == "}");
-        match (depth, pair[0]) {
-            (0, _) => break,
-            (1, "{" | ",") => segments.push(pair[1]),
-            _ => {}
-        }
-    }
-    segments
-}
-
-/// Words and single punctuation marks, without line comments.
-fn tokens(source: &str) -> Vec<String> {
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    source
-        .lines()
-        .map(|line| line.split_once("//").map_or(line, |(code, _)| code))
-        .flat_map(|code| code.split_inclusive(move |c| !is_word(c)))
-        .flat_map(|piece| <[&str; 2]>::from(piece.split_at(piece.trim_end_matches(|c| !is_word(c)).len())))
-        .filter(|token| !token.trim().is_empty())
-        .map(String::from)
-        .collect()
-}
-
+/// But for each crate's root.
 fn source_files() -> Vec<SourceFile> {
-    ["src", "core/src"].into_iter().flat_map(source_files_in).collect()
-}
-
-fn source_files_in(folder: &str) -> Vec<SourceFile> {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
-    let read = |file: PathBuf| {
-        let path = file.strip_prefix(&root).unwrap().to_owned();
-        let layer = path.iter().next().unwrap().to_str().unwrap().trim_end_matches(".rs").to_owned();
-        SourceFile { path, layer, tokens: tokens(&fs::read_to_string(&file).unwrap()) }
-    };
-    files_under(&root, "rs").into_iter().map(read).collect()
+    ["src", "core/src"]
+        .into_iter()
+        .flat_map(SourceFile::all_in)
+        .filter(|file| !file.module.is_empty())
+        .collect()
 }
 
 fn level(layer: &str) -> Option<usize> {
     LEVELS.iter().position(|peers| peers.contains(&layer))
 }
 
+fn files_where(holds: impl Fn(&SourceFile) -> bool) -> Vec<String> {
+    let mut names: Vec<_> =
+        source_files().iter().filter(|file| holds(file)).map(|file| file.name.clone()).collect();
+    names.sort();
+    names
+}
+
 #[track_caller]
 fn assert_no_file(offends: impl Fn(&SourceFile) -> bool) {
-    let offenders: Vec<_> = source_files().into_iter().filter(offends).map(|file| file.path).collect();
-    assert!(offenders.is_empty(), "{offenders:#?}");
+    assert_eq!(files_where(offends), [""; 0]);
+}
+
+/// Each as the imports that make it up. A method that one file adds to another's type is imported by a call.
+fn cycles_among(files: &[SourceFile], libraries: &[SourceFile]) -> Vec<Vec<String>> {
+    let mut graph = DiGraphMap::<&str, ()>::new();
+    for file in files {
+        let methods = file.own_methods(files.iter().chain(libraries));
+        let callers = files.iter().filter(|other| methods.iter().any(|&method| other.calls(method)));
+        graph.extend(callers.map(|caller| (&*caller.name, &*file.name)));
+        graph.extend(file.imports(files).into_iter().map(|imported| (&*file.name, &*imported.name)));
+    }
+    let imports = |cycle: Vec<&str>| {
+        let inside = graph
+            .all_edges()
+            .filter(|(from, to, ())| from != to && cycle.contains(from) && cycle.contains(to));
+        inside.map(|(from, to, ())| format!("{from} -> {to}")).collect::<BTreeSet<_>>().into_iter().collect()
+    };
+    kosaraju_scc(&graph).into_iter().filter(|cycle| cycle.len() > 1).map(imports).collect()
 }
 
 #[test]
 fn every_module_has_a_level() {
-    assert_no_file(|file| file.layer != "lib" && level(&file.layer).is_none());
+    assert_no_file(|file| level(&file.module[0]).is_none());
 }
 
 #[test]
 fn imports_point_down_only() {
-    let mut wrong = Vec::new();
-    for file in source_files() {
-        let Some(own) = level(&file.layer) else { continue };
-        for import in file.imports() {
-            if import != file.layer && level(import).is_some_and(|theirs| theirs <= own) {
-                wrong.push(format!("{} imports {import}", file.path.display()));
-            }
-        }
-    }
-    assert!(wrong.is_empty(), "{wrong:#?}");
+    assert_no_file(|file| {
+        let own = &file.module[0];
+        file.paths()
+            .iter()
+            .filter_map(|path| path.first())
+            .any(|it| it != own && level(it).is_some() && level(it) <= level(own))
+    });
 }
 
 #[test]
 fn imports_are_found_in_groups_and_through_super_but_not_in_comments() {
-    let source = "use crate::{api::{a, b}, pg};\nuse super::super::work::c;\nuse super::d; // crate::store";
-    let file = SourceFile { path: "step/run.rs".into(), layer: "step".into(), tokens: tokens(source) };
+    let source =
+        "use crate::{api::{a, b as c}, pg};\nuse super::super::work::c;\nuse super::d; // crate::store";
 
-    assert_eq!(file.imports(), ["api", "pg", "work"]);
+    let paths: Vec<_> =
+        SourceFile::new("step/live.rs", source).paths().iter().map(|it| it.join("::")).collect();
+
+    assert_eq!(paths, ["api::a", "api::b", "pg", "work::c", "step::d"]);
+}
+
+#[test]
+fn no_files_of_the_extension_import_each_other_in_a_circle() {
+    let cycles = cycles_among(&SourceFile::all_in("src"), &SourceFile::all_in("core/src"));
+
+    assert!(cycles.is_empty(), "{cycles:#?}");
+}
+
+#[test]
+fn a_circle_is_found_through_exports_and_methods() {
+    let cycles_with = |live: &str| {
+        cycles_among(
+            &[
+                SourceFile::new(
+                    "step/mod.rs",
+                    "mod finish; mod live; pub use live::Live; pub use finish::End;",
+                ),
+                SourceFile::new(
+                    "step/finish.rs",
+                    "use super::Live; impl Live { pub(super) fn finish(&self) {} }",
+                ),
+                SourceFile::new("step/live.rs", &format!("pub struct Live; {live}")),
+            ],
+            &[],
+        )
+    };
+
+    assert!(cycles_with("").is_empty());
+    for live in ["use crate::step::End;", "use super::finish;", "fn f(it: Live) { it.finish() }"] {
+        assert_eq!(cycles_with(live), [["step/finish -> step/live", "step/live -> step/finish"]], "{live}");
+    }
+}
+
+/// docs/architecture.md gives the reason for each.
+#[test]
+fn few_searches_go_unchecked_above_read_committed() {
+    let opts_out = |file: &SourceFile| {
+        ["Latest", "Snapshot", "Statement"].iter().any(|it| file.has(&["Sight", ":", ":", it]))
+    };
+
+    assert_eq!(
+        files_where(|file| file.module[0] != "pg" && opts_out(file)),
+        [
+            "api/gates",
+            "api/lifecycle",
+            "dispatch/object_kinds",
+            "store/instance",
+            "store/lookup",
+            "store/object",
+            "store/requests",
+            "store/residence",
+            "store/task",
+        ]
+    );
 }
 
 #[test]
 fn unsafe_code_is_confined_to_pg() {
     // `#[unsafe(no_mangle)]` only exports a symbol.
     let is_unsafe = |pair: &[String]| pair[0] == "unsafe" && pair[1] != "(";
-    assert_no_file(|file| file.layer != "pg" && file.tokens.windows(2).any(is_unsafe));
+    assert_no_file(|file| file.module[0] != "pg" && file.tokens.windows(2).any(is_unsafe));
 }
 
 #[test]
 fn the_core_does_not_use_pgrx() {
-    assert!(!source_files_in("core/src").iter().any(|file| file.mentions("pgrx")));
+    assert!(!SourceFile::all_in("core/src").iter().any(|file| file.has(&["pgrx"])));
 }

@@ -7,7 +7,6 @@ mod diagram;
 mod expressions;
 mod failures;
 mod field;
-pub mod fleet;
 mod guards;
 mod import;
 mod lengths;
@@ -17,6 +16,7 @@ mod outline;
 mod params;
 mod reader;
 mod references;
+pub mod scheduling;
 mod sql_text;
 mod states;
 #[cfg(test)]

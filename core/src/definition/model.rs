@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::fleet::ZoneName;
+use super::scheduling::ZoneName;
 use super::yaml::Lines;
 use super::{Param, Place, Problems, Retry, Spawn, Work};
 use crate::statechart::{BlockId, Chart, GuardId, StateId};
@@ -13,7 +13,7 @@ pub struct Definition {
     pub time_zone: Option<ZoneName>,
     pub chart: Chart,
     /// By state number.
-    pub duties: Vec<Duties>,
+    pub extras: Vec<Extras>,
     pub data: Option<ConstantId>,
     pub private: Option<ConstantId>,
     pub(super) written_private: super::params::Written,
@@ -30,8 +30,8 @@ pub struct Definition {
 }
 
 impl Definition {
-    pub fn duties(&self, state: StateId) -> &Duties {
-        &self.duties[state.0]
+    pub fn extras(&self, state: StateId) -> &Extras {
+        &self.extras[state.0]
     }
 }
 
@@ -243,7 +243,7 @@ pub struct Timer {
 
 /// What a state does beyond SCXML.
 #[derive(Debug, Default)]
-pub struct Duties {
+pub struct Extras {
     pub timers: Vec<Timer>,
     pub work: Option<Work>,
     pub output: Option<Expression>,

@@ -3,24 +3,24 @@
 use super::outline::StateSource;
 use super::reader::Reader;
 use super::warnings::Places;
-use super::{Diagnostic, Duties};
+use super::{Diagnostic, Extras};
 use crate::statechart::{Chart, Kind, StateId};
 
 impl Reader {
-    pub(super) fn states(&mut self, sources: &[StateSource]) -> Vec<Duties> {
+    pub(super) fn states(&mut self, sources: &[StateSource]) -> Vec<Extras> {
         // In document order, so that a history state finds its parent's `initial` resolved.
-        let duties = self.chart.ids().zip(sources).map(|(id, source)| self.state_body(id, source)).collect();
+        let extras = self.chart.ids().zip(sources).map(|(id, source)| self.state_body(id, source)).collect();
         for (id, source) in self.chart.ids().zip(sources) {
             self.resolve_history_default(id, source);
         }
-        duties
+        extras
     }
 
     pub(super) fn describe(&self, id: StateId) -> String {
         describe(&self.chart, id)
     }
 
-    fn state_body(&mut self, id: StateId, source: &StateSource) -> Duties {
+    fn state_body(&mut self, id: StateId, source: &StateSource) -> Extras {
         let keys = &source.keys;
         self.check_position(id, source);
         let initial = self.initial(id, source);
@@ -43,7 +43,7 @@ impl Reader {
 
         let work = self.work(id, keys);
         self.check_completion(id, source, work.is_some());
-        Duties {
+        Extras {
             timers,
             work,
             output: self.optional(keys.get("output"), Self::expression),

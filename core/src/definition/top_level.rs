@@ -1,8 +1,8 @@
 //! The reading as a whole, and the keys that only the top level has.
 
 use super::field::{Field, Keys};
-use super::fleet::ZoneName;
 use super::reader::{Read, Reader, word};
+use super::scheduling::ZoneName;
 use super::{Capabilities, Code, Definition, Diagnostic, IntervalId, Place, warnings, yaml};
 
 const KEYS: &[&str] = &[
@@ -80,14 +80,14 @@ fn read_document(reader: &mut Reader, source: &str) -> Read<Definition> {
 
     let outline = reader.outline(&top, &keys)?;
     reader.named_code(&keys);
-    let duties = reader.states(&outline);
+    let extras = reader.states(&outline);
     let on_step = reader.block(keys.get("on_step"));
     reader.check_references(on_step);
     reader.check_joined_loops();
     Ok(Definition {
         name,
         time_zone: reader.optional(keys.get("time_zone"), |_, field| ZoneName::read(field)),
-        duties,
+        extras,
         on_step,
         data: reader.optional(keys.get("data"), Reader::constant_object),
         private: reader.optional(keys.get("private"), Reader::constant_object),

@@ -15,6 +15,14 @@ pub enum Work {
 }
 
 impl Work {
+    /// Whether it can be done in the very step that enters its state.
+    pub fn may_end_on_entry(&self) -> bool {
+        match self {
+            Self::Job(_) | Self::Task(_) => false,
+            Self::Join(_) => true,
+        }
+    }
+
     pub fn timeout(&self) -> Option<Length> {
         match self {
             Self::Job(job) => job.timeout,

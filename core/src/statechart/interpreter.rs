@@ -31,11 +31,16 @@ pub enum Fault {
     TooManyMicrosteps(StateId),
 }
 
-/// What a chart cannot do for itself. Any error ends the step.
-pub trait Host {
+/// All that it takes to choose transitions. Any error ends the step.
+pub trait Guards {
     type Error;
 
     fn holds(&mut self, guard: GuardId, site: Site, at: &Configuration) -> Result<bool, Self::Error>;
+    fn fault(&self, fault: Fault) -> Self::Error;
+}
+
+/// What else a chart cannot do for itself.
+pub trait Host: Guards {
     fn run(&mut self, actions: BlockId, site: Site, at: &Configuration) -> Result<(), Self::Error>;
     /// Called after the state's entry actions.
     fn entered(&mut self, state: StateId, at: &Configuration) -> Result<(), Self::Error>;
@@ -52,7 +57,6 @@ pub trait Host {
     fn next_internal_event(&mut self) -> Result<Option<Rc<str>>, Self::Error>;
     /// No transition that waits for `state` to be done holds, now that the current event says it is.
     fn done_is_refused(&mut self, _state: StateId) {}
-    fn fault(&self, fault: Fault) -> Self::Error;
 }
 
 pub struct Interpreter<'a, H> {
@@ -63,11 +67,47 @@ pub struct Interpreter<'a, H> {
     finished: bool,
 }
 
-impl<'a, H: Host> Interpreter<'a, H> {
+impl<'a, H: Guards> Interpreter<'a, H> {
     pub fn new(chart: &'a Chart, configuration: &'a mut Configuration, host: &'a mut H) -> Self {
         Self { chart, configuration, host, microsteps: 0, finished: false }
     }
 
+    /// Whether `send` would be taken.
+    pub fn accepts(&mut self, event: &str) -> Result<bool, H::Error> {
+        Ok(!self.select(Some(event))?.is_empty())
+    }
+
+    /// Whether transitions wait for `state` to be done, and its done event would take none.
+    pub fn refuses_done(&mut self, state: StateId) -> Result<bool, H::Error> {
+        let event = done_event(&self.chart[state].name);
+        let selected = self.select(Some(&event))?;
+        Ok(self.is_refused(state, &event, &selected))
+    }
+
+    /// Another region may take the event, and leave the state as it is.
+    fn is_refused(&self, state: StateId, event: &str, selected: &[Selected]) -> bool {
+        let chart = self.chart;
+        let concerns_it = |taken: &Selected| {
+            chart.subtree(taken.source).contains(&state)
+                || taken.domain.is_some_and(|it| chart.is_descendant(state, it))
+        };
+        !selected.iter().any(concerns_it)
+            && self.configuration.contains(state)
+            && chart.lineage(state).flat_map(|id| &chart[id].transitions).any(|it| it.matches(Some(event)))
+    }
+
+    /// The transitions that `send` would take first.
+    pub fn transitions_for(&mut self, event: &str) -> Result<Vec<&'a Transition>, H::Error> {
+        Ok(self.select(Some(event))?.iter().map(|selected| selected.transition).collect())
+    }
+
+    fn select(&mut self, event: Option<&str>) -> Result<Vec<Selected<'a>>, H::Error> {
+        let origins = self.configuration.leaves(self.chart);
+        select_transitions(self.chart, self.configuration, self.host, origins, event)
+    }
+}
+
+impl<'a, H: Host> Interpreter<'a, H> {
     /// Whether the top level is done. The configuration then keeps the states in which it ended.
     pub fn finished(&self) -> bool {
         self.finished
@@ -89,35 +129,6 @@ impl<'a, H: Host> Interpreter<'a, H> {
         let origins = std::iter::once(origin);
         let selected = select_transitions(self.chart, self.configuration, self.host, origins, Some(event))?;
         self.take(&selected)
-    }
-
-    /// Whether `send` would be taken. Only guards run.
-    pub fn accepts(&mut self, event: &str) -> Result<bool, H::Error> {
-        Ok(!self.select(Some(event))?.is_empty())
-    }
-
-    /// Whether transitions wait for `state` to be done, and its done event would take none. Only guards run.
-    pub fn refuses_done(&mut self, state: StateId) -> Result<bool, H::Error> {
-        let event = done_event(&self.chart[state].name);
-        let selected = self.select(Some(&event))?;
-        Ok(self.is_refused(state, &event, &selected))
-    }
-
-    /// Another region may take the event, and leave the state as it is.
-    fn is_refused(&self, state: StateId, event: &str, selected: &[Selected]) -> bool {
-        let chart = self.chart;
-        let concerns_it = |taken: &Selected| {
-            chart.subtree(taken.source).contains(&state)
-                || taken.domain.is_some_and(|it| chart.is_descendant(state, it))
-        };
-        !selected.iter().any(concerns_it)
-            && self.configuration.contains(state)
-            && chart.lineage(state).flat_map(|id| &chart[id].transitions).any(|it| it.matches(Some(event)))
-    }
-
-    /// The transitions that `send` would take first. Only guards run.
-    pub fn transitions_for(&mut self, event: &str) -> Result<Vec<&'a Transition>, H::Error> {
-        Ok(self.select(Some(event))?.iter().map(|selected| selected.transition).collect())
     }
 
     /// Enters `targets` afresh and leaves only what is in their way, so other regions stay as they are.
@@ -166,11 +177,6 @@ impl<'a, H: Host> Interpreter<'a, H> {
         }
         self.configuration.active = last;
         Ok(())
-    }
-
-    fn select(&mut self, event: Option<&str>) -> Result<Vec<Selected<'a>>, H::Error> {
-        let origins = self.configuration.leaves(self.chart);
-        select_transitions(self.chart, self.configuration, self.host, origins, event)
     }
 
     fn take(&mut self, selected: &[Selected<'a>]) -> Result<bool, H::Error> {

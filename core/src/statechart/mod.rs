@@ -12,7 +12,7 @@ mod selection;
 pub use chart::{BlockId, Chart, GuardId, Kind, State, StateId, Transition};
 pub use configuration::Configuration;
 pub use event::{EventPattern, done_event, done_state, error_event, is_reserved};
-pub use interpreter::{Fault, Host, Interpreter, MAX_MICROSTEPS, Moment, Site};
+pub use interpreter::{Fault, Guards, Host, Interpreter, MAX_MICROSTEPS, Moment, Site};
 
 #[cfg(test)]
 pub(crate) mod tests;

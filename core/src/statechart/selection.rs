@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Chart, Configuration, Fault, Host, Kind, Moment, Site, StateId, Transition};
+use super::{Chart, Configuration, Fault, Guards, Kind, Moment, Site, StateId, Transition};
 
 #[derive(Clone, Copy)]
 pub(super) struct Selected<'c> {
@@ -13,7 +13,7 @@ pub(super) struct Selected<'c> {
 }
 
 /// For each of `origins`, the nearest transition that `event` enables, with conflicts removed.
-pub(super) fn select_transitions<'c, H: Host>(
+pub(super) fn select_transitions<'c, H: Guards>(
     chart: &'c Chart,
     configuration: &Configuration,
     host: &mut H,
@@ -41,7 +41,7 @@ pub(super) fn select_transitions<'c, H: Host>(
     Ok(remove_conflicting_transitions(chart, enabled))
 }
 
-fn first_enabled<'c, H: Host>(
+fn first_enabled<'c, H: Guards>(
     chart: &'c Chart,
     configuration: &Configuration,
     host: &mut H,

@@ -3,17 +3,17 @@
 use super::findings::{Finding, count_seen, is_readable, is_seen, listed};
 use crate::catalog::is_subscriber;
 use crate::clock::clock;
-use crate::pg::{Interval, LockSpace, Result, Timestamp, rows};
-use crate::store::{JOB_LOCKS, Lane, Slot};
+use crate::pg::{Interval, LockSpace, Param, Result, Timestamp, rows};
+use crate::store::{EntryOutline, JOB_LOCKS, Lane, ObjectId};
 
 const LAG_OF_WARNING: Interval = Interval::seconds(60);
 const LAG_OF_ERROR: Interval = Interval::seconds(15 * 60);
 const LONG_UNCLAIMED: Interval = Interval::seconds(60 * 60);
 const LONG_HELD: Interval = Interval::seconds(24 * 60 * 60);
 
-fn due_heads() -> impl Iterator<Item = Slot> {
+fn due_heads() -> impl Iterator<Item = EntryOutline> {
     let now = clock();
-    Slot::heads(now).filter(move |head| head.run_at <= now && is_seen(head.scope_id))
+    EntryOutline::heads(now).filter(move |head| head.run_at <= now && is_seen(head.scope_id))
 }
 
 /// A job's entry stays on the agenda while it runs, so those that are claimed are left out.
@@ -21,10 +21,13 @@ pub fn oldest_waiting_job() -> Result<Option<Timestamp>> {
     let query = "select (classid::bigint << 32) | objid::bigint from pg_locks, pg_database
                   where locktype = 'advisory' and objsubid = $1 and database = oid and datname = current_database()";
     let running: Vec<i64> = rows(query, &[&JOB_LOCKS.number], |row| row.next())?;
-    let is_waiting = |slot: &Slot| !running.contains(&LockSpace::key_of(slot.id));
-    let first_waiting = |head: Slot| {
-        let (equal, now): ([&dyn crate::pg::Param; 2], _) = ([&head.scope_id, &head.lane], clock());
-        Slot::BY_TIME.find(&equal).up_to(&now).find_map(|slot| is_waiting(&slot).then_some(slot.run_at))
+    let is_waiting = |entry: &EntryOutline| !running.contains(&LockSpace::key_of(entry.id));
+    let first_waiting = |head: EntryOutline| {
+        let (equal, now): ([&dyn Param; 2], _) = ([&head.scope_id, &head.lane], clock());
+        EntryOutline::BY_TIME
+            .find(&equal)
+            .up_to(&now)
+            .find_map(|entry| is_waiting(&entry).then_some(entry.run_at))
     };
     Ok(due_heads().filter(|head| head.lane == Lane::Job).filter_map(first_waiting).min())
 }
@@ -55,7 +58,8 @@ pub fn open_problems() -> Result<Finding> {
 pub fn unclaimed_tasks() -> Result<Finding> {
     let query = "select scope_id, queue, count(*) from workflow_engine.task where claimable_at < $1 group by 1, 2 order by 2";
     let since = clock() + Interval(-LONG_UNCLAIMED.0);
-    let counts: Vec<(i32, String, i64)> = rows(query, &[&since], |row| (row.next(), row.next(), row.next()))?;
+    let counts: Vec<(ObjectId, String, i64)> =
+        rows(query, &[&since], |row| (row.next(), row.next(), row.next()))?;
     let (readable, others): (Vec<_>, Vec<_>) =
         counts.iter().filter(|it| is_seen(it.0)).partition(|it| is_readable(it.0));
     let unnamed: i64 = others.iter().map(|it| it.2).sum();

@@ -2,25 +2,25 @@
 
 use crate::catalog::Object;
 use crate::pg::{Param, Result, Role, rows};
-use crate::store::Privilege;
+use crate::store::{ObjectId, Privilege};
 
 /// The most names in one finding.
 const MOST_NAMED: usize = 20;
 
 pub type Finding = (&'static str, String);
 
-pub fn is_readable(scope_id: i32) -> bool {
+pub fn is_readable(scope_id: ObjectId) -> bool {
     Object::peek(scope_id).is_some_and(|scope| scope.allows(Role::current(), Privilege::Read))
 }
 
 /// Whether it is counted.
-pub fn is_seen(scope_id: i32) -> bool {
+pub fn is_seen(scope_id: ObjectId) -> bool {
     is_readable(scope_id) || Role::current().is_monitor() && Object::peek(scope_id).is_some()
 }
 
 /// The query gives a count for each scope.
 pub fn count_seen(query: &'static str, arguments: &[&dyn Param]) -> Result<i64> {
-    let counts: Vec<(i32, i64)> = rows(query, arguments, |row| (row.next(), row.next()))?;
+    let counts: Vec<(ObjectId, i64)> = rows(query, arguments, |row| (row.next(), row.next()))?;
     Ok(counts.into_iter().filter(|it| is_seen(it.0)).map(|it| it.1).sum())
 }
 

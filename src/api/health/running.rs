@@ -8,7 +8,7 @@ use crate::catalog::{Object, Restraint, is_subscriber};
 use crate::pg::{Database, Result, Role, Timestamp, Word, is_preloaded, is_standby, rows};
 use crate::pool::{Activity, Pool, with_pool};
 use crate::settings::{MAX_WORKERS, workers_enabled_here};
-use crate::store::{JOB_LOCKS, ObjectRow, Slot};
+use crate::store::{EntryOutline, JOB_LOCKS, ObjectRow};
 
 pub fn workers() -> Result<Finding> {
     let (status, detail) = if is_subscriber() {
@@ -52,7 +52,7 @@ pub fn workers() -> Result<Finding> {
 }
 
 fn shut_out_owners() -> Option<String> {
-    let with_work = Slot::heads(Timestamp::NEVER).filter(|head| is_seen(head.scope_id));
+    let with_work = EntryOutline::heads(Timestamp::NEVER).filter(|head| is_seen(head.scope_id));
     let owners = with_work
         .filter_map(|head| Object::peek(head.scope_id)?.owner())
         .filter(|owner| !owner.may_connect());

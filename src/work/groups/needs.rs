@@ -20,11 +20,8 @@ fn dependants(plan: &GroupPlan, place: usize) -> impl Iterator<Item = usize> {
 
 /// Returns whether any member was blocked there.
 fn change_blocked(run: &Run, place: usize, status: MemberStatus, error: Option<&str>) -> bool {
-    let mut blocked = Member::BY_STATUS.find(&[&run.id, &MemberStatus::Blocked, &(place as i32)]).all();
-    for member in &mut blocked {
-        member.error = error.map(str::to_owned);
-        member.save_as(status);
-    }
+    let blocked = Member::BY_STATUS.find(&[&run.id, &MemberStatus::Blocked, &(place as i32)]).all();
+    blocked.iter().for_each(|member| member.set_status(status, error));
     !blocked.is_empty()
 }
 
@@ -51,7 +48,9 @@ pub fn skip_dependants(plan: &GroupPlan, run: &Run, place: usize, error: Option<
 
 pub fn skip_unstarted(run: &Run) {
     for status in [MemberStatus::Blocked, MemberStatus::Waiting] {
-        Member::with(run, status).iter_mut().for_each(|member| member.save_as(MemberStatus::Skipped));
+        Member::with(run, status)
+            .iter()
+            .for_each(|member| _ = member.update(|it| it.status = MemberStatus::Skipped));
     }
 }
 

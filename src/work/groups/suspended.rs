@@ -1,11 +1,9 @@
 //! Suspended members must not hold up the others, in their own run or in later ones.
 
-use super::Group;
-use super::needs::skip_dependants;
-use crate::catalog::{GroupPlan, Object};
+use crate::catalog::Object;
 use crate::clock::now;
 use crate::pg::{Result, Stored, check_stack_depth};
-use crate::store::{Entry, EntryKind, Lane, Member, MemberStatus, Run, RunStatus};
+use crate::store::{Member, MemberStatus, Run, RunStatus};
 
 fn is_suspended(member: &Member) -> Result<bool> {
     if let Some(nested) = member.child_run_id.and_then(Run::by_id) {
@@ -18,7 +16,7 @@ fn is_suspended(member: &Member) -> Result<bool> {
 }
 
 /// The members that could run, if all of them are suspended.
-fn held_up_by(run: &Run) -> Result<Option<Vec<Stored<Member>>>> {
+pub(super) fn held_up_by(run: &Run) -> Result<Option<Vec<Stored<Member>>>> {
     let members =
         [MemberStatus::Running, MemberStatus::Waiting].into_iter().flat_map(|it| Member::with(run, it));
     let suspended = members.map(|member| Ok(is_suspended(&member)?.then_some(member)));
@@ -52,31 +50,4 @@ pub fn next_to_start(run: &Run, slots: usize) -> Result<Vec<Stored<Member>>> {
         ready.extend(suspended.into_iter().take(room));
     }
     Ok(ready)
-}
-
-impl Group {
-    /// The time of the next run has come. One that waits only for suspended members ends without them.
-    pub fn pass_over_suspended(&self) -> Result<()> {
-        let Some(mut run) = self.active_run() else { return Ok(()) };
-        let plan = GroupPlan::of(&self.object, run.version)?;
-        let Some(members) = held_up_by(&run)?.filter(|_| plan.realtime.is_none()) else { return Ok(()) };
-        for mut member in members {
-            self.withdraw_start(&member);
-            member.error = Some(Member::SUSPENDED.to_owned());
-            member.save_as(MemberStatus::Skipped);
-            skip_dependants(&plan, &run, member.place as usize, Some(Member::NEEDS_SUSPENDED));
-        }
-        run.running = 0;
-        self.advance(run)
-    }
-
-    /// One that is missed here does nothing when it runs.
-    fn withdraw_start(&self, member: &Member) {
-        let (kind, name) = member.target();
-        let parked =
-            Object::find(kind, name).map(|it| Entry::in_lane(it.id, self.key_of(member), Lane::Parked));
-        let is_its_start =
-            |it: &Stored<Entry>| it.kind == EntryKind::Member && it.subject == Some(member.run_id);
-        parked.into_iter().flatten().filter(is_its_start).for_each(|entry| _ = entry.try_delete());
-    }
 }

@@ -8,6 +8,7 @@ mod connection;
 mod database;
 mod gate;
 mod isolation;
+mod sources;
 mod work;
 mod workflows;
 
@@ -23,6 +24,7 @@ pub use database::TestDb;
 pub use gate::Gate;
 pub use isolation::ISOLATION_LEVELS;
 pub use serde_json::{Value, json};
+pub use sources::SourceFile;
 
 /// Generous, because it is spent only by tests that fail.
 const DEADLINE: Duration = Duration::from_secs(60);

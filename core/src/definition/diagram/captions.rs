@@ -23,21 +23,21 @@ pub struct Arrow {
 }
 
 pub fn figure(definition: &Definition, id: StateId) -> Figure<'_> {
-    let (state, duties) = (&definition.chart[id], definition.duties(id));
+    let (state, extras) = (&definition.chart[id], definition.extras(id));
     let mut details = Vec::from_iter(match state.kind {
         Kind::History { deep: false } => Some("history (H)".to_owned()),
         Kind::History { deep: true } => Some("deep history (H*)".to_owned()),
         Kind::Choice => Some("choice".to_owned()),
-        _ => duties.failure.then(|| "failure".to_owned()),
+        _ => extras.failure.then(|| "failure".to_owned()),
     });
     for (moment, block) in [("entry", state.entry), ("exit", state.exit)] {
         details.extend(actions(definition, block).map(|actions| format!("{moment} / {actions}")));
     }
-    details.extend(duties.work.as_ref().map(|it| work(definition, it)));
+    details.extend(extras.work.as_ref().map(|it| work(definition, it)));
 
     // Events that the reader made up are shown as what the author wrote.
     let mut spoken = HashMap::from([(done_event(&state.name), "done".to_owned())]);
-    for timer in &duties.timers {
+    for timer in &extras.timers {
         let due = due(definition, timer.due);
         if is_reserved(&timer.event) {
             spoken.insert(timer.event.clone(), due);

@@ -13,8 +13,8 @@ use proptest::test_runner::{RngSeed, TestRunner};
 
 use super::{EVERYTHING, examples};
 use crate::calendar::Zone;
-use crate::definition::fleet::{read_group, read_suspension};
 use crate::definition::import::tests::SAMPLES;
+use crate::definition::scheduling::{read_group, read_suspension};
 use crate::definition::{
     DiagramFormat, Reading, bare_sql, draw, import, mask_secrets, misreading, params_read_by, read,
 };

@@ -31,7 +31,7 @@ pub fn find(
 fn is_a_way_on(definition: &Definition, source: StateId, transition: &Transition) -> bool {
     match &transition.events[..] {
         [EventPattern::Family(family)] => family != "error",
-        [EventPattern::Exact(event)] if definition.duties(source).work.is_none() => {
+        [EventPattern::Exact(event)] if definition.extras(source).work.is_none() => {
             *event != done_event(&definition.chart[source].name)
         }
         _ => true,

@@ -23,7 +23,7 @@ pub fn find(
     }
     let timers = reachable.iter().flat_map(|&id| {
         definition
-            .duties(id)
+            .extras(id)
             .timers
             .iter()
             .zip(&places[id.0].timers)

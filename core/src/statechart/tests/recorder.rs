@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::rc::Rc;
 
 use super::random_chart::EVENTS;
-use crate::statechart::{BlockId, Configuration, Fault, GuardId, Host, Site, StateId, done_event};
+use crate::statechart::{BlockId, Configuration, Fault, GuardId, Guards, Host, Site, StateId, done_event};
 
 /// After this many actions in a step, guards fail and events are dropped, so that every step ends.
 const FUEL: usize = 60;
@@ -56,13 +56,19 @@ impl Recorder {
     }
 }
 
-impl Host for Recorder {
+impl Guards for Recorder {
     type Error = Fault;
 
     fn holds(&mut self, guard: GuardId, _: Site, _: &Configuration) -> Result<bool, Fault> {
         Ok(self.verdict(guard))
     }
 
+    fn fault(&self, fault: Fault) -> Fault {
+        fault
+    }
+}
+
+impl Host for Recorder {
     fn run(&mut self, actions: BlockId, _: Site, at: &Configuration) -> Result<(), Fault> {
         self.execute(actions, at.active.clone());
         Ok(())
@@ -85,9 +91,5 @@ impl Host for Recorder {
 
     fn next_internal_event(&mut self) -> Result<Option<Rc<str>>, Fault> {
         Ok(self.dequeue())
-    }
-
-    fn fault(&self, fault: Fault) -> Fault {
-        fault
     }
 }

@@ -6,7 +6,7 @@ use std::rc::Rc;
 use crate::definition::tests::valid;
 use crate::definition::{Definition, Due, Effect, Guard, import};
 use crate::statechart::{
-    BlockId, Configuration, Fault, GuardId, Host, Interpreter, Site, StateId, done_event,
+    BlockId, Configuration, Fault, GuardId, Guards, Host, Interpreter, Site, StateId, done_event,
 };
 
 struct Pending {
@@ -127,20 +127,26 @@ impl World {
     }
 }
 
-impl Host for World {
+impl Guards for World {
     type Error = Fault;
 
     fn holds(&mut self, guard: GuardId, _: Site, at: &Configuration) -> Result<bool, Fault> {
         Ok(self.verdict(guard, at))
     }
 
+    fn fault(&self, fault: Fault) -> Fault {
+        fault
+    }
+}
+
+impl Host for World {
     fn run(&mut self, actions: BlockId, _: Site, at: &Configuration) -> Result<(), Fault> {
         self.execute(actions, at);
         Ok(())
     }
 
     fn entered(&mut self, state: StateId, _: &Configuration) -> Result<(), Fault> {
-        for timer in &self.definition.clone().duties(state).timers {
+        for timer in &self.definition.clone().extras(state).timers {
             self.schedule(Some(timer.due), &timer.event, None, Some(state));
         }
         Ok(())
@@ -158,9 +164,5 @@ impl Host for World {
 
     fn next_internal_event(&mut self) -> Result<Option<Rc<str>>, Fault> {
         Ok(self.queue.pop_front())
-    }
-
-    fn fault(&self, fault: Fault) -> Fault {
-        fault
     }
 }

@@ -51,7 +51,7 @@ fn whatever_is_not_carried_over_is_named() {
 #[test]
 fn an_invocation_is_a_task_on_the_queue_of_its_src() {
     let definition = valid(&import(SAMPLE, None).unwrap().yaml);
-    let work = &definition.duties(definition.chart.find("loading").unwrap()).work;
+    let work = &definition.extras(definition.chart.find("loading").unwrap()).work;
     assert!(
         matches!(work, Some(Work::Task(task)) if matches!(&task.queue, Queue::Named(it) if it == "fetch"))
     );
@@ -130,7 +130,7 @@ fn the_machine_and_a_state_may_invoke_several_things() {
         json!({"invoke": [{"src": "one"}, {"src": "two", "id": "2"}], "on": {"xstate.done.actor.2": "end"}});
     let source = json!({"id": "m", "invoke": {"src": "all"}, "initial": "a", "states": {"a": a, "end": {"type": "final"}}});
     let definition = valid(&import(&source.to_string(), None).unwrap().yaml);
-    assert_eq!(definition.duties.iter().filter(|it| it.work.is_some()).count(), 3);
+    assert_eq!(definition.extras.iter().filter(|it| it.work.is_some()).count(), 3);
 
     let mut machine = start(&source);
     assert_eq!(machine.states(), ["a"]);

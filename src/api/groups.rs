@@ -1,0 +1,110 @@
+//! Groups, their schedules, and suspensions.
+
+use workflow_core::calendar::{draw_chart, start_of_day};
+
+use super::arguments::at_least;
+use super::gates::{reading, writing};
+use crate::catalog::{self, GroupPlan, Object};
+use crate::clock::now;
+use crate::dispatch::object_kinds::drop_object;
+use crate::pg::{Code, Date, Error, Result, Rows, Timestamp, check_for_interrupts, export};
+use crate::store::{ObjectKind, Privilege, RunId};
+use crate::work::groups::group::Group;
+use crate::work::groups::schedules;
+
+export!(writing: wf_define_suspension, wf_drop_suspension);
+export!(writing: 
+    wf_define_group,
+    wf_drop_group,
+    wf_enable_group,
+    wf_run_group,
+    wf_stop_group);
+export!(reading: wf_schedule_preview, wf_schedule_chart);
+
+const MOST_PREVIEWED: usize = 10_000_000;
+const MOST_CHARTED_DAYS: i32 = 1000;
+
+fn wf_define_suspension(definition: String) -> Result<()> {
+    catalog::define_suspension(&definition)
+}
+
+fn wf_drop_suspension(name: String) -> Result<()> {
+    drop_object(ObjectKind::Suspension, &name, true)
+}
+
+fn wf_define_group(definition: String) -> Result<()> {
+    schedules::define(&definition)
+}
+
+fn lock_group(name: &str, privilege: Privilege) -> Result<Group> {
+    Group::lock(Object::open(ObjectKind::Group, name, privilege)?)
+}
+
+fn wf_drop_group(name: String) -> Result<()> {
+    drop_object(ObjectKind::Group, &name, true)
+}
+
+fn wf_enable_group(name: String, enabled: Option<bool>) -> Result<()> {
+    lock_group(&name, Privilege::Operate)?.enable(enabled != Some(false))
+}
+
+fn wf_run_group(name: String) -> Result<RunId> {
+    let group = lock_group(&name, Privilege::Start)?;
+    group.object.refuse_if_suspended(None)?;
+    group
+        .request_run(now())?
+        .ok_or_else(|| Error::new(Code::WRONG_STATUS, format!("{} is running already", group.object)))
+}
+
+fn wf_stop_group(name: String) -> Result<()> {
+    lock_group(&name, Privilege::Operate)?.stop_all()
+}
+
+/// Each scheduled time from then on, with whether it is suspended.
+fn scheduled<'a>(
+    object: &'a Object,
+    plan: &'a GroupPlan,
+    from: Timestamp,
+) -> impl Iterator<Item = (Timestamp, bool)> + 'a {
+    plan.runs_from(from).map(|time| {
+        check_for_interrupts();
+        (time, object.suspended_until(None, time).unwrap_or_else(|error| error.unwind()).is_some())
+    })
+}
+
+fn wf_schedule_preview(name: String, from_time: Timestamp, to_time: Timestamp, rows: Rows) -> Result<()> {
+    if !from_time.is_finite() || !to_time.is_finite() {
+        return Err(Error::invalid("from_time and to_time must be finite"));
+    }
+    let object = Object::open(ObjectKind::Group, &name, Privilege::Read)?;
+    let plan = GroupPlan::of(&object, object.version)?;
+    for (count, (time, is_suspended)) in
+        scheduled(&object, &plan, from_time).take_while(|run| run.0 < to_time).enumerate()
+    {
+        if count == MOST_PREVIEWED {
+            return Err(Error::new(Code::LIMIT, format!("the preview has more than {MOST_PREVIEWED} runs")));
+        }
+        rows.push(&[&time, &is_suspended]);
+    }
+    Ok(())
+}
+
+fn wf_schedule_chart(name: String, from_day: Date, days: Option<i32>) -> Result<String> {
+    let from_day = from_day.0.ok_or_else(|| Error::invalid("from_day must be a finite date"))?;
+    let days = at_least("days", days, 1)?.unwrap_or(7);
+    if days > MOST_CHARTED_DAYS {
+        return Err(Error::new(
+            Code::LIMIT,
+            format!("a chart cannot show more than {MOST_CHARTED_DAYS} days"),
+        ));
+    }
+    let object = Object::open(ObjectKind::Group, &name, Privilege::Read)?;
+    let plan = GroupPlan::of(&object, object.version)?;
+    let runs = scheduled(&object, &plan, Timestamp::from_instant(start_of_day(from_day, &plan.zone)));
+    Ok(draw_chart(
+        from_day,
+        days as u32,
+        &plan.zone,
+        runs.map(|(time, is_suspended)| (time.instant(), is_suspended)),
+    ))
+}

@@ -1,0 +1,87 @@
+//! Starting a member of a group's run, as the member's own owner.
+
+use super::group::{Group, may_operate};
+use crate::catalog::{GroupPlan, Object, Workflow};
+use crate::pg::{Busy, Result, Stored, Timestamp, Wait, object};
+use crate::step::{Cause, Live, NewInstance};
+use crate::store::{
+    HistoryKind, Instance, Member, MemberStart, MemberStatus, ObjectKind, Problem, Request, Run, RunId,
+    RunStatus, Status, Watched, Watcher,
+};
+use crate::work::lifecycle::requests;
+use crate::work::turn::Turn;
+
+/// None if the run has been stopped or dropped.
+fn watcher_of(run_id: RunId, member_no: i32) -> Option<(Watcher, Stored<Run>)> {
+    let run = Run::by_id(run_id).filter(|run| run.status == RunStatus::Running)?;
+    Member::find(run_id, member_no).filter(|member| member.status == MemberStatus::Running)?;
+    Some((Watcher::for_member(&run, member_no), run))
+}
+
+pub fn start(Turn { cx, object, entry, .. }: &Turn, run_id: RunId, member: MemberStart) -> Result<()> {
+    let Some((mut watcher, run)) = watcher_of(run_id, member.member_no) else { return Ok(()) };
+    let plan = GroupPlan::of(&*Object::by_id(run.group_id)?, run.version)?;
+    if object.kind == ObjectKind::Group {
+        return Group::try_lock(object)?.run_for(watcher, run.run_at, plan.realtime.is_some());
+    }
+    let mut running = Instance::lock_newest(object.id, &entry.key, Wait::No)?.filter(|row| row.is_live());
+    if let Some(row) = running.take_if(|row| Watched::Instance(row.id).is_being_stopped()) {
+        let stop = Cause { actor: None, ..Cause::stop("its group was stopped") };
+        requests::carry_out(Request::Stop, Live::open(cx, row)?, &stop)?;
+    }
+    let id = match running {
+        Some(running) => {
+            watcher.may_stop = may_operate(run.group_id, object);
+            running.id
+        }
+        None => {
+            let workflow = Workflow::newest(object)?;
+            // As text it also gives a date, which should be the one on the schedule's calendar.
+            let zone =
+                if plan.schedule.is_some() { plan.zone } else { workflow.identity.environment.zone()? };
+            let data = object! {"run_at" => run.run_at.to_json_text_in(zone)}.build();
+            let new = NewInstance {
+                row_name: member.row_name.as_deref(),
+                ..NewInstance::new(workflow, &entry.key, data)
+            };
+            let cause = Cause { caller: entry.caller.clone(), ..Cause::call(HistoryKind::Start) };
+            requests::start(cx, new, &cause, false)?.1.id
+        }
+    };
+    let (mut row, subject) = (Instance::lock_by_id(id, Wait::No)?.ok_or(Busy)?, Watched::Instance(id));
+    let is_open =
+        |problem: Stored<Problem>| (problem.is_open() && problem.instance_id == Some(id)).then_some(problem);
+    if row.status == Status::Completed {
+        watcher.tell(Some(subject), MemberStatus::of(row.completion), row.failure().as_deref());
+    } else if let Some(problem) = Problem::BY_KEY.find(&[&object.id, &entry.key]).find_map(is_open) {
+        watcher.tell(Some(subject), MemberStatus::Failed, Some(&problem.describe()));
+    } else {
+        watcher.watch(subject, plan.realtime.is_none().then_some(run.run_at));
+        row.watched = true;
+        row.save();
+    }
+    Ok(())
+}
+
+/// The failure path of `start`.
+pub fn start_has_failed(run_id: RunId, member_no: i32, error: &str) {
+    watcher_of(run_id, member_no)
+        .inspect(|(watcher, _)| watcher.tell(None, MemberStatus::Failed, Some(error)));
+}
+
+impl Group {
+    /// Runs this group as another's member. A run that is under way is waited for.
+    fn run_for(&self, mut watcher: Watcher, run_at: Timestamp, is_realtime: bool) -> Result<()> {
+        self.pass_over_suspended()?;
+        if let Some(run) = self.active_run().filter(|run| Watched::Run(run.id).is_being_stopped()) {
+            self.stop(run)?;
+        }
+        let active = self.active_run();
+        let is_new = active.is_none();
+        watcher.may_stop = is_new || may_operate(watcher.group_id, &self.object);
+        let run = active.unwrap_or_else(|| self.add_run(run_at, RunStatus::Queued));
+        let never_ends = is_realtime || self.plan()?.realtime.is_some();
+        watcher.watch(Watched::Run(run.id), (!never_ends).then_some(run_at));
+        if is_new { self.begin(run).map(drop) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,4 @@
+//! Jobs: SQL that a state runs in the background, in rounds.
+
+pub mod round;
+pub mod running;

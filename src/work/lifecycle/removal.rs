@@ -1,0 +1,98 @@
+//! Deleting an instance with all that it owns.
+
+use super::completion::report_end;
+use crate::clock::now;
+use crate::pg::{Interval, Param, Result, Wait};
+use crate::step::{EndsWith, FollowUps, Live, is_stepping};
+use crate::store::{
+    Attempt, Entry, EntryKind, EntryOutline, History, Idempotency, Instance, InstanceId, Lane, Loop, Note,
+    Problem, Purpose, Registration, SetAside, Status,
+};
+use crate::work::kind::Removal;
+use crate::work::owned;
+
+const MOST_EXPIRED_AT_ONCE: usize = 100;
+const BETWEEN_TRIES_TO_EXPIRE: Interval = Interval::seconds(60);
+
+pub fn remove(mut live: Live, removal: Removal) {
+    if live.status != Status::Completed {
+        let cause = if removal == Removal::Drop { "its workflow was dropped" } else { "deleted" };
+        report_end(&mut live, Some(cause.to_owned()));
+    }
+    if removal == Removal::Drop {
+        return owned::delete_all(&live, removal);
+    }
+    Registration::remove(&mut live);
+    owned::delete_all(&live, removal);
+    let (cx, row) = (live.cx.clone(), live.into_row());
+    let (id, is_newest) = (row.id, row.retired == 0);
+    let address: [&dyn Param; 2] = [&row.workflow_id, &row.key];
+    let is_own = |owner: Option<InstanceId>| {
+        owner.map_or(is_newest && removal == Removal::Delete, |owner| owner == id)
+    };
+    Entry::BY_KEY.find(&address).for_each(|entry| {
+        let outlasts = (cx.hooks.rules)(&entry).ends_with == EndsWith::Purge;
+        if !outlasts && is_own(entry.instance_id) {
+            cx.withdraw(&entry);
+        } else if outlasts && entry.lane == Lane::Failed && cx.withdraw(&entry) {
+            // Its problem is about to go, so it is tried again.
+            entry.again(now()).add();
+        }
+    });
+    Problem::BY_KEY.find(&address).for_each(|problem| {
+        if is_own(problem.instance_id) && problem.delete() {
+            delete_flow(&cx, &problem);
+        }
+    });
+    Attempt::BY_KEY.find(&address).for_each(|it| _ = is_own(it.instance_id) && it.delete());
+    SetAside::BY_INSTANCE.find(&[&id]).for_each(|it| {
+        _ = (removal == Removal::Delete || it.is_reprocessed || it.event.is_some()) && it.delete()
+    });
+    History::delete_up_to(id, i64::MAX);
+    Note::delete_of(id);
+    Idempotency::forget(&row);
+    row.delete();
+    if is_newest && let Some(previous) = Instance::BY_KEY.find(&address).backward().first() {
+        previous.update(|previous| previous.retired = 0);
+    }
+}
+
+/// Its instances have the problem's payload and message, so they go with it.
+pub fn delete_flow(follow_ups: &FollowUps, problem: &Problem) {
+    let Some(flow_id) = problem.flow_id else { return };
+    for flow in
+        Instance::BY_KEY.find(&[&flow_id, &problem.id.to_string()]).all().iter().filter(|it| it.in_flow)
+    {
+        follow_ups.add_soon(Entry::for_instance(Purpose::Delete, flow));
+    }
+}
+
+fn has_children_to_create(parent: &Instance) -> bool {
+    parent.has_loops
+        && Loop::of(parent.id).iter().any(|checklist| checklist.waiting > 0 && checklist.may_create())
+}
+
+/// Also removes the workflow's other instances whose retention is over, so that each does not cost a commit.
+pub fn expire(live: Live, entry: &Entry) -> Result<()> {
+    if has_children_to_create(&live) {
+        entry.again(now() + BETWEEN_TRIES_TO_EXPIRE).add();
+        return Ok(());
+    }
+    let cx = live.cx.clone();
+    remove(live, Removal::Expire);
+    let due = EntryOutline::BY_TIME.page(
+        &[&entry.scope_id, &Lane::Request],
+        entry.position(),
+        now(),
+        MOST_EXPIRED_AT_ONCE,
+    );
+    for id in due.iter().filter(|it| it.kind == EntryKind::Expire).filter_map(|it| it.instance_id) {
+        if !is_stepping(id)
+            && let Ok(Some(row)) = Instance::lock_by_id(id, Wait::No)
+            && !has_children_to_create(&row)
+        {
+            remove(Live::open(&cx, row)?, Removal::Expire);
+        }
+    }
+    Ok(())
+}

@@ -16,12 +16,12 @@ pub fn fake_now() -> Option<Timestamp> {
 
 /// The time that a step sees: its agenda entry's, else its transaction's.
 pub fn now() -> Timestamp {
-    ENTRY_TIME.get().or_else(fake_now).unwrap_or_else(|| transaction_start())
+    ENTRY_TIME.get().or_else(fake_now).unwrap_or_else(transaction_start)
 }
 
 /// The time that decides what is due. It moves on inside a transaction.
 pub fn clock() -> Timestamp {
-    fake_now().unwrap_or_else(|| real_clock())
+    fake_now().unwrap_or_else(real_clock)
 }
 
 pub fn at_time<T>(time: Timestamp, body: impl FnOnce() -> T) -> T {

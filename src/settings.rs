@@ -5,7 +5,7 @@ use std::ffi::CString;
 use pgrx::{GucContext, GucFlags, GucRegistry, GucSetting};
 
 use crate::pg::{
-    Code, Error, Result, define_time_setting, from_server, is_preloaded, reserve_settings, rows,
+    Code, Error, Result, define_time_setting, error, from_server, is_preloaded, reserve_settings, rows,
 };
 
 pub static WORKERS_ENABLED: GucSetting<bool> = GucSetting::<bool>::new(true);
@@ -74,7 +74,7 @@ pub fn define() {
 pub fn actor() -> Option<String> {
     let name = ACTOR.get().filter(|name| !name.is_empty())?;
     if name.count_bytes() > MOST_ACTOR_BYTES {
-        Error::new(Code::LIMIT, "workflow_engine.actor is longer than 64 kB").unwind();
+        error!(LIMIT, "workflow_engine.actor is longer than 64 kB").unwind();
     }
     Some(from_server(name.as_bytes()))
 }
@@ -96,7 +96,7 @@ pub fn refuse_fake_clock_beside_workers() -> Result<()> {
     if is_preloaded() && workers_enabled_here()? {
         let hint = "Use a database with workflow_engine.workers_enabled = off.";
         let message = "workflow_engine.fake_now cannot be used where background workers run";
-        return Err(Error::new(Code::NOT_READY, message).with_hint(hint.to_owned()));
+        return Err(Error::new(Code::NOT_READY, message).with_hint(hint));
     }
     Ok(())
 }

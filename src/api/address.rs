@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::catalog::{Object, Workflow, check_key};
 use crate::dispatch::settle::settled;
-use crate::pg::{Code, Error, Json, Jsonb, Result, Role, Stored, object};
+use crate::pg::{Json, Jsonb, Result, Role, Stored, error, object};
 use crate::step::{Context, existing};
 use crate::store::{Instance, InstanceId, ObjectId, ObjectKind, Privilege, ShownStatus, Status};
 use crate::work::events::Delivery;
@@ -38,9 +38,8 @@ impl Address {
         privilege: Privilege,
     ) -> Result<(Self, Option<Stored<Instance>>)> {
         let Some(id) = instance_id else {
-            let key = key.ok_or_else(|| {
-                Error::new(Code::NULL_ARGUMENT, "key must not be null unless instance_id is given")
-            })?;
+            let key =
+                key.ok_or_else(|| error!(NULL_ARGUMENT, "key must not be null unless instance_id is given"))?;
             let address = Self::open(workflow, key, privilege)?;
             let row = address.newest();
             return Ok((address, row));

@@ -7,13 +7,13 @@ use workflow_core::definition::{excerpt, words_hint};
 use workflow_core::statechart::is_reserved;
 
 use crate::catalog::{check_key, check_name, check_size};
-use crate::pg::{Error, Interval, Jsonb, Result};
+use crate::pg::{Interval, Jsonb, Result, error};
 use crate::step::Cause;
 use crate::store::HistoryKind;
 
 pub fn word<T: FromStr + VariantNames>(name: &str, given: &str) -> Result<T> {
     given.parse().map_err(|_| {
-        Error::invalid(format!("invalid value for {name}: \"{}\"", excerpt(given)))
+        error!(INVALID, "invalid value for {name}: \"{}\"", excerpt(given))
             .with_hint(words_hint(given, T::VARIANTS))
     })
 }
@@ -28,16 +28,14 @@ pub fn at_least<T: PartialOrd + std::fmt::Display>(
     least: T,
 ) -> Result<Option<T>> {
     match given {
-        Some(given) if given < least => {
-            Err(Error::invalid(format!("{name} must be {least} or more, not {given}")))
-        }
+        Some(given) if given < least => Err(error!(INVALID, "{name} must be {least} or more, not {given}")),
         given => Ok(given),
     }
 }
 
 pub fn longer_than_zero(name: &str, given: Option<Interval>) -> Result<Option<Interval>> {
     match given {
-        Some(Interval(..=0)) => Err(Error::invalid(format!("{name} must be longer than zero"))),
+        Some(Interval(..=0)) => Err(error!(INVALID, "{name} must be longer than zero")),
         given => Ok(given),
     }
 }
@@ -60,10 +58,8 @@ pub fn idempotency_key(given: Option<String>) -> Result<Option<String>> {
 pub fn event(name: &str, payload: Option<Jsonb>) -> Result<Cause> {
     check_name("event", name)?;
     if is_reserved(name) {
-        return Err(Error::invalid(format!(
-            "event \"{name}\" cannot be sent: it is one of the engine's own"
-        ))
-        .with_hint("Names that begin with \"done.\", \"error.\" or \"wf.\" are reserved.".to_owned()));
+        return Err(error!(INVALID, "event \"{name}\" cannot be sent: it is one of the engine's own")
+            .with_hint("Names that begin with \"done.\", \"error.\" or \"wf.\" are reserved."));
     }
     Ok(Cause::call(HistoryKind::Event).with_event(name, json("payload", payload)?))
 }

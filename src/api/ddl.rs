@@ -3,7 +3,7 @@
 use super::gates::at_any_version;
 use crate::catalog::{Object, check_schema_version};
 use crate::dispatch::object_kinds::drop_object;
-use crate::pg::{Code, Command, Error, Result, export, is_in_extension_script, rows};
+use crate::pg::{Command, Result, error, export, is_in_extension_script, rows};
 
 export!(at_any_version: wf_before_drop_owned);
 export!(at_any_version: wf_after_alteration);
@@ -25,7 +25,7 @@ fn wf_after_alteration(command: Command) -> Result<()> {
     let Some((table, what)) = found.first() else { return Ok(()) };
     let hint = "To react to steps, use on_step in a definition. For pg_repack, pass --exclude-extension=workflow_engine; \
                 VACUUM FULL and REINDEX CONCURRENTLY work.";
-    Err(Error::new(Code::NOT_SUPPORTED, format!("table workflow_engine.{table} cannot have {what}"))
+    Err(error!(NOT_SUPPORTED, "table workflow_engine.{table} cannot have {what}")
         .with_detail("The engine writes its tables directly, and would not heed it.")
-        .with_hint(hint.to_owned()))
+        .with_hint(hint))
 }

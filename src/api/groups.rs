@@ -7,7 +7,7 @@ use super::gates::{reading, writing};
 use crate::catalog::{self, GroupPlan, Object};
 use crate::clock::now;
 use crate::dispatch::object_kinds::drop_object;
-use crate::pg::{Code, Date, Error, Result, Rows, Timestamp, check_for_interrupts, export};
+use crate::pg::{Date, Result, Rows, Timestamp, check_for_interrupts, error, export};
 use crate::store::{ObjectKind, Privilege, RunId};
 use crate::work::groups::group::Group;
 use crate::work::groups::schedules;
@@ -51,9 +51,7 @@ fn wf_enable_group(name: String, enabled: Option<bool>) -> Result<()> {
 fn wf_run_group(name: String) -> Result<RunId> {
     let group = lock_group(&name, Privilege::Start)?;
     group.object.refuse_if_suspended(None)?;
-    group
-        .request_run(now())?
-        .ok_or_else(|| Error::new(Code::WRONG_STATUS, format!("{} is running already", group.object)))
+    group.request_run(now())?.ok_or_else(|| error!(WRONG_STATUS, "{} is running already", group.object))
 }
 
 fn wf_stop_group(name: String) -> Result<()> {
@@ -74,7 +72,7 @@ fn scheduled<'a>(
 
 fn wf_schedule_preview(name: String, from_time: Timestamp, to_time: Timestamp, rows: Rows) -> Result<()> {
     if !from_time.is_finite() || !to_time.is_finite() {
-        return Err(Error::invalid("from_time and to_time must be finite"));
+        return Err(error!(INVALID, "from_time and to_time must be finite"));
     }
     let object = Object::open(ObjectKind::Group, &name, Privilege::Read)?;
     let plan = GroupPlan::of(&object, object.version)?;
@@ -82,7 +80,7 @@ fn wf_schedule_preview(name: String, from_time: Timestamp, to_time: Timestamp, r
         scheduled(&object, &plan, from_time).take_while(|run| run.0 < to_time).enumerate()
     {
         if count == MOST_PREVIEWED {
-            return Err(Error::new(Code::LIMIT, format!("the preview has more than {MOST_PREVIEWED} runs")));
+            return Err(error!(LIMIT, "the preview has more than {MOST_PREVIEWED} runs"));
         }
         rows.push(&[&time, &is_suspended]);
     }
@@ -90,13 +88,10 @@ fn wf_schedule_preview(name: String, from_time: Timestamp, to_time: Timestamp, r
 }
 
 fn wf_schedule_chart(name: String, from_day: Date, days: Option<i32>) -> Result<String> {
-    let from_day = from_day.0.ok_or_else(|| Error::invalid("from_day must be a finite date"))?;
+    let from_day = from_day.0.ok_or_else(|| error!(INVALID, "from_day must be a finite date"))?;
     let days = at_least("days", days, 1)?.unwrap_or(7);
     if days > MOST_CHARTED_DAYS {
-        return Err(Error::new(
-            Code::LIMIT,
-            format!("a chart cannot show more than {MOST_CHARTED_DAYS} days"),
-        ));
+        return Err(error!(LIMIT, "a chart cannot show more than {MOST_CHARTED_DAYS} days"));
     }
     let object = Object::open(ObjectKind::Group, &name, Privilege::Read)?;
     let plan = GroupPlan::of(&object, object.version)?;

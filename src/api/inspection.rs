@@ -48,10 +48,7 @@ fn wf_get(
         )
         .and("row_name", row.row_name.as_ref())
         .and("params", workflow.param_values(row.params.as_ref(), true)?);
-    let private = address
-        .scope
-        .is_owned_by(Role::current())
-        .then(|| row.private.clone().unwrap_or_else(Jsonb::empty_object));
+    let private = address.scope.is_owned_by(Role::current()).then(|| row.private.clone().unwrap_or_default());
     Ok(Some(
         private.into_iter().fold(described, |described, private| described.and("private", private)).build(),
     ))

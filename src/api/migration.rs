@@ -10,7 +10,7 @@ use super::arguments::json_object;
 use super::gates::writing;
 use crate::catalog::{Object, Workflow};
 use crate::dispatch::settle::settled;
-use crate::pg::{Code, Error, Jsonb, Key, Result, Rows, Stored, Wait, Word, export, in_scratch_memory};
+use crate::pg::{Jsonb, Key, Result, Rows, Stored, Wait, Word, error, export, in_scratch_memory};
 use crate::step::{Cause, Context, Live, describe};
 use crate::store::{HistoryKind, Instance, ObjectKind, Privilege, Status};
 use crate::work::migration::moving::open_state_missing;
@@ -40,25 +40,23 @@ fn wf_migrate(
         (Some(key), false) => {
             let row = Address::open(&workflow, key, Privilege::Operate)?.instance()?;
             if row.status == Status::Completed {
-                let message = format!(
+                return Err(error!(
+                    WRONG_STATUS,
                     "{} cannot be migrated: its status is {}",
                     describe(&object, &row.key),
                     row.status.word()
-                );
-                return Err(Error::new(Code::WRONG_STATUS, message));
+                ));
             }
             one(row)
         }
         (None, true) => Instance::BY_KEY.find(&[&object.id]).try_for_each(one),
-        (Some(_), true) => Err(Error::invalid("give either key or all_instances, not both")),
-        (None, false) => {
-            Err(Error::new(Code::NULL_ARGUMENT, "key must not be null unless all_instances is true"))
-        }
+        (Some(_), true) => Err(error!(INVALID, "give either key or all_instances, not both")),
+        (None, false) => Err(error!(NULL_ARGUMENT, "key must not be null unless all_instances is true")),
     }
 }
 
 fn checked_map(object: &Rc<Object>, to: &Workflow, map: &Jsonb) -> Result<HashMap<String, String>> {
-    let refuse = |cause: String| Error::invalid(format!("invalid state_map: {cause}"));
+    let refuse = |cause: String| error!(INVALID, "invalid state_map: {cause}");
     let mut checked = HashMap::new();
     for (old, new) in map.entries() {
         let new = new.as_text().filter(|_| new.type_name() == "string");
@@ -66,7 +64,7 @@ fn checked_map(object: &Rc<Object>, to: &Workflow, map: &Jsonb) -> Result<HashMa
             new.ok_or_else(|| refuse(format!("\"{}\" must map to the name of a state", excerpt(&old))))?;
         if to.chart.find(&new).is_none() {
             let cause = format!("state \"{}\" does not exist in version {}", excerpt(&new), to.version);
-            return Err(refuse(cause).with_hint(did_you_mean(&new, to.chart.names())));
+            return Err(refuse(cause).with_any_hint(did_you_mean(&new, to.chart.names())));
         }
         let has_it = |found: bool, version| {
             Ok(found || Workflow::new(object, object, version)?.chart.find(&old).is_some())

@@ -7,7 +7,7 @@ use super::arguments::{self, json, json_object, word};
 use super::gates::writing;
 use crate::catalog::{Object, Workflow};
 use crate::dispatch::resolve::{Resolution, resolve};
-use crate::pg::{Code, Error, Jsonb, Locked, Result, Role, Uuid, export};
+use crate::pg::{Jsonb, Locked, Result, Role, Uuid, error, export};
 use crate::step::{Cause, NewInstance};
 use crate::store::{HistoryKind, ObjectKind, Privilege, Problem, ProblemId, SetAside, SetAsideId};
 use crate::work::events::{Delivery, Message};
@@ -32,8 +32,7 @@ fn wf_resolve_problem(
         by: Cause::call_or_flows(HistoryKind::Event),
     };
     let problem = Problem::BY_ID.find(&[&problem_id]).first();
-    let problem =
-        problem.ok_or_else(|| Error::new(Code::NOT_FOUND, format!("problem {problem_id} does not exist")))?;
+    let problem = problem.ok_or_else(|| error!(NOT_FOUND, "problem {problem_id} does not exist"))?;
     let address = Address::of(problem.workflow_id, problem.scope_id, &problem.key)?;
     address.scope.require(Role::current(), Privilege::Operate)?;
     address.change(problem.instance_id, |cx| resolve(cx, &problem, resolution).map(|()| None))
@@ -41,7 +40,7 @@ fn wf_resolve_problem(
 
 /// Also returns the owner of the workflow that set it aside.
 fn lock_set_aside(id: SetAsideId) -> Result<(Locked<SetAside>, Role)> {
-    let missing = || Error::new(Code::NOT_FOUND, format!("entry {id} of the error store does not exist"));
+    let missing = || error!(NOT_FOUND, "entry {id} of the error store does not exist");
     let scope = Object::by_id(SetAside::BY_ID.find(&[&id]).first().ok_or_else(missing)?.scope_id)?;
     scope.require(Role::current(), Privilege::Operate)?;
     Ok((
@@ -52,8 +51,7 @@ fn lock_set_aside(id: SetAsideId) -> Result<(Locked<SetAside>, Role)> {
 
 fn wf_reprocess(entry_id: SetAsideId, input: Option<Jsonb>) -> Result<Jsonb> {
     let (mut entry, owner) = lock_set_aside(entry_id)?;
-    let refuse =
-        |cause| Error::new(Code::WRONG_STATUS, format!("entry {entry_id} of the error store {cause}"));
+    let refuse = |cause| error!(WRONG_STATUS, "entry {entry_id} of the error store {cause}");
     if entry.is_reprocessed {
         return Err(refuse("has already been reprocessed"));
     }

@@ -4,7 +4,7 @@ use super::address::Address;
 use super::arguments::{self, json_object, word_or};
 use super::gates::writing;
 use crate::catalog::{Workflow, check_key};
-use crate::pg::{Code, Error, Jsonb, Key, Result, Role, Stored, Uuid, export, words};
+use crate::pg::{Jsonb, Key, Result, Role, Stored, Uuid, error, export, words};
 use crate::step::{Cause, Context, NewInstance, create, describe, exists};
 use crate::store::{HistoryKind, Idempotency, Instance, Privilege, Registration};
 use crate::work::events::Delivery;
@@ -103,10 +103,7 @@ fn wf_register(
                 &address.object,
                 &Instance::by_id(rival).map(|it| it.key.clone()).unwrap_or_default(),
             );
-            return Err(Error::new(
-                Code::EXISTS,
-                format!("{rival} was registered with equal data, and is unfinished"),
-            ));
+            return Err(error!(EXISTS, "{rival} was registered with equal data, and is unfinished"));
         }
         live.save();
         Ok(live.into_row().into_row())

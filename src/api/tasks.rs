@@ -7,7 +7,7 @@ use super::arguments::{at_least, json, longer_than_zero, word_or};
 use super::gates::writing;
 use crate::catalog::{Object, check_name};
 use crate::dispatch::settle::settled;
-use crate::pg::{Error, Interval, Jsonb, Result, Rows, Span, export, prevent_if_read_only};
+use crate::pg::{Interval, Jsonb, Result, Rows, Span, error, export, prevent_if_read_only};
 use crate::store::{Failure, ObjectKind, Privilege, QueueLimit, TaskId};
 use crate::work::tasks::ends::{FailedAttempt, assign, complete, fail};
 use crate::work::tasks::{claims, leases};
@@ -57,7 +57,7 @@ fn wf_fail_task(
     retry_after: Option<Span>,
 ) -> Result<Jsonb> {
     if retry_after.is_some_and(|delay| delay.rough_length().0 < 0) {
-        return Err(Error::invalid("retry_after must not be negative"));
+        return Err(error!(INVALID, "retry_after must not be negative"));
     }
     let failure = Failure::new(word_or("kind", kind, FailureKind::ActionFailed)?, message);
     let attempt = FailedAttempt { failure, is_retryable: retryable != Some(false), retry_after };

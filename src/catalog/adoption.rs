@@ -9,7 +9,7 @@ use super::installation::refuse_on_subscriber;
 use super::{Object, is_subscriber};
 use crate::clock::now;
 use crate::pg::{
-    AdvisoryLock, Code, Database, Error, Result, Role, execute, execute_text, prevent_if_read_only,
+    AdvisoryLock, Code, Database, Error, Result, Role, error, execute, execute_text, prevent_if_read_only,
     quote_identifier, rows,
 };
 use crate::pool::{Due, wake_workers};
@@ -69,7 +69,7 @@ impl Object {
             let message = format!("{self} takes no steps, since a restore has passed it to a superuser");
             let hint =
                 "Give it back to its team with wf_set_owner. To run its SQL as a superuser, call wf_adopt.";
-            return Err(Error::new(Code::NOT_READY, message).with_hint(hint.to_owned()));
+            return Err(Error::new(Code::NOT_READY, message).with_hint(hint));
         }
         Ok(())
     }
@@ -107,17 +107,14 @@ pub fn set_owner(kind: ObjectKind, name: &str, role: &str) -> Result<()> {
     AdvisoryLock::for_transaction(NAME_LOCKS, (kind, name));
     let object = Object::named(kind, name)?;
     object.require_ownership()?;
-    let missing = || Error::new(Code::NOT_FOUND, format!("role \"{}\" does not exist", excerpt(role)));
+    let missing = || error!(NOT_FOUND, "role \"{}\" does not exist", excerpt(role));
     let (caller, owner) = (Role::current(), Role::named(role).ok_or_else(missing)?);
     if !caller.may_become(owner) {
-        return Err(Error::new(Code::NO_RIGHT, format!("must be able to SET ROLE \"{role}\"")));
+        return Err(error!(NO_RIGHT, "must be able to SET ROLE \"{role}\""));
     }
     if !caller.is_superuser() && !owner.may_create_in_database() {
-        return Err(Error::new(
-            Code::NO_RIGHT,
-            format!("role \"{role}\" may not own workflows in this database"),
-        )
-        .with_hint("It takes the CREATE privilege on the database.".to_owned()));
+        return Err(error!(NO_RIGHT, "role \"{role}\" may not own workflows in this database")
+            .with_hint("It takes the CREATE privilege on the database."));
     }
     let (anchor, quoted) = (anchor_name(object.id), quote_identifier(role));
     execute_text(&format!("alter materialized view workflow_engine.{anchor} owner to {quoted}"))?;

@@ -13,7 +13,7 @@ use super::program::{Program, shape_of};
 use super::zones::zone_fault;
 use super::{Object, VARIABLES, params, refusal};
 use crate::pg::{
-    Code, Environment, Error, Identity, Interval, Jsonb, OwnerSql, Result, Role, Span, rows,
+    Code, Environment, Error, Identity, Interval, Jsonb, OwnerSql, Result, Role, Span, error, rows,
     temporary_relations,
 };
 use crate::store::{ObjectKind, ObjectRow, Privilege};
@@ -147,8 +147,8 @@ fn check_code(code: &definition::Code, owner: &Identity, findings: &mut Vec<Diag
             match fragment.role {
                 SqlRole::Query | SqlRole::Rows => sql.check_column_names(),
                 SqlRole::Length if sql.gives_number() => {
-                    Err(Error::invalid("a length of time cannot be a bare number")
-                        .with_hint("Give it a unit, as in n * interval '1 day'.".to_owned()))
+                    Err(error!(INVALID, "a length of time cannot be a bare number")
+                        .with_hint("Give it a unit, as in n * interval '1 day'."))
                 }
                 _ => Ok(()),
             }

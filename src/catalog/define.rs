@@ -10,8 +10,8 @@ use super::installation::refuse_on_subscriber;
 use super::object::ownerless;
 use crate::clock::now;
 use crate::pg::{
-    AdvisoryLock, Code, Environment, Error, Identity, Jsonb, Result, Role, Table, Uuid, execute,
-    execute_text, prevent_if_read_only, quote_identifier, rows,
+    AdvisoryLock, Environment, Identity, Jsonb, Result, Role, Table, Uuid, error, execute, execute_text,
+    prevent_if_read_only, quote_identifier, rows,
 };
 use crate::store::{NAME_LOCKS, ObjectId, ObjectKind, ObjectRow, Residence, Version, anchor_name, anchor_of};
 
@@ -70,8 +70,8 @@ pub(super) fn require_create() -> Result<()> {
     prevent_if_read_only();
     refuse_on_subscriber()?;
     if !Role::current().may_create_in_database() {
-        return Err(Error::new(Code::NO_RIGHT, "permission denied to define workflows in this database")
-            .with_hint("It takes the CREATE privilege on the database.".to_owned()));
+        return Err(error!(NO_RIGHT, "permission denied to define workflows in this database")
+            .with_hint("It takes the CREATE privilege on the database."));
     }
     Ok(())
 }

@@ -42,7 +42,7 @@ pub fn refusal(findings: &[Diagnostic]) -> Error {
     let unlisted = errors.len().checked_sub(MOST_LISTED + 2).map(|more| format!("And {} more.", more + 1));
     let detail: Vec<_> = path.into_iter().chain(others).chain(unlisted).collect();
     let error = Error::new(code, format!("invalid definition at {}", located(&first.place, &first.message)))
-        .with_hint(first.hint.clone());
+        .with_any_hint(first.hint.clone());
     if detail.is_empty() { error } else { error.with_detail(detail.join("\n")) }
 }
 

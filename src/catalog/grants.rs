@@ -2,7 +2,7 @@
 
 use super::Object;
 use super::suspension::wake_suspended;
-use crate::pg::{Code, Error, Result, Role, execute_text, quote_identifier};
+use crate::pg::{Result, Role, error, execute_text, quote_identifier};
 use crate::store::{Privilege, anchor_name};
 
 pub fn grant(object: &Object, role: &str, privileges: &[Privilege]) -> Result<()> {
@@ -26,9 +26,10 @@ fn change(
         Some(role) => quote_identifier(&role.name()),
         None if role.eq_ignore_ascii_case("public") => "public".to_owned(),
         None => {
-            return Err(Error::new(
-                Code::NOT_FOUND,
-                format!("role \"{}\" does not exist", workflow_core::definition::excerpt(role)),
+            return Err(error!(
+                NOT_FOUND,
+                "role \"{}\" does not exist",
+                workflow_core::definition::excerpt(role)
             ));
         }
     };

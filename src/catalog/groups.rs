@@ -1,7 +1,6 @@
 //! Groups' definitions, and their checks against the catalog.
 
 use std::collections::HashSet;
-use std::ops::Deref;
 use std::rc::Rc;
 
 use workflow_core::definition::Diagnostic;
@@ -16,17 +15,11 @@ use crate::clock::now;
 use crate::pg::{AdvisoryLock, Error, Result, TimeZone, Timestamp, check_stack_depth, warn};
 use crate::store::{NAME_LOCKS, ObjectId, ObjectKind, Privilege};
 
+#[derive(derive_more::Deref)]
 pub struct GroupPlan {
+    #[deref]
     group: Group,
     pub zone: TimeZone,
-}
-
-impl Deref for GroupPlan {
-    type Target = Group;
-
-    fn deref(&self) -> &Group {
-        &self.group
-    }
 }
 
 impl GroupPlan {

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use crate::pg::{Code, Error, Result, catalog_epoch, is_in_extension_script, rows};
+use crate::pg::{Code, Error, Result, catalog_epoch, error, is_in_extension_script, rows};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -27,7 +27,7 @@ pub fn check_schema_version() -> Result<()> {
             "the workflow_engine library is version {VERSION}, but this database has version {installed}"
         );
         let hint = "Run ALTER EXTENSION workflow_engine UPDATE. If the library is the older one, restart the server.";
-        return Err(Error::new(Code::NOT_READY, message).with_hint(hint.to_owned()));
+        return Err(Error::new(Code::NOT_READY, message).with_hint(hint));
     }
     CHECKED_IN_EPOCH.set(epoch);
     Ok(())
@@ -40,11 +40,8 @@ pub fn is_subscriber() -> bool {
 
 pub(super) fn refuse_on_subscriber() -> Result<()> {
     if is_subscriber() {
-        return Err(Error::new(
-            Code::NOT_READY,
-            "workflows cannot be changed in a database that subscribes to them",
-        )
-        .with_hint("To run them here, drop the subscription and call wf_adopt().".to_owned()));
+        return Err(error!(NOT_READY, "workflows cannot be changed in a database that subscribes to them")
+            .with_hint("To run them here, drop the subscription and call wf_adopt()."));
     }
     Ok(())
 }

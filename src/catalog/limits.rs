@@ -2,20 +2,20 @@
 
 use workflow_core::definition::MAX_NAME_BYTES;
 
-use crate::pg::{Code, Error, Jsonb, MAX_VALUE_BYTES, Result, too_large};
+use crate::pg::{Jsonb, MAX_VALUE_BYTES, Result, error, too_large};
 
 const MAX_KEY_BYTES: usize = 1000;
 
 fn check_length(what: &str, text: &str, most: usize) -> Result<()> {
     if text.len() > most {
-        return Err(Error::new(Code::LIMIT, format!("{what} is longer than {most} bytes")));
+        return Err(error!(LIMIT, "{what} is longer than {most} bytes"));
     }
     Ok(())
 }
 
 pub fn check_name(what: &str, name: &str) -> Result<()> {
     if name.is_empty() {
-        return Err(Error::invalid(format!("{what} must not be empty")));
+        return Err(error!(INVALID, "{what} must not be empty"));
     }
     check_length(what, name, MAX_NAME_BYTES)
 }
@@ -33,7 +33,7 @@ pub fn check_size(what: &str, json: &Jsonb) -> Result<()> {
 
 pub fn check_object(what: &str, json: &Jsonb) -> Result<()> {
     if !json.is_object() {
-        return Err(Error::invalid(format!("{what} must be a JSON object, not {}", json.type_name())));
+        return Err(error!(INVALID, "{what} must be a JSON object, not {}", json.type_name()));
     }
     check_size(what, json)
 }

@@ -2,7 +2,6 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::collections::{BTreeSet, HashMap};
-use std::fmt;
 use std::rc::Rc;
 
 use strum::VariantArray;
@@ -10,12 +9,14 @@ use workflow_core::definition::{did_you_mean, excerpt};
 
 use super::installation::refuse_on_subscriber;
 use crate::pg::{
-    Code, Environment, EpochCache, Error, Identity, Relation, Result, Role, Uuid, Word, catalog_epoch,
+    Environment, EpochCache, Error, Identity, Relation, Result, Role, Uuid, Word, catalog_epoch, error,
     is_read_only, log, rows,
 };
 use crate::store::{ObjectId, ObjectKind, ObjectRow, Privilege, Residence, Version, anchor_of};
 
 /// Right for one catalog epoch. Every change to an object ends the epoch.
+#[derive(derive_more::Display)]
+#[display("{} \"{name}\"", kind.word())]
 pub struct Object {
     pub id: ObjectId,
     pub kind: ObjectKind,
@@ -67,8 +68,8 @@ impl Object {
             }
             let others: Vec<_> = ObjectRow::all(kind).iter().filter_map(|row| Self::peek(row.id)).collect();
             let visible = others.iter().filter(|it| it.allows(Role::current(), Privilege::Read));
-            Error::new(Code::NOT_FOUND, format!("{} \"{}\" does not exist", kind.word(), excerpt(name)))
-                .with_hint(did_you_mean(name, visible.map(|it| it.name.as_str())))
+            error!(NOT_FOUND, "{} \"{}\" does not exist", kind.word(), excerpt(name))
+                .with_any_hint(did_you_mean(name, visible.map(|it| it.name.as_str())))
         })
     }
 
@@ -90,8 +91,7 @@ impl Object {
     }
 
     pub fn by_id(id: ObjectId) -> Result<Rc<Self>> {
-        Self::shared(|| Self::peek(id))
-            .ok_or_else(|| Error::new(Code::NOT_FOUND, "the workflow has been dropped"))
+        Self::shared(|| Self::peek(id)).ok_or_else(|| error!(NOT_FOUND, "the workflow has been dropped"))
     }
 
     /// Takes no lock.
@@ -142,7 +142,7 @@ impl Object {
         if let Some(handle) = self.versions.borrow().get(&number) {
             return Ok(handle.clone());
         }
-        let missing = || Error::new(Code::NOT_FOUND, format!("{self} has no version {number}"));
+        let missing = || error!(NOT_FOUND, "{self} has no version {number}");
         let head = Version::head(self.id, number).ok_or_else(missing)?.into_row();
         let search_path = head.search_path.map_or_else(built_in_search_path, Ok)?;
         let environment = match (&head.settings, self.owner()) {
@@ -160,7 +160,7 @@ impl Object {
     }
 
     pub(super) fn source(&self, number: i32) -> Result<String> {
-        let missing = || Error::new(Code::NOT_FOUND, format!("{self} has no version {number}"));
+        let missing = || error!(NOT_FOUND, "{self} has no version {number}");
         Ok(Version::find(self.id, number).ok_or_else(missing)?.into_row().source)
     }
 
@@ -237,7 +237,7 @@ impl Object {
             }
             None => "It is built in, and only problems start it.".to_owned(),
         };
-        Err(Error::new(Code::NO_RIGHT, format!("permission denied for {self}")).with_detail(detail))
+        Err(error!(NO_RIGHT, "permission denied for {self}").with_detail(detail))
     }
 
     /// Of the current role. The error names the first.
@@ -248,11 +248,11 @@ impl Object {
 
     pub fn require_ownership(&self) -> Result<()> {
         if self.is_built_in() {
-            return Err(Error::new(Code::NO_RIGHT, format!("{self} is built in and cannot be changed"))
-                .with_hint("Copy its source from wf_definitions under another name.".to_owned()));
+            return Err(error!(NO_RIGHT, "{self} is built in and cannot be changed")
+                .with_hint("Copy its source from wf_definitions under another name."));
         }
         if !self.is_owned_by(Role::current()) {
-            return Err(Error::new(Code::NO_RIGHT, format!("must be owner of {self}")));
+            return Err(error!(NO_RIGHT, "must be owner of {self}"));
         }
         Ok(())
     }
@@ -260,18 +260,12 @@ impl Object {
 
 /// For the rows of an object whose anchor is missing.
 pub(super) fn ownerless(row: &ObjectRow) -> Error {
-    let message = format!("{} \"{}\" has been restored without its owner", row.kind.word(), row.name);
-    Error::new(Code::NOT_READY, message).with_hint("A superuser can mend that with wf_adopt.".to_owned())
+    error!(NOT_READY, "{} \"{}\" has been restored without its owner", row.kind.word(), row.name)
+        .with_hint("A superuser can mend that with wf_adopt.")
 }
 
 fn built_in_search_path() -> Result<String> {
     let query = "select 'pg_catalog, ' || extnamespace::regnamespace::text || ', pg_temp'
                    from pg_extension where extname = 'workflow_engine'";
     Ok(rows(query, &[], |row| row.next())?.pop().unwrap_or_default())
-}
-
-impl fmt::Display for Object {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(out, "{} \"{}\"", self.kind.word(), self.name)
-    }
 }

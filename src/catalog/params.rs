@@ -8,7 +8,7 @@ use super::findings::attempt;
 use super::program::Program;
 use super::{Object, Workflow, check_key, check_object};
 use crate::pg::{
-    Code, Environment, Error, Json, Jsonb, Result, Span, Stored, check_input, iso_date, iso_timestamp, warn,
+    Environment, Error, Json, Jsonb, Result, Span, Stored, check_input, error, iso_date, iso_timestamp, warn,
 };
 use crate::store::{Failure, Instance, Version, WorkflowRow};
 
@@ -164,12 +164,14 @@ fn unmasked(object: &Object, row_name: &str, values: &Jsonb) -> Jsonb {
 
 /// The row's values in their types, or what is wrong with them.
 fn checked_row(program: &Program, row_name: &str, values: &Jsonb) -> Result<Jsonb> {
-    let refuse = |cause: String| Error::invalid(format!("invalid row \"{}\": {cause}", excerpt(row_name)));
+    let refuse = |cause: String| error!(INVALID, "invalid row \"{}\": {cause}", excerpt(row_name));
     let mut members = Vec::new();
     for (name, value) in values.entries() {
         let Some(param) = program.params.iter().find(|param| param.name == name) else {
             let hint = did_you_mean(&name, program.params.iter().map(|param| param.name.as_str()));
-            return Err(refuse(format!("parameter \"{}\" does not exist", excerpt(&name))).with_hint(hint));
+            return Err(
+                refuse(format!("parameter \"{}\" does not exist", excerpt(&name))).with_any_hint(hint)
+            );
         };
         // An empty cell of a CSV file is a null, and sets nothing.
         if value.is_null() {
@@ -209,8 +211,7 @@ pub fn set_row(workflow: &Workflow, name: &str, values: &Jsonb) -> Result<()> {
     let (workflow_id, params) =
         (workflow.object.id, checked_row(workflow, name, &unmasked(&workflow.object, name, values))?);
     if let Some((message, hint)) = workflow.params.iter().find_map(|it| misread(it, &params.get(&it.name)?)) {
-        return Err(Error::invalid(format!("invalid row \"{}\": {message}", excerpt(name)))
-            .with_hint(hint.to_owned()));
+        return Err(error!(INVALID, "invalid row \"{}\": {message}", excerpt(name)).with_hint(hint));
     }
     WorkflowRow::BY_NAME.find(&[&workflow_id, &name]).upsert(WorkflowRow {
         workflow_id,
@@ -221,8 +222,8 @@ pub fn set_row(workflow: &Workflow, name: &str, values: &Jsonb) -> Result<()> {
 
 fn missing_row(object: &Object, name: &str) -> Error {
     let rows = WorkflowRow::BY_NAME.find(&[&object.id]).take(10_000);
-    Error::new(Code::NOT_FOUND, format!("row \"{}\" of {object} does not exist", excerpt(name)))
-        .with_hint(did_you_mean(name, rows.iter().map(|row| row.name.as_str())))
+    error!(NOT_FOUND, "row \"{}\" of {object} does not exist", excerpt(name))
+        .with_any_hint(did_you_mean(name, rows.iter().map(|row| row.name.as_str())))
 }
 
 pub(super) fn find_row(object: &Object, name: &str) -> Result<Stored<WorkflowRow>> {
@@ -243,8 +244,8 @@ impl Workflow {
         }
         match self.params.iter().find(|param| param.mode == Mode::PerWorkflow) {
             Some(param) => {
-                Err(Error::invalid(format!("parameter \"{}\" of {} must be set", param.name, self.object))
-                    .with_hint("Add a row with wf_set_row, and start it with row_name.".to_owned()))
+                Err(error!(INVALID, "parameter \"{}\" of {} must be set", param.name, self.object)
+                    .with_hint("Add a row with wf_set_row, and start it with row_name."))
             }
             None => Ok(None),
         }

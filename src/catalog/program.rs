@@ -2,7 +2,6 @@
 
 use std::cell::{OnceCell, RefCell};
 use std::num::NonZeroUsize;
-use std::ops::Deref;
 use std::rc::Rc;
 
 use lru::LruCache;
@@ -18,20 +17,14 @@ const MOST_CACHED: NonZeroUsize = NonZeroUsize::new(500).expect("not zero");
 /// The names of the parameters that SQL reads, if it reads only some.
 type ParamsRead = Option<Vec<String>>;
 
+#[derive(derive_more::Deref)]
 pub struct Program {
+    #[deref(forward)]
     definition: Box<Definition>,
     source_bytes: usize,
     sql: Vec<OnceCell<(OwnerSql, ParamsRead)>>,
     intervals: Vec<OnceCell<Span>>,
     constants: Vec<OnceCell<Jsonb>>,
-}
-
-impl Deref for Program {
-    type Target = Definition;
-
-    fn deref(&self) -> &Definition {
-        &self.definition
-    }
 }
 
 pub(super) fn shape_of(role: SqlRole) -> Shape {

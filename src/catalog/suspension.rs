@@ -12,7 +12,7 @@ use super::plans::{PlanCache, cached, plan_cache};
 use super::zones::{check_zone, stored_zone};
 use super::{Object, params, refusal};
 use crate::clock::now;
-use crate::pg::{Code, EpochCache, Error, Result, Role, Table, TimeZone, Timestamp, catalog_epoch, execute};
+use crate::pg::{EpochCache, Result, Role, Table, TimeZone, Timestamp, catalog_epoch, error, execute};
 use crate::pool::{Due, wake_workers};
 use crate::store::{EntryOutline, Lane, ObjectId, ObjectKind, Privilege, SuspensionTarget, anchor_of};
 
@@ -82,10 +82,9 @@ impl Object {
 
     pub fn refuse_if_suspended(&self, row_name: Option<&str>) -> Result<()> {
         match self.suspension(row_name, now())? {
-            Some((until, name)) => Err(Error::new(
-                Code::WRONG_STATUS,
-                format!("{self} is suspended by \"{name}\" until {until}"),
-            )),
+            Some((until, name)) => {
+                Err(error!(WRONG_STATUS, "{self} is suspended by \"{name}\" until {until}"))
+            }
             None => Ok(()),
         }
     }

@@ -1,6 +1,5 @@
 //! One version of a workflow, with whose rights it runs.
 
-use std::ops::Deref;
 use std::rc::Rc;
 
 use workflow_core::definition::{did_you_mean, excerpt};
@@ -8,25 +7,18 @@ use workflow_core::statechart::StateId;
 
 use super::Object;
 use super::program::Program;
-use crate::pg::{Code, Error, Identity, Reckoning, Result, Role, Span, Timestamp};
+use crate::pg::{Identity, Reckoning, Result, Role, Span, Timestamp, error};
 use crate::store::Instance;
 
-#[derive(Clone)]
+#[derive(Clone, derive_more::Deref)]
 pub struct Workflow {
     pub object: Rc<Object>,
     /// Whose rights apply: `object`, or for a built-in flow the workflow that failed.
     pub scope: Rc<Object>,
     pub version: i32,
     pub identity: Identity,
+    #[deref(forward)]
     program: Rc<Program>,
-}
-
-impl Deref for Workflow {
-    type Target = Program;
-
-    fn deref(&self) -> &Program {
-        &self.program
-    }
 }
 
 impl Workflow {
@@ -82,13 +74,14 @@ impl Workflow {
 
     pub fn state(&self, name: &str) -> Result<StateId> {
         self.chart.find(name).ok_or_else(|| {
-            let message = format!(
+            error!(
+                NOT_FOUND,
                 "state \"{}\" does not exist in version {} of {}",
                 excerpt(name),
                 self.version,
                 self.object
-            );
-            Error::new(Code::NOT_FOUND, message).with_hint(did_you_mean(name, self.chart.names()))
+            )
+            .with_any_hint(did_you_mean(name, self.chart.names()))
         })
     }
 }

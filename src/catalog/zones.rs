@@ -6,11 +6,10 @@ use workflow_core::definition::scheduling::ZoneName;
 use workflow_core::definition::{Diagnostic, did_you_mean};
 
 use super::refusal;
-use crate::pg::{Code, Error, Result, TimeZone, rows};
+use crate::pg::{Result, TimeZone, error, rows};
 
 pub(super) fn stored_zone(name: &str) -> Result<TimeZone> {
-    TimeZone::named(name)
-        .ok_or_else(|| Error::new(Code::NOT_FOUND, format!("time zone \"{name}\" does not exist")))
+    TimeZone::named(name).ok_or_else(|| error!(NOT_FOUND, "time zone \"{name}\" does not exist"))
 }
 
 pub(super) fn check_zone(zone: &ZoneName) -> Result<()> {

@@ -14,13 +14,13 @@ use crate::work::tasks::ends;
 use crate::work::turn::{Progress, Turn, wake};
 use crate::work::{events, lookups, owned, problems, results, timers};
 
-type Run = Box<dyn FnOnce(&Turn) -> Result<Progress>>;
+type Handler = Box<dyn FnOnce(&Turn) -> Result<Progress>>;
 type Sequel = Box<dyn FnOnce(&mut Live, &Entry) -> Result<()>>;
 /// It is given the entry's instance if that is locked, and the cause.
 type Fallback = Box<dyn FnOnce(&Turn, Option<&Live>, &str) -> Result<()>>;
 
 pub struct Handling {
-    run: Run,
+    run: Handler,
     pub rules: Rules,
     pub on_failure: OnFailure,
     pub on_drop: OnDrop,
@@ -53,13 +53,14 @@ pub enum OnDrop {
 pub fn handling(entry: &Entry) -> Handling {
     use {EndsWith::*, OnDrop::*, OnFailure::*, Remedies::*, WhenHindered::*};
 
-    let (run, when_hindered, on_failure, remedies, ends_with, on_drop): (Run, _, _, _, _, _) = match entry.purpose() {
+    let row: (Handler, WhenHindered, OnFailure, Remedies, EndsWith, OnDrop) = match entry.purpose() {
         Purpose::Event | Purpose::Send | Purpose::Held => (
             Box::new(|turn| turn.take(|row| events::run(turn.cx, turn.entry, row))),
             Waits, Escalate, All, Nondelivery, Nothing),
         Purpose::Timer(number) => (
             if_running(move |mut live, entry| timers::fire(&mut live, entry, number)),
-            Waits, EscalateThen(Box::new(move |live, entry| timers::repeat(live, entry, number))), All, Completion, Nothing),
+            Waits, EscalateThen(Box::new(move |live, entry| timers::repeat(live, entry, number))),
+            All, Completion, Nothing),
         Purpose::Always => (
             if_running(|mut live, entry| live.step(&Cause::entry(HistoryKind::Always, entry), Input::Always).map(drop)),
             Waits, Escalate, All, Completion, Nothing),
@@ -69,12 +70,15 @@ pub fn handling(entry: &Entry) -> Handling {
             Waits, Escalate, NoRetry, Completion, Nothing),
 
         Purpose::Start => (request(Request::Start), Waits, Escalate, NoSkip, Completion, Nothing),
-        Purpose::Pause => (request(Request::Pause), Runs, EscalateThen(Box::new(|live, _| pausing::carry_on(live))), All, Completion, Nothing),
+        Purpose::Pause => (
+            request(Request::Pause),
+            Runs, EscalateThen(Box::new(|live, _| pausing::carry_on(live))), All, Completion, Nothing),
         Purpose::Resume => (request(Request::Resume), Runs, Escalate, All, Completion, Nothing),
         // Its exit actions are what fails.
         Purpose::Stop => (
             request(Request::Stop),
-            Runs, EscalateThen(Box::new(|live, entry| live.abandon(&Cause::entry(HistoryKind::Stop, entry)))), NoStep, Completion, Nothing),
+            Runs, EscalateThen(Box::new(|live, entry| live.abandon(&Cause::entry(HistoryKind::Stop, entry)))),
+            NoStep, Completion, Nothing),
         Purpose::Delete => (request(Request::Delete), Runs, Escalate, OnlyRetry, Deletion, Nothing),
         Purpose::Expire => (on_instance(expire), Runs, Escalate, All, Completion, Nothing),
         Purpose::Wake => (
@@ -88,19 +92,25 @@ pub fn handling(entry: &Entry) -> Handling {
         Purpose::Timeout(id) => (
             if_running(move |live, entry| ends::time_out(&live, entry, id)),
             Waits, Escalate, All, Completion, Nothing),
-        Purpose::Notify(id) => (if_running(move |_, _| ends::notify_ready(id)), Waits, Escalate, All, Completion, Nothing),
+        Purpose::Notify(id) => (
+            if_running(move |_, _| ends::notify_ready(id)),
+            Waits, Escalate, All, Completion, Nothing),
         Purpose::Assign => (on_instance(ends::record_assignment), Waits, Escalate, All, Completion, Nothing),
-        Purpose::Result => (on_instance(|mut live, entry| results::run(&mut live, entry)), Waits, Escalate, NoSkip, Completion, Nothing),
+        Purpose::Result => (
+            on_instance(|mut live, entry| results::run(&mut live, entry)),
+            Waits, Escalate, NoSkip, Completion, Nothing),
         Purpose::Failure(failure) => (
             if_running(|live, entry| results::give_up(&live, entry, failure)),
             Waits, EscalateWork, All, Completion, Nothing),
 
         Purpose::Spawn(id) => (
             on_instance(move |live, _| children::create_next(&live, id)),
-            Waits, Fail(notice(move |parent, cause| children::next_has_failed(parent, id, cause))), All, Deletion, Nothing),
+            Waits, Fail(notice(move |parent, cause| children::next_has_failed(parent, id, cause))),
+            All, Deletion, Nothing),
         Purpose::Create(id, ItemNumber { item_no }) => {
             let fail = || notice(move |_, cause| children::report_creation(id, item_no, Err(cause)));
-            (once(move |turn| children::create_for_other_owner(turn, id, item_no)), Waits, Fail(fail()), All, Purge, Tell(fail()))
+            (once(move |turn| children::create_for_other_owner(turn, id, item_no)),
+             Waits, Fail(fail()), All, Purge, Tell(fail()))
         }
         Purpose::Report(id, report) => (
             on_instance(move |live, _| children::take_reports(&live, id, report)),
@@ -115,45 +125,54 @@ pub fn handling(entry: &Entry) -> Handling {
 
         Purpose::Flow(id) => {
             let built_in = || -> Fallback { Box::new(move |turn, _, _| problems::fall_back_on_built_in_flow(turn, id)) };
-            (once(move |turn| problems::start_own_flow(turn, id)), Waits, FallBack(built_in()), All, Purge, Tell(built_in()))
+            (once(move |turn| problems::start_own_flow(turn, id)),
+             Waits, FallBack(built_in()), All, Purge, Tell(built_in()))
         }
         Purpose::Resolved(id) => (
             once(move |turn| problems::end_flow(turn, id)),
-            Runs, FallBack(Box::new(move |turn, _, _| problems::abandon_flow(turn, id))), All, Completion, Nothing),
+            Runs, FallBack(Box::new(move |turn, _, _| problems::abandon_flow(turn, id))),
+            All, Completion, Nothing),
 
-        Purpose::Schedule => (on_group(|group, entry| group.tick(entry.due_at)), Runs, AsItsObject, All, Purge, Nothing),
+        Purpose::Schedule => (
+            on_group(|group, entry| group.tick(entry.due_at)),
+            Runs, AsItsObject, All, Purge, Nothing),
         Purpose::Member(id, start @ MemberStart { member_no, .. }) => {
             let fail = || notice(move |_, cause| members::start_has_failed(id, member_no, cause));
             (once(move |turn| members::start(turn, id, start)), Waits, Fail(fail()), All, Purge, Tell(fail()))
         }
-        Purpose::Outcome(id, outcome) => (on_group(move |group, _| group.take_outcome(id, outcome)), Runs, AsItsObject, All, Purge, Nothing),
-        Purpose::StopRun(id) => (on_group(move |group, _| group.stop_if_running(id)), Runs, AsItsObject, All, Purge, Nothing),
+        Purpose::Outcome(id, outcome) => (
+            on_group(move |group, _| group.take_outcome(id, outcome)),
+            Runs, AsItsObject, All, Purge, Nothing),
+        Purpose::StopRun(id) => (
+            on_group(move |group, _| group.stop_if_running(id)),
+            Runs, AsItsObject, All, Purge, Nothing),
         Purpose::Refresh => (
             Box::new(|turn| lookups::refresh(&turn.object).map(|()| Progress::Ran)),
             Waits, AsItsObject, All, Purge, Nothing),
     };
+    let (run, when_hindered, on_failure, remedies, ends_with, on_drop) = row;
     Handling { run, rules: Rules { when_hindered, remedies, ends_with }, on_failure, on_drop }
 }
 
 /// The entry is taken off the agenda first.
-fn once(work: impl FnOnce(&Turn) -> Result<()> + 'static) -> Run {
+fn once(work: impl FnOnce(&Turn) -> Result<()> + 'static) -> Handler {
     Box::new(|turn| turn.take(|_| work(turn)))
 }
 
 /// Nothing is done if the instance has been deleted.
-fn on_instance(work: impl FnOnce(Live, &Entry) -> Result<()> + 'static) -> Run {
+fn on_instance(work: impl FnOnce(Live, &Entry) -> Result<()> + 'static) -> Handler {
     Box::new(|turn| turn.take(|row| row.map_or(Ok(()), |row| work(Live::open(turn.cx, row)?, turn.entry))))
 }
 
-fn if_running(work: impl FnOnce(Live, &Entry) -> Result<()> + 'static) -> Run {
+fn if_running(work: impl FnOnce(Live, &Entry) -> Result<()> + 'static) -> Handler {
     on_instance(|live, entry| if live.status == Status::Running { work(live, entry) } else { Ok(()) })
 }
 
-fn request(request: Request) -> Run {
+fn request(request: Request) -> Handler {
     on_instance(move |live, entry| requests::carry_out(request, live, &Cause::entry(request.into(), entry)))
 }
 
-fn on_group(work: impl FnOnce(Group, &Entry) -> Result<()> + 'static) -> Run {
+fn on_group(work: impl FnOnce(Group, &Entry) -> Result<()> + 'static) -> Handler {
     once(|turn| work(Group::try_lock(&turn.object)?, turn.entry))
 }
 

@@ -4,7 +4,7 @@ use workflow_core::statechart::{StateId, error_event};
 
 use super::entry_kinds::{OnFailure, handling};
 use super::failure::{name_of, origin_of, shown_payload};
-use crate::pg::{Code, Error, Locked, Result, Wait};
+use crate::pg::{Error, Locked, Result, Wait, error};
 use crate::step::{Cause, Context, GiveUp, Input, Live};
 use crate::store::{Entry, HistoryKind, Lane};
 use crate::work::owned::{work_behind, work_of};
@@ -18,7 +18,7 @@ fn reopen(cx: &Context, it: &GiveUp) -> Result<(Live, Locked<Entry>, Option<Stat
 
 /// Fails with `SUPERSEDED` if none applies.
 pub fn take_on_error(cx: &Context, it: &GiveUp) -> Result<()> {
-    let none_applies = || Error::new(Code::SUPERSEDED, "no on_error applies");
+    let none_applies = || error!(SUPERSEDED, "no on_error applies");
     let ((mut live, entry, origin), event) = (reopen(cx, it)?, error_event(it.failure.kind.into()));
     let chart = &live.workflow.chart;
     let handles = |state: StateId| chart[state].transitions.iter().any(|it| it.matches(Some(&event)));

@@ -5,7 +5,7 @@ use super::failure;
 use crate::catalog::{Object, delete_object, lock_for_drop, release_targets};
 use crate::clock::now;
 use crate::pg::{
-    Code, Error, Index, Interval, Result, Sight, Stored, Wait, execute, in_scratch_memory, seeing, warn,
+    Index, Interval, Result, Sight, Stored, Wait, error, execute, in_scratch_memory, seeing, warn,
 };
 use crate::step::{Context, Live, is_stepping};
 use crate::store::{Entry, Failure, Instance, Lane, ObjectKind, Problem, Status};
@@ -75,11 +75,8 @@ pub fn drop_object(kind: ObjectKind, name: &str, with_instances: bool) -> Result
             && !with_instances
             && Instance::BY_KEY.find(&[&object.id]).find_map(is_instance).is_some()
         {
-            return Err(Error::new(
-                Code::WRONG_STATUS,
-                format!("{object} cannot be dropped: it has instances"),
-            )
-            .with_hint("Use cascade => true to delete them too.".to_owned()));
+            return Err(error!(WRONG_STATUS, "{object} cannot be dropped: it has instances")
+                .with_hint("Use cascade => true to delete them too."));
         }
         // What it leaves to others is done in the background.
         let cx = new_context();
@@ -116,10 +113,7 @@ fn cancel_instances(cx: &Context, workflow: &Object) -> Result<()> {
     });
     Instance::BY_KEY.find(&[&workflow.id]).try_for_each(|row| {
         if is_stepping(row.id) {
-            return Err(Error::new(
-                Code::WRONG_STATUS,
-                format!("{workflow} cannot be dropped from inside its own step"),
-            ));
+            return Err(error!(WRONG_STATUS, "{workflow} cannot be dropped from inside its own step"));
         }
         let has_ties = row.loop_id.is_some() || row.watched || row.has_loops;
         if has_ties {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::entry_kinds::{OnFailure, handling};
 use super::settle::apart;
 use crate::catalog::Workflow;
-use crate::pg::{Code, Error, Jsonb, Result, Wait, Word, object, warn};
+use crate::pg::{Jsonb, Result, Wait, Word, error, object, warn};
 use crate::step::{Cause, Context, Input, Live};
 use crate::store::{Entry, EntryKind, Failure, HistoryKind, Instance, Problem, Purpose};
 use crate::work::migration::plan::Migration;
@@ -27,17 +27,14 @@ pub fn resolve(cx: &Context, seen: &Problem, resolution: Resolution) -> Result<(
     let entry = failed.as_ref().and_then(|entry| entry.lock(Wait::Yes));
     let problem = Problem::BY_ID.find(&[&seen.id]).lock().filter(|problem| problem.is_open());
     let (Some(mut problem), Some(failed), Some(entry)) = (problem, failed, entry) else {
-        return Err(Error::new(Code::WRONG_STATUS, format!("problem {} has already been resolved", seen.id)));
+        return Err(error!(WRONG_STATUS, "problem {} has already been resolved", seen.id));
     };
     let handling = handling(&entry);
     let actions = applicable_actions(&problem, handling.rules.remedies, row.as_deref());
     if !actions.contains(&action) {
         let words: Vec<_> = actions.iter().map(|action| action.word()).collect();
-        return Err(Error::new(
-            Code::WRONG_STATUS,
-            format!("\"{}\" does not apply to problem {}", action.word(), seen.id),
-        )
-        .with_hint(format!("These do: {}.", words.join(", "))));
+        return Err(error!(WRONG_STATUS, "\"{}\" does not apply to problem {}", action.word(), seen.id)
+            .with_hint(format!("These do: {}.", words.join(", "))));
     }
     if action == Action::RestartProblemFlow {
         return problems::restart_flow(cx, &mut problem);
@@ -69,12 +66,10 @@ pub fn resolve(cx: &Context, seen: &Problem, resolution: Resolution) -> Result<(
         live.require_may_step("take a step")?;
     }
     match (action, work) {
-        (Action::Skip, Some((work, state))) => {
-            work.skip(&mut live, state, &by, payload.unwrap_or_else(Jsonb::empty_object))
-        }
+        (Action::Skip, Some((work, state))) => work.skip(&mut live, state, &by, payload.unwrap_or_default()),
         (Action::Skip, None) => sequel.map_or(Ok(()), |sequel| sequel(&mut live, &entry)),
         (Action::Restart | Action::Move, _) => {
-            let missing = || Error::new(Code::NULL_ARGUMENT, "target must not be null for \"move\"");
+            let missing = || error!(NULL_ARGUMENT, "target must not be null for \"move\"");
             let target = (action == Action::Move).then(|| target.ok_or_else(missing)).transpose()?;
             let kind = if target.is_some() { HistoryKind::Move } else { HistoryKind::Restart };
             enter(

@@ -16,7 +16,7 @@ use crate::catalog::Object;
 use crate::clock::{at_time, clock, fake_now, now};
 use crate::pg::{
     AdvisoryLock, Code, Error, Interval, Result, RowVersion, Stored, Timestamp, Transactions,
-    check_for_interrupts, statement_timeout, with_lock_timeout, with_timeout,
+    check_for_interrupts, error, statement_timeout, with_lock_timeout, with_timeout,
 };
 use crate::settings::FAKE_OUTAGE;
 use crate::step::{Context, FollowUps};
@@ -284,9 +284,7 @@ impl<'a> Drain<'a> {
                 .run(|| if limits_lock_waits { with_lock_timeout(LOCK_PATIENCE, in_time) } else { in_time() })
         };
         let attempt = || match limit.map(|limit| with_timeout(limit, whole)) {
-            Some((Err(_), true)) => {
-                Err(Error::new(Code::TIMED_OUT, "the step ran for longer than statement_timeout"))
-            }
+            Some((Err(_), true)) => Err(error!(TIMED_OUT, "the step ran for longer than statement_timeout")),
             Some((outcome, _)) => outcome,
             None => whole(),
         };
@@ -321,12 +319,12 @@ impl<'a> Drain<'a> {
         let count = self.without_delay.get_or_insert_mut(source, || 0);
         *count += 1;
         if *count > MOST_WITHOUT_DELAY {
-            let message = format!(
+            return Err(error!(
+                LIMIT,
                 "instance \"{}\" has run {MOST_WITHOUT_DELAY} timers and sends while the clock stood still",
                 entry.key
-            );
-            return Err(Error::new(Code::LIMIT, message)
-                .with_hint("Look for a circle of timers or sends with no delay.".to_owned()));
+            )
+            .with_hint("Look for a circle of timers or sends with no delay."));
         }
         Ok(())
     }

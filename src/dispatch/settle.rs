@@ -6,7 +6,7 @@ use super::entry_kinds::{self, new_context};
 use super::{failure, giving_up};
 use crate::catalog::Object;
 use crate::clock::clock;
-use crate::pg::{Code, Error, Result, Stored, check_stack_depth, subtransaction};
+use crate::pg::{Code, Result, Stored, check_stack_depth, error, subtransaction};
 use crate::step::{Context, FollowUp, FollowUps, is_stepping, outer_follow_ups};
 use crate::store::{Entry, EntryId, Failure, InstanceId, Lane};
 use crate::work::{events, held};
@@ -53,10 +53,10 @@ fn run_follow_ups(cx: &Context, rest: &FollowUps, offering: Option<InstanceId>) 
             FollowUp::Nested(id, entry_id) if !is_stepping(id) => {
                 nested += 1;
                 if nested > MAX_MICROSTEPS {
-                    let message = format!(
+                    return Err(error!(
+                        LIMIT,
                         "steps have sent their own instance more than {MAX_MICROSTEPS} events in one call"
-                    );
-                    return Err(Error::new(Code::LIMIT, message));
+                    ));
                 }
                 match Entry::by_id(entry_id) {
                     Some(entry) if entry.kind.is_event() => events::run_nested(cx, &entry)?,

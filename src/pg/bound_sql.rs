@@ -13,7 +13,7 @@ use super::spi::{connected, result_rows};
 use super::value::is_too_large;
 use super::visit::as_guest;
 use super::{
-    Code, Error, Identity, Jsonb, OwnerSql, Param, Result, RowReader, Span, Value, catalog_epoch, guc,
+    Error, Identity, Jsonb, OwnerSql, Param, Result, RowReader, Span, Value, catalog_epoch, error, guc,
     in_scratch_memory, text, too_large,
 };
 
@@ -211,7 +211,7 @@ fn hide_plans() {
 fn check_status(status: i32) -> Result<()> {
     match status {
         0.. => Ok(()),
-        _ => Err(Error::new(Code::INTERNAL, format!("the statement could not run (SPI status {status})"))),
+        _ => Err(error!(INTERNAL, "the statement could not run (SPI status {status})")),
     }
 }
 

@@ -4,13 +4,14 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::ptr::null_mut;
 
-use pgrx::pg_sys::{self, Datum, FunctionCallInfo, Oid};
+use pgrx::pg_sys::{self, Datum, FunctionCallInfo, Oid, SysCacheIdentifier as Cache};
 
+use super::catalogs::CatalogRow;
 use super::entrance::as_call;
 use super::era::Era;
 use super::spi::datums_of;
 use super::value::{is_too_large, printed};
-use super::{Code, Error, Param, Result, Sight, Value, seeing, text, too_large};
+use super::{Error, Param, Result, Sight, Value, error, seeing, text, too_large};
 
 /// `export!(gate: wf_one, wf_other)` exports functions under their own names. Each call first passes the gate,
 /// which says what its searches see. The parameters follow the SQL declaration's: an `Option` may be NULL, and
@@ -62,7 +63,7 @@ impl Call {
     }
 
     fn null_argument(self, index: usize) -> Error {
-        Error::new(Code::NULL_ARGUMENT, format!("{} must not be null", self.name_of(index)))
+        error!(NULL_ARGUMENT, "{} must not be null", self.name_of(index))
     }
 
     /// A datum of another type than is expected could crash the server.
@@ -83,17 +84,16 @@ impl Call {
         }
         // SAFETY: the function exists.
         let name = unsafe { text::from_c_string(pg_sys::get_func_name(function)) };
-        Err(Error::new(Code::NOT_READY, format!("function {name} is not declared as the library expects")))
+        Err(error!(NOT_READY, "function {name} is not declared as the library expects"))
     }
 
     fn name_of(self, index: usize) -> String {
         // SAFETY: the function has that argument.
         unsafe {
             let function = (*(*self.0).flinfo).fn_oid;
-            let row = pg_sys::SearchSysCache1(pg_sys::SysCacheIdentifier::PROCOID as i32, function.into());
+            let row = CatalogRow::<()>::find(Cache::PROCOID, function).expect("it is being called");
             let (mut types, mut names, mut modes) = (null_mut(), null_mut(), null_mut());
-            pg_sys::get_func_arg_info(row, &mut types, &mut names, &mut modes);
-            pg_sys::ReleaseSysCache(row);
+            pg_sys::get_func_arg_info(row.1, &mut types, &mut names, &mut modes);
             names
                 .as_ref()
                 .map_or_else(|| format!("argument {}", index + 1), |_| text::from_c_string(*names.add(index)))
@@ -153,8 +153,8 @@ impl Argument for Key<Option<String>> {
             let key =
                 text_of(type_id).or_else(|| text_of(pg_sys::getBaseType(type_id))).ok_or_else(|| {
                     let type_name = text::from_c_string(pg_sys::format_type_be(type_id));
-                    Error::invalid(format!("key must be text, an integer or a uuid, not {type_name}"))
-                        .with_hint("Cast it to text.".to_owned())
+                    error!(INVALID, "key must be text, an integer or a uuid, not {type_name}")
+                        .with_hint("Cast it to text.")
                 })?;
             Ok(Self(Some(key)))
         }
@@ -225,8 +225,8 @@ impl Argument for Procedure {
                 && !pg_sys::IsSubTransaction()
         };
         may_commit.then_some(Self(PhantomData)).ok_or_else(|| {
-            Error::new(Code::TRANSACTION_TERMINATION, "wf_drain cannot run inside a transaction block")
-                .with_hint("It commits each entry. Inside a transaction, use wf_run_due().".to_owned())
+            error!(TRANSACTION_TERMINATION, "wf_drain cannot run inside a transaction block")
+                .with_hint("It commits each entry. Inside a transaction, use wf_run_due().")
         })
     }
 }

@@ -3,7 +3,9 @@
 use std::hash::Hash;
 use std::ptr::null_mut;
 
-use pgrx::pg_sys::{self, Oid};
+use pgrx::pg_sys::{self, Oid, SysCacheIdentifier as Cache};
+
+use super::catalogs::CatalogRow;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Database(pub(super) Oid);
@@ -24,7 +26,7 @@ impl Database {
             while let Some(row) =
                 pg_sys::heap_getnext(scan, pg_sys::ScanDirection::ForwardScanDirection).as_mut()
             {
-                databases.extend(Self::if_served(row));
+                databases.extend(Self::if_served(&*pg_sys::heap_tuple_get_struct(row)));
             }
             pg_sys::heap_endscan(scan);
             pg_sys::table_close(table, pg_sys::AccessShareLock as i32);
@@ -34,19 +36,14 @@ impl Database {
 
     /// It needs a transaction.
     pub fn takes_connections(self) -> bool {
-        // SAFETY: the row is read before it is released.
-        unsafe {
-            let row = pg_sys::SearchSysCache1(pg_sys::SysCacheIdentifier::DATABASEOID as i32, self.0.into());
-            !row.is_null() && (Self::if_served(row).is_some(), pg_sys::ReleaseSysCache(row)).0
-        }
+        // SAFETY: that is the cache's key and form.
+        unsafe { CatalogRow::find(Cache::DATABASEOID, self.0) }
+            .is_some_and(|row| Self::if_served(row.form()).is_some())
     }
 
-    unsafe fn if_served(row: pg_sys::HeapTuple) -> Option<Self> {
-        let database = unsafe { &*pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_database>(row) };
-        (database.datallowconn
-            && !database.datistemplate
-            && database.datconnlimit != pg_sys::DATCONNLIMIT_INVALID_DB)
-            .then_some(Self(database.oid))
+    fn if_served(database: &pg_sys::FormData_pg_database) -> Option<Self> {
+        let is_valid = database.datconnlimit != pg_sys::DATCONNLIMIT_INVALID_DB;
+        (database.datallowconn && !database.datistemplate && is_valid).then_some(Self(database.oid))
     }
 
     /// Whether someone is waiting to drop, rename or copy it. It needs a transaction.

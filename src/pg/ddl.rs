@@ -4,7 +4,7 @@ use pgrx::pg_sys::{self, AlterTableType, NodeTag};
 
 use super::call::{Argument, Call, Declared};
 use super::list::items_of;
-use super::{Error, Result, Role};
+use super::{Result, Role, error};
 
 pub struct Command(*mut pg_sys::Node);
 
@@ -17,7 +17,7 @@ impl Argument for Command {
             let context = call.context();
             match pgrx::is_a(context, NodeTag::T_EventTriggerData) {
                 true => Ok(Self((*context.cast::<pg_sys::EventTriggerData>()).parsetree)),
-                false => Err(Error::invalid("only an event trigger can call this")),
+                false => Err(error!(INVALID, "only an event trigger can call this")),
             }
         }
     }

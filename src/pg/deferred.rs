@@ -6,14 +6,15 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use pgrx::pg_sys::{self, CommandId, Datum, FunctionCallInfo, Oid};
+use pgrx::pg_sys::{self, CommandId, Datum, FunctionCallInfo, GucAction, Oid, SysCacheIdentifier as Cache};
 
 use super::authors::{author_of, has_authors};
+use super::catalogs::CatalogRow;
 use super::entrance::as_call;
+use super::error;
 use super::error::catch;
 use super::guest::note_secrets;
 use super::visit::as_guest;
-use super::{Code, Error};
 
 type Handler = unsafe extern "C-unwind" fn(FunctionCallInfo) -> Datum;
 
@@ -36,32 +37,24 @@ unsafe fn command_of(trigger: &pg_sys::TriggerData) -> Option<CommandId> {
 
 /// The function's own `SECURITY DEFINER` and `SET` clauses, which the owner's environment has covered up.
 unsafe fn apply_clauses(function: Oid) {
-    let cache = pg_sys::SysCacheIdentifier::PROCOID as i32;
+    use pg_sys::GucContext::{PGC_SUSET, PGC_USERSET};
     unsafe {
-        let row = pg_sys::SearchSysCache1(cache, function.into());
-        let form = &*pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_proc>(row);
-        let (mut role, mut context, mut is_null) = (Oid::INVALID, 0, false);
-        if form.prosecdef {
+        let row = CatalogRow::<pg_sys::FormData_pg_proc>::find(Cache::PROCOID, function)
+            .expect("it is being called");
+        let (mut role, mut context) = (Oid::INVALID, 0);
+        if row.form().prosecdef {
             pg_sys::GetUserIdAndSecContext(&mut role, &mut context);
-            pg_sys::SetUserIdAndSecContext(form.proowner, context);
+            pg_sys::SetUserIdAndSecContext(row.form().proowner, context);
         }
-        let settings =
-            pg_sys::SysCacheGetAttr(cache, row, pg_sys::Anum_pg_proc_proconfig as i16, &mut is_null);
-        if !is_null {
-            let by = if pg_sys::superuser() {
-                pg_sys::GucContext::PGC_SUSET
-            } else {
-                pg_sys::GucContext::PGC_USERSET
-            };
-            let (source, save) = (pg_sys::GucSource::PGC_S_SESSION, pg_sys::GucAction::GUC_ACTION_SAVE);
+        if let Some(settings) = row.column(pg_sys::Anum_pg_proc_proconfig) {
+            let by = if pg_sys::superuser() { PGC_SUSET } else { PGC_USERSET };
             pg_sys::ProcessGUCArray(
-                pg_sys::pg_detoast_datum(settings.cast_mut_ptr()).cast(),
+                settings,
                 by,
-                source,
-                save,
+                pg_sys::GucSource::PGC_S_SESSION,
+                GucAction::GUC_ACTION_SAVE,
             );
         }
-        pg_sys::ReleaseSysCache(row);
     }
 }
 
@@ -79,8 +72,8 @@ unsafe extern "C-unwind" fn fire(call: FunctionCallInfo) -> Datum {
         }
         as_call(|| {
             let unknown = || {
-                Error::new(Code::NO_RIGHT, "cannot tell whose deferred trigger this is")
-                    .with_hint("Its table is not a heap. Use wf_enqueue_event.".to_owned())
+                error!(NO_RIGHT, "cannot tell whose deferred trigger this is")
+                    .with_hint("Its table is not a heap. Use wf_enqueue_event.")
             };
             let author = command.flatten().and_then(author_of).ok_or_else(unknown)?;
             let fired = as_guest(&author.identity, || {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use pgrx::pg_sys::{self, GucAction, config_type};
 use xxhash_rust::xxh64::xxh64;
 
-use super::{Code, Error, Json, Jsonb, Result, Role, TimeZone, guc, rows, text};
+use super::{Json, Jsonb, Result, Role, TimeZone, error, guc, rows, text};
 
 const ZONE: &CStr = c"TimeZone";
 
@@ -108,20 +108,9 @@ pub(super) fn exchange_role_settings(connected: Role, served: Role) -> Result<()
     let names = rows(query, &[&connected_id, &served_id], |row| row.next())?;
     for (name, value) in configured(served, &names)? {
         let (name, value) = (text::c_string(&name), text::c_string(&value));
-        let (context, source) = (pg_sys::GucContext::PGC_SUSET, pg_sys::GucSource::PGC_S_DATABASE_USER);
-        // SAFETY: the strings outlive the call. As at a login, a value that is no longer valid is passed over.
-        unsafe {
-            pg_sys::set_config_option(
-                name.as_ptr(),
-                value.as_ptr(),
-                context,
-                source,
-                GucAction::GUC_ACTION_SET,
-                true,
-                pg_sys::DEBUG1 as i32,
-                false,
-            )
-        };
+        let origin = (pg_sys::GucContext::PGC_SUSET, pg_sys::GucSource::PGC_S_DATABASE_USER);
+        // As at a login, a value that is no longer valid is passed over.
+        guc::change(&name, &value, origin, GucAction::GUC_ACTION_SET, true, pg_sys::DEBUG1);
     }
     Ok(())
 }
@@ -172,8 +161,7 @@ impl Environment {
 
     pub fn zone(&self) -> Result<TimeZone> {
         let name = &self.zone_name();
-        TimeZone::named(name)
-            .ok_or_else(|| Error::new(Code::NOT_FOUND, format!("time zone \"{name}\" does not exist")))
+        TimeZone::named(name).ok_or_else(|| error!(NOT_FOUND, "time zone \"{name}\" does not exist"))
     }
 
     /// Runs `body` under these settings, as the present role.

@@ -27,7 +27,7 @@ impl Code {
     pub const STALE_TOKEN: Self = Self(*b"WF009");
     pub const NO_RIGHT: Self = Self(*b"42501");
     pub const NULL_ARGUMENT: Self = Self(*b"22004");
-    pub const INVALID_ARGUMENT: Self = Self(*b"22023");
+    pub const INVALID: Self = Self(*b"22023");
     pub const NOT_READY: Self = Self(*b"55000");
     pub const LOCK_NOT_AVAILABLE: Self = Self(*b"55P03");
     pub const SERIALIZATION: Self = Self(*b"40001");

@@ -3,35 +3,38 @@
 use std::cell::Cell;
 use std::ffi::CStr;
 
-use pgrx::pg_sys::{self, GucAction, Oid};
+use pgrx::pg_sys::{self, GucAction, GucContext, GucSource, Oid};
 
 use super::Result;
 
-pub(super) fn set(name: &CStr, value: &CStr, action: GucAction::Type) {
-    let (anyone, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
+/// Who may make a change, and how it ranks against others.
+pub(super) type Origin = (GucContext::Type, GucSource::Type);
+
+const USER: Origin = (GucContext::PGC_USERSET, GucSource::PGC_S_SESSION);
+
+/// A refusal is reported at that level, or with 0 as an error.
+pub(super) fn change(
+    name: &CStr,
+    value: &CStr,
+    origin: Origin,
+    action: GucAction::Type,
+    applies: bool,
+    level: u32,
+) -> bool {
+    let (name, value, (context, source)) = (name.as_ptr(), value.as_ptr(), origin);
     // SAFETY: the strings outlive the call.
     unsafe {
-        pg_sys::set_config_option(name.as_ptr(), value.as_ptr(), anyone, source, action, true, 0, false)
-    };
+        pg_sys::set_config_option(name, value, context, source, action, applies, level as i32, false) != 0
+    }
+}
+
+pub(super) fn set(name: &CStr, value: &CStr, action: GucAction::Type) {
+    change(name, value, USER, action, true, 0);
 }
 
 /// Whether the value is valid. If it is, and is `applied`, it lasts until the present level is closed.
 pub(super) fn offer(name: &CStr, value: &CStr, applied: bool) -> bool {
-    let (anyone, source) = (pg_sys::GucContext::PGC_USERSET, pg_sys::GucSource::PGC_S_SESSION);
-    let (save, quietly) = (GucAction::GUC_ACTION_SAVE, pg_sys::DEBUG1 as i32);
-    // SAFETY: the strings outlive the call.
-    unsafe {
-        pg_sys::set_config_option(
-            name.as_ptr(),
-            value.as_ptr(),
-            anyone,
-            source,
-            save,
-            applied,
-            quietly,
-            false,
-        ) != 0
-    }
+    change(name, value, USER, GucAction::GUC_ACTION_SAVE, applied, pg_sys::DEBUG1)
 }
 
 thread_local!(static KEEPS_SETTINGS: Cell<bool> = const { Cell::new(false) });

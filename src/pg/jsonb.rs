@@ -107,18 +107,19 @@ impl Jsonb {
 
     /// What it counts for against a limit: its size, but no less than `CONTAINER_WEIGHT` for each array and object.
     pub fn weight(&self) -> usize {
-        let (mut containers, mut item) = (0, JsonbValue::default());
-        // SAFETY: the iterator is followed to its end.
-        unsafe {
-            let mut iterator = pg_sys::JsonbIteratorInit(self.root());
-            loop {
-                match pg_sys::JsonbIteratorNext(&mut iterator, &mut item, false) {
-                    Token::WJB_DONE => return self.size().max(containers * CONTAINER_WEIGHT),
-                    Token::WJB_BEGIN_ARRAY | Token::WJB_BEGIN_OBJECT => containers += 1,
-                    _ => {}
-                }
-            }
-        }
+        let is_container =
+            |(token, _): &(Token::Type, _)| [Token::WJB_BEGIN_ARRAY, Token::WJB_BEGIN_OBJECT].contains(token);
+        self.size().max(self.tokens(false).filter(is_container).count() * CONTAINER_WEIGHT)
+    }
+
+    /// The values point into `self`.
+    fn tokens(&self, skips_nested: bool) -> impl Iterator<Item = (Token::Type, JsonbValue)> {
+        // SAFETY: the iterator does not outlive `self`.
+        let (mut iterator, mut item) =
+            (unsafe { pg_sys::JsonbIteratorInit(self.root()) }, JsonbValue::default());
+        let next =
+            move || (unsafe { pg_sys::JsonbIteratorNext(&mut iterator, &mut item, skips_nested) }, item);
+        std::iter::repeat_with(next).take_while(|(token, _)| *token != Token::WJB_DONE)
     }
 
     pub fn is_heavier_than(&self, limit: usize) -> bool {
@@ -168,38 +169,18 @@ impl Jsonb {
 
     /// An object's members, or nothing.
     pub fn entries(&self) -> Vec<(String, Self)> {
-        let (mut entries, mut item) = (Vec::new(), JsonbValue::default());
-        // SAFETY: a value follows each key, and nested containers are not entered.
-        unsafe {
-            let mut iterator = pg_sys::JsonbIteratorInit(self.root());
-            loop {
-                match pg_sys::JsonbIteratorNext(&mut iterator, &mut item, true) {
-                    Token::WJB_DONE => return entries,
-                    Token::WJB_KEY => {
-                        let key = string_of(&item);
-                        pg_sys::JsonbIteratorNext(&mut iterator, &mut item, true);
-                        entries.push((key, Self::from_value(&mut item)));
-                    }
-                    _ => {}
-                }
-            }
-        }
+        let of_kind = |kind| self.tokens(true).filter(move |(token, _)| *token == kind);
+        // SAFETY: a key is a string.
+        let entry = |((_, key), (_, mut value))| unsafe { (string_of(&key), Self::from_value(&mut value)) };
+        of_kind(Token::WJB_KEY).zip(of_kind(Token::WJB_VALUE)).map(entry).collect()
     }
 
     /// The text of every string, number and boolean in it, at any depth.
     pub fn scalar_texts(&self) -> Vec<String> {
-        let (mut texts, mut item) = (Vec::new(), JsonbValue::default());
-        // SAFETY: a value or an element is a scalar, since nested containers are entered.
-        unsafe {
-            let mut iterator = pg_sys::JsonbIteratorInit(self.root());
-            loop {
-                match pg_sys::JsonbIteratorNext(&mut iterator, &mut item, false) {
-                    Token::WJB_DONE => return texts,
-                    Token::WJB_VALUE | Token::WJB_ELEM => texts.extend(Self::from_value(&mut item).as_text()),
-                    _ => {}
-                }
-            }
-        }
+        let scalars =
+            self.tokens(false).filter(|(token, _)| [Token::WJB_VALUE, Token::WJB_ELEM].contains(token));
+        // SAFETY: each points into `self`.
+        scalars.filter_map(|(_, mut scalar)| unsafe { Self::from_value(&mut scalar) }.as_text()).collect()
     }
 
     /// `self || other`, for two objects.
@@ -267,6 +248,12 @@ unsafe fn bytes_of<'a>(value: &JsonbValue) -> &'a [u8] {
 
 unsafe fn string_of(value: &JsonbValue) -> String {
     text::from_server(unsafe { bytes_of(value) })
+}
+
+impl Default for Jsonb {
+    fn default() -> Self {
+        Self::empty_object()
+    }
 }
 
 impl PartialEq for Jsonb {

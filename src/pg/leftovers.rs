@@ -127,7 +127,7 @@ unsafe fn before_utility(statement: *mut pg_sys::Node) -> Result<()> {
                     "a workflow's SQL cannot run {name} in the connection of a caller with other rights"
                 );
                 let hint = "Use wf_enqueue_event, so that the owner's worker takes the step.";
-                return Err(Error::new(Code::NO_RIGHT, message).with_hint(hint.to_owned()));
+                return Err(Error::new(Code::NO_RIGHT, message).with_hint(hint));
             }
             T_CopyStmt if (*statement.cast::<pg_sys::CopyStmt>()).is_from => {
                 let (name, no_callback) = ((*statement.cast::<pg_sys::CopyStmt>()).relation, None);

@@ -16,6 +16,14 @@ const CONTEXT: usize = 3;
 /// Of the schema, table, column, type and constraint.
 const NAMES: std::ops::Range<usize> = 5..10;
 
+/// `error!(NOT_FOUND, "task {id} does not exist")`.
+macro_rules! error {
+    ($code:ident, $($message:tt)*) => {
+        $crate::pg::Error::new($crate::pg::Code::$code, format!($($message)*))
+    };
+}
+pub(crate) use error;
+
 fn clipped(text: &str) -> CString {
     text::c_string_lossy(&text[..text.floor_char_boundary(MOST_TEXT_BYTES)])
 }
@@ -25,19 +33,16 @@ impl Error {
         Self::of_bytes(code, clipped(message.as_ref()))
     }
 
-    pub fn invalid(message: impl AsRef<str>) -> Self {
-        Self::new(Code::INVALID_ARGUMENT, message)
-    }
-
     pub fn with_detail(self, detail: impl AsRef<str>) -> Self {
         self.with(DETAIL, detail.as_ref())
     }
 
-    pub fn with_hint(self, hint: impl Into<Option<String>>) -> Self {
-        match hint.into() {
-            Some(hint) => self.with(HINT, &hint),
-            None => self,
-        }
+    pub fn with_hint(self, hint: impl AsRef<str>) -> Self {
+        self.with(HINT, hint.as_ref())
+    }
+
+    pub fn with_any_hint(self, hint: Option<String>) -> Self {
+        hint.into_iter().fold(self, Self::with_hint)
     }
 
     /// Adds a line after those that are there.
@@ -71,8 +76,8 @@ impl Error {
         let names = ["schema", "table", "column", "type", "constraint"].into_iter().zip(NAMES).skip(1);
         let names: Vec<_> =
             names.filter_map(|(what, field)| Some(format!("{what} \"{}\"", self.text(field)?))).collect();
-        let mut shown = Self::new(self.code(), message)
-            .with_hint("The workflow's owner sees the whole error.".to_owned());
+        let mut shown =
+            Self::new(self.code(), message).with_hint("The workflow's owner sees the whole error.");
         if !names.is_empty() {
             shown = shown.with_detail(format!("It concerns {}.", names.join(", ")));
         }
@@ -126,7 +131,7 @@ impl Error {
 }
 
 pub fn warn(message: impl AsRef<str>, detail: Option<String>, hint: Option<String>) {
-    let warning = Error::new(Code::WARNING, message).with_hint(hint);
+    let warning = Error::new(Code::WARNING, message).with_any_hint(hint);
     detail.into_iter().fold(warning, Error::with_detail).warn();
 }
 
@@ -164,7 +169,7 @@ pub(super) fn stop_unwinding<T>(body: impl FnOnce() -> Result<T>) -> Result<T> {
         if let Some(CaughtError::PostgresError(report)) = payload.downcast_ref::<CaughtError>() {
             let error = Error::new(Code::unpack(report.sql_error_code() as i32), report.message());
             let error = report.detail().into_iter().fold(error, Error::with_detail);
-            return Err(error.with_hint(report.hint().map(str::to_owned)));
+            return Err(error.with_any_hint(report.hint().map(str::to_owned)));
         }
         let cause = payload.downcast_ref::<String>().map(String::as_str);
         let cause = cause.or(payload.downcast_ref::<&str>().copied()).unwrap_or("unknown cause");

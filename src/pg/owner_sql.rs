@@ -12,7 +12,7 @@ use super::pure::PureCondition;
 use super::spi::connected;
 use super::statements::needs_own_transaction;
 use super::visit::as_guest;
-use super::{Code, Error, Identity, Result, text};
+use super::{Code, Error, Identity, Result, error, text};
 
 /// What SQL can name as `qualifier.name`, with their types. There are at most 32.
 pub struct Variables {
@@ -106,8 +106,8 @@ impl OwnerSql {
     pub fn check_column_names(&self) -> Result<()> {
         let mut seen = std::collections::HashSet::new();
         match self.column_names().into_iter().find(|name| !seen.insert(name.clone())) {
-            Some(name) => Err(Error::invalid(format!("the query has more than one column named \"{name}\""))
-                .with_hint("A row is stored as a JSON object, so rename one with AS.".to_owned())),
+            Some(name) => Err(error!(INVALID, "the query has more than one column named \"{name}\"")
+                .with_hint("A row is stored as a JSON object, so rename one with AS.")),
             None => Ok(()),
         }
     }
@@ -147,8 +147,8 @@ unsafe fn check_shape(shape: Shape, statements: &[*mut pg_sys::CachedPlanSource]
         }
         let alone = statements.iter().find_map(|&it| needs_own_transaction((*(*it).raw_parse_tree).stmt));
         if let Some(name) = alone {
-            return Err(Error::new(Code::ACTIVE_TRANSACTION, format!("{name} cannot run in an action"))
-                .with_hint("Actions run inside a transaction. Have a task's worker run it.".to_owned()));
+            return Err(error!(ACTIVE_TRANSACTION, "{name} cannot run in an action")
+                .with_hint("Actions run inside a transaction. Have a task's worker run it."));
         }
         let columns =
             statements.last().and_then(|&last| (*last).resultDesc.as_ref()).map(|result| result.natts);
@@ -191,7 +191,7 @@ unsafe extern "C-unwind" fn resolve_variable(
         }
         let number = list.iter().position(|it| it.0 == name).ok_or_else(|| {
             let known: Vec<_> = list.iter().map(|it| format!("{qualifier}.{}", it.0)).collect();
-            Error::new(Code::UNDEFINED_COLUMN, format!("{qualifier}.{name} does not exist"))
+            error!(UNDEFINED_COLUMN, "{qualifier}.{name} does not exist")
                 .with_hint(format!("SQL in a definition can read {}.", known.join(", ")))
         })?;
         read.set(read.get() | 1 << number);

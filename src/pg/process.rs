@@ -1,14 +1,14 @@
 //! Background processes: starting them, connecting them, and their sleep.
 
-use std::ffi::{CStr, CString, c_char, c_int};
+use std::ffi::{CString, c_char, c_int};
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
-use pgrx::pg_sys::{self, BgwHandleStatus, Datum, GucContext, GucSource, Oid};
+use pgrx::pg_sys::{self, BgwHandleStatus, Datum, GucAction, GucContext, GucSource, Oid};
 
 use super::environment::exchange_role_settings;
 use super::message::stop_unwinding;
-use super::{Database, Interval, Result, Role, Transactions, check_for_interrupts, text};
+use super::{Database, Interval, Result, Role, Transactions, check_for_interrupts, guc, text};
 
 /// A process's latch, in shared memory. Setting one whose process has gone does no harm.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -203,18 +203,7 @@ pub fn connect(database: Option<Database>, role: Option<Role>) {
 /// always runs under `SECURITY_LOCAL_USERID_CHANGE`.
 pub fn become_session_user(role: Role) -> Result<()> {
     exchange_role_settings(Role::current(), role)?;
-    override_setting(c"session_authorization", &text::c_string(&role.name()));
+    let (name, origin) = (text::c_string(&role.name()), (GucContext::PGC_BACKEND, GucSource::PGC_S_OVERRIDE));
+    guc::change(c"session_authorization", &name, origin, GucAction::GUC_ACTION_SET, true, 0);
     Ok(())
-}
-
-fn override_setting(name: &CStr, value: &CStr) {
-    // SAFETY: the strings outlive the call.
-    unsafe {
-        pg_sys::SetConfigOption(
-            name.as_ptr(),
-            value.as_ptr(),
-            GucContext::PGC_BACKEND,
-            GucSource::PGC_S_OVERRIDE,
-        )
-    }
 }

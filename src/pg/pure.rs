@@ -6,9 +6,10 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-use pgrx::pg_sys::{self, NodeTag, Oid};
+use pgrx::pg_sys::{self, NodeTag, Oid, SysCacheIdentifier as Cache};
 
 use super::Result;
+use super::catalogs::CatalogRow;
 use super::error::catch;
 use super::list::items_of;
 use super::message::stop_unwinding;
@@ -127,20 +128,12 @@ unsafe extern "C-unwind" fn has_impurity(node: *mut pg_sys::Node, _context: *mut
 
 #[pgrx::pg_guard]
 unsafe extern "C-unwind" fn is_impure_function(id: Oid, _context: *mut c_void) -> bool {
-    let cache = pg_sys::SysCacheIdentifier::PROCOID as i32;
-    // SAFETY: the row is read before it is released.
+    // SAFETY: that is the cache's key and form.
     unsafe {
-        let row = pg_sys::SearchSysCache1(cache, id.into());
-        let Some(function) = pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_proc>(row).as_ref() else {
-            return true;
-        };
-        let mut has_no_grants = false;
-        pg_sys::SysCacheGetAttr(cache, row, pg_sys::Anum_pg_proc_proacl as i16, &mut has_no_grants);
-        let is_pure = is_built_in(id)
-            && has_no_grants
-            && function.prolang == pg_sys::get_language_oid(c"internal".as_ptr(), false)
-            && function.provolatile as u8 == pg_sys::PROVOLATILE_IMMUTABLE;
-        pg_sys::ReleaseSysCache(row);
-        !is_pure
+        let Some(row) = CatalogRow::<pg_sys::FormData_pg_proc>::find(Cache::PROCOID, id) else { return true };
+        !is_built_in(id)
+            || row.column::<c_void>(pg_sys::Anum_pg_proc_proacl).is_some()
+            || row.form().prolang != pg_sys::get_language_oid(c"internal".as_ptr(), false)
+            || row.form().provolatile as u8 != pg_sys::PROVOLATILE_IMMUTABLE
     }
 }

@@ -4,15 +4,15 @@ use std::ffi::CStr;
 
 use pgrx::pg_sys::{self, Oid, SysCacheIdentifier as Cache};
 
-use super::{Code, EpochCache, Error, Role, text};
+use super::catalogs::CatalogRow;
+use super::{EpochCache, Error, Role, error, text};
+
+const SCHEMA: &CStr = c"workflow_engine";
 
 fn relation_named(name: &CStr) -> Option<Oid> {
     // SAFETY: the names outlive the calls.
     let id = unsafe {
-        pg_sys::get_relname_relid(
-            name.as_ptr(),
-            pg_sys::get_namespace_oid(c"workflow_engine".as_ptr(), false),
-        )
+        pg_sys::get_relname_relid(name.as_ptr(), pg_sys::get_namespace_oid(SCHEMA.as_ptr(), false))
     };
     (id != Oid::INVALID).then_some(id)
 }
@@ -25,21 +25,15 @@ pub(super) fn engine_relation(name: &'static CStr) -> Oid {
 }
 
 pub(super) fn altered(name: &str) -> Error {
-    Error::new(Code::NOT_READY, format!("workflow_engine.{name} is missing or has been altered"))
+    error!(NOT_READY, "workflow_engine.{name} is missing or has been altered")
 }
 
 /// The role that installed the extension; with no extension, the cluster's first superuser.
 pub(super) fn schema_owner() -> Role {
-    // SAFETY: the row is read before it is released.
-    unsafe {
-        let row = pg_sys::SearchSysCache1(Cache::NAMESPACENAME as i32, c"workflow_engine".as_ptr().into());
-        if row.is_null() {
-            return Role(Oid::from(pg_sys::BOOTSTRAP_SUPERUSERID));
-        }
-        let owner = (*pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_namespace>(row)).nspowner;
-        pg_sys::ReleaseSysCache(row);
-        Role(owner)
-    }
+    // SAFETY: that is the cache's key and form.
+    let row =
+        unsafe { CatalogRow::<pg_sys::FormData_pg_namespace>::find(Cache::NAMESPACENAME, SCHEMA.as_ptr()) };
+    Role(row.map_or(pg_sys::BOOTSTRAP_SUPERUSERID.into(), |row| row.form().nspowner))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
@@ -63,14 +57,16 @@ pub struct Relation {
 impl Relation {
     pub fn named(name: &str) -> Option<Self> {
         let id = relation_named(&text::c_string(name))?;
-        // SAFETY: the row is read before it is released.
-        unsafe {
-            let row = pg_sys::SearchSysCache1(Cache::RELOID as i32, id.into());
-            let class = pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_class>(row).as_ref()?;
-            let relation = Self { id, owner: Role(class.relowner), is_populated: class.relispopulated };
-            pg_sys::ReleaseSysCache(row);
-            Some(relation)
-        }
+        Self::row(id).map(|row| Self {
+            id,
+            owner: Role(row.form().relowner),
+            is_populated: row.form().relispopulated,
+        })
+    }
+
+    fn row(id: Oid) -> Option<CatalogRow<pg_sys::FormData_pg_class>> {
+        // SAFETY: that is the cache's key and form.
+        unsafe { CatalogRow::find(Cache::RELOID, id) }
     }
 
     /// Keeps it from being dropped until the transaction ends. This may change the epoch.
@@ -99,34 +95,20 @@ impl Relation {
 
     /// `pg_write_all_data` does not count, though `pg_read_all_data` does.
     pub fn allows(self, role: Role, privilege: TablePrivilege) -> bool {
-        if role.acts_as(self.owner) {
-            return true;
-        }
-        // SAFETY: the row is read before it is released.
-        unsafe {
-            if privilege == TablePrivilege::Select {
-                return pg_sys::pg_class_aclcheck(self.id, role.0, privilege as _)
-                    == pg_sys::AclResult::ACLCHECK_OK;
+        let (mask, any) = (privilege as _, pg_sys::AclMaskHow::ACLMASK_ANY);
+        // SAFETY: the list is read before its row is released.
+        role.acts_as(self.owner)
+            || unsafe {
+                match privilege {
+                    TablePrivilege::Select => {
+                        pg_sys::pg_class_aclcheck(self.id, role.0, mask) == pg_sys::AclResult::ACLCHECK_OK
+                    }
+                    _ => Self::row(self.id).is_some_and(|row| {
+                        let list = row.column(pg_sys::Anum_pg_class_relacl);
+                        list.is_some_and(|list| pg_sys::aclmask(list, role.0, self.owner.0, mask, any) != 0)
+                    }),
+                }
             }
-            let row = pg_sys::SearchSysCache1(Cache::RELOID as i32, self.id.into());
-            if row.is_null() {
-                return false;
-            }
-            let mut is_null = false;
-            let list = pg_sys::SysCacheGetAttr(
-                Cache::RELOID as i32,
-                row,
-                pg_sys::Anum_pg_class_relacl as i16,
-                &mut is_null,
-            );
-            let held = !is_null && {
-                let list = pg_sys::pg_detoast_datum(list.cast_mut_ptr()).cast();
-                pg_sys::aclmask(list, role.0, self.owner.0, privilege as _, pg_sys::AclMaskHow::ACLMASK_ANY)
-                    != 0
-            };
-            pg_sys::ReleaseSysCache(row);
-            held
-        }
     }
 
     fn lock(self, mode: u32) {

@@ -3,8 +3,9 @@
 use std::ffi::CStr;
 use std::hash::Hash;
 
-use pgrx::pg_sys::{self, GucAction, Oid};
+use pgrx::pg_sys::{self, GucAction, Oid, SysCacheIdentifier as Cache};
 
+use super::catalogs::CatalogRow;
 use super::{EpochCache, guc, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -75,12 +76,8 @@ impl Role {
 
     /// None if the role does not exist.
     pub fn can_log_in(self) -> Option<bool> {
-        unsafe {
-            let row = pg_sys::SearchSysCache1(pg_sys::SysCacheIdentifier::AUTHOID as i32, self.0.into());
-            let can = pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_authid>(row).as_ref()?.rolcanlogin;
-            pg_sys::ReleaseSysCache(row);
-            Some(can)
-        }
+        unsafe { CatalogRow::<pg_sys::FormData_pg_authid>::find(Cache::AUTHOID, self.0) }
+            .map(|it| it.form().rolcanlogin)
     }
 
     pub fn may_create_in_database(self) -> bool {

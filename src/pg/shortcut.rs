@@ -9,11 +9,12 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicPtr, AtomicU64};
 
 use pgrx::itemptr::{item_pointer_get_both, item_pointer_set_all};
-use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::pg_sys::{self, Datum, Oid, SysCacheIdentifier as Cache};
 use pgrx::{PgSharedMemoryInitialization, pg_guard, pg_shmem_init};
 use xxhash_rust::xxh64::xxh64;
 
 use super::Param;
+use super::catalogs::CatalogRow;
 use super::row::Values;
 use super::table::{OpenTable, Tid};
 use super::value::text_bytes;
@@ -201,14 +202,19 @@ unsafe fn pin(
 }
 
 fn key_columns(index: Oid) -> Rc<[usize]> {
-    // SAFETY: the row is read before it is released.
+    // SAFETY: that is the cache's key and form, and the list has that many columns.
     unsafe {
-        let row = pg_sys::SearchSysCache1(pg_sys::SysCacheIdentifier::INDEXRELID as i32, index.into());
-        let form = pg_sys::heap_tuple_get_struct::<pg_sys::FormData_pg_index>(row).as_ref();
-        let form = form.filter(|form| form.indisunique).expect("a shortcut needs a unique index");
-        let numbers = form.indkey.values.as_slice(form.indnkeyatts as usize);
-        let columns = numbers.iter().map(|&number| number as usize - 1).collect();
-        pg_sys::ReleaseSysCache(row);
-        columns
+        let row = CatalogRow::<pg_sys::FormData_pg_index>::find(Cache::INDEXRELID, index);
+        let form = row
+            .as_ref()
+            .map(CatalogRow::form)
+            .filter(|it| it.indisunique)
+            .expect("a shortcut needs a unique index");
+        form.indkey
+            .values
+            .as_slice(form.indnkeyatts as usize)
+            .iter()
+            .map(|&number| number as usize - 1)
+            .collect()
     }
 }

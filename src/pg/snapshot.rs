@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use pgrx::pg_sys;
 
-use super::{Code, Error};
+use super::{Error, error};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sight {
@@ -57,5 +57,5 @@ pub(super) fn is_serializable() -> bool {
 }
 
 pub(super) fn concurrent_change() -> Error {
-    Error::new(Code::SERIALIZATION, "could not serialize access due to concurrent update")
+    error!(SERIALIZATION, "could not serialize access due to concurrent update")
 }

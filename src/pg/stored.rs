@@ -1,7 +1,7 @@
 //! Rows that have been read. Only one that is locked can be changed and saved.
 
 use std::marker::PhantomData;
-use std::ops::{Deref, DerefMut};
+use std::ops::DerefMut;
 use std::ptr::null_mut;
 
 use pgrx::itemptr::item_pointer_get_both;
@@ -11,7 +11,9 @@ use super::era::Era;
 use super::table::{OpenTable, Tid};
 use super::{Record, Wait, WholeRecord};
 
+#[derive(derive_more::Deref)]
 pub struct Stored<T, const IS_LOCKED: bool = false> {
+    #[deref]
     row: T,
     tid: Tid,
     era: Era,
@@ -31,14 +33,6 @@ pub struct RowVersion<T> {
 impl<T: Clone> Clone for Stored<T> {
     fn clone(&self) -> Self {
         Self { row: self.row.clone(), ..*self }
-    }
-}
-
-impl<T, const IS_LOCKED: bool> Deref for Stored<T, IS_LOCKED> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.row
     }
 }
 

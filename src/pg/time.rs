@@ -3,14 +3,14 @@
 use std::fmt;
 use std::ops::{Add, Sub};
 
-use pgrx::pg_sys::{self, Datum, Oid};
+use pgrx::pg_sys;
 use workflow_core::calendar::{SECOND, Zone};
 
 use super::value::{parse_as, printed};
-use super::{Result, Value, text};
+use super::{Result, Value, stored_as, text};
 
 /// Microseconds since 2000, as in `timestamptz`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Timestamp(pub(super) i64);
 
 /// Microseconds. `Span` has the calendar's days and months.
@@ -102,17 +102,7 @@ impl Sub for Timestamp {
     }
 }
 
-unsafe impl Value for Timestamp {
-    const TYPE: Oid = pg_sys::TIMESTAMPTZOID;
-
-    fn to_datum(&self) -> Option<Datum> {
-        Some(self.0.into())
-    }
-
-    unsafe fn from_datum(datum: Datum) -> Self {
-        Self(datum.value() as i64)
-    }
-}
+stored_as!(@ pg_sys::TIMESTAMPTZOID, Timestamp: i64, |time| time.0, Timestamp);
 
 impl Interval {
     pub const fn milliseconds(count: i64) -> Self {

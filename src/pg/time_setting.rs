@@ -7,7 +7,7 @@ use std::ptr::{null, null_mut};
 use pgrx::pg_sys;
 
 use super::message::stop_unwinding;
-use super::{Error, Result, Timestamp, is_preloaded, text};
+use super::{Result, Timestamp, error, is_preloaded, text};
 
 thread_local! {
     static TIME: Cell<Option<Timestamp>> = const { Cell::new(None) };
@@ -62,7 +62,7 @@ unsafe extern "C-unwind" fn check(
                 MAY_SET.get()()?;
             }
             let time = Timestamp::parse(&text::from_c_string(*value))?;
-            time.is_finite().then_some(time).ok_or_else(|| Error::invalid("the time must be finite"))
+            time.is_finite().then_some(time).ok_or_else(|| error!(INVALID, "the time must be finite"))
         });
         match parsed {
             Ok(time) => {

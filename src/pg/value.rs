@@ -1,12 +1,14 @@
 //! Rust values as Datums.
 
+use std::convert::identity;
 use std::hash::Hash;
+use std::ptr::null_mut;
 use std::str::FromStr;
 
 use chrono::{Datelike, NaiveDate};
 use pgrx::pg_sys::{self, Datum, Oid};
 
-use super::{Code, Error, Result, text};
+use super::{Error, Result, error, text};
 
 /// Of any one value that comes from a caller or from SQL.
 pub const MAX_VALUE_BYTES: usize = 16 * 1024 * 1024;
@@ -18,7 +20,7 @@ pub(super) unsafe fn is_too_large(datum: Datum) -> bool {
 }
 
 pub fn too_large(what: &str) -> Error {
-    Error::new(Code::LIMIT, format!("{what} is larger than 16 MB"))
+    error!(LIMIT, "{what} is larger than 16 MB")
 }
 
 /// A type that columns, arguments and results can have.
@@ -85,36 +87,6 @@ unsafe impl<T: Value> Value for Option<T> {
     }
 }
 
-macro_rules! integers {
-    ($($type:ty: $id:ident),*) => {$(
-        unsafe impl Value for $type {
-            const TYPE: Oid = pg_sys::$id;
-
-            fn to_datum(&self) -> Option<Datum> {
-                Some(Datum::from(*self))
-            }
-
-            unsafe fn from_datum(datum: Datum) -> Self {
-                datum.value() as Self
-            }
-        }
-    )*};
-}
-
-integers!(i16: INT2OID, i32: INT4OID, i64: INT8OID);
-
-unsafe impl Value for bool {
-    const TYPE: Oid = pg_sys::BOOLOID;
-
-    fn to_datum(&self) -> Option<Datum> {
-        Some(Datum::from(*self))
-    }
-
-    unsafe fn from_datum(datum: Datum) -> Self {
-        datum.value() as u8 != 0
-    }
-}
-
 pub(super) fn text_datum(value: &str) -> Datum {
     let bytes = text::to_server(value);
     // SAFETY: the pointer and the length are of one slice.
@@ -148,26 +120,31 @@ unsafe impl Value for String {
 /// `stored_as!(Type: i64, to_number, from_number)` makes a `Value` of a type that stands for a number.
 macro_rules! stored_as {
     ($type:ty: $number:ty, $to:expr, $from:expr) => {
-        const _: () = {
-            const TO: fn($type) -> $number = $to;
-            const FROM: fn($number) -> $type = $from;
+        $crate::pg::stored_as!(@ <$number as $crate::pg::Value>::TYPE, $type: $number, $to, $from);
+    };
+    (@ $id:expr, $type:ty: $number:ty, $to:expr, $from:expr) => {
+        // SAFETY: its datums point nowhere.
+        unsafe impl $crate::pg::Value for $type {
+            const TYPE: pgrx::pg_sys::Oid = $id;
 
-            // SAFETY: its datums are the number's, which point nowhere.
-            unsafe impl $crate::pg::Value for $type {
-                const TYPE: pgrx::pg_sys::Oid = <$number as $crate::pg::Value>::TYPE;
-
-                fn to_datum(&self) -> Option<pgrx::pg_sys::Datum> {
-                    Some(i64::from(TO(*self)).into())
-                }
-
-                unsafe fn from_datum(datum: pgrx::pg_sys::Datum) -> Self {
-                    FROM(datum.value() as $number)
-                }
+            fn to_datum(&self) -> Option<pgrx::pg_sys::Datum> {
+                const TO: fn($type) -> $number = $to;
+                Some(TO(*self).into())
             }
-        };
+
+            unsafe fn from_datum(datum: pgrx::pg_sys::Datum) -> Self {
+                const FROM: fn($number) -> $type = $from;
+                FROM(datum.value() as $number)
+            }
+        }
     };
 }
 pub(crate) use stored_as;
+
+stored_as!(@ pg_sys::BOOLOID, bool: u8, u8::from, |number| number != 0);
+stored_as!(@ pg_sys::INT2OID, i16: i16, identity, identity);
+stored_as!(@ pg_sys::INT4OID, i32: i32, identity, identity);
+stored_as!(@ pg_sys::INT8OID, i64: i64, identity, identity);
 
 /// An enum that is stored as text.
 pub trait Word: Copy + FromStr + Into<&'static str> {
@@ -217,18 +194,17 @@ unsafe impl Value for Vec<String> {
     }
 
     unsafe fn from_datum(datum: Datum) -> Self {
-        let (mut items, mut length) = (std::ptr::null_mut(), 0);
+        let (mut items, mut length, align) = (null_mut(), 0, pg_sys::TYPALIGN_INT as _);
         unsafe {
             let array = pg_sys::pg_detoast_datum(datum.cast_mut_ptr()).cast();
-            let (align, no_nulls) = (pg_sys::TYPALIGN_INT as _, std::ptr::null_mut());
             pg_sys::deconstruct_array(
                 array,
-                pg_sys::TEXTOID,
+                String::TYPE,
                 -1,
                 false,
                 align,
                 &mut items,
-                no_nulls,
+                null_mut(),
                 &mut length,
             );
             let strings = (0..length as usize).map(|index| String::from_datum(*items.add(index))).collect();

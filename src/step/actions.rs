@@ -7,7 +7,7 @@ use super::Step;
 use crate::catalog::{Object, check_key, check_object, check_size};
 use crate::clock::now;
 use crate::pg::{
-    Code, Error, Jsonb, Result, Table, check_for_interrupts, check_stack_depth, in_scratch_memory, object,
+    Jsonb, Result, Table, check_for_interrupts, check_stack_depth, error, in_scratch_memory, object,
 };
 use crate::store::{Entry, Instance, ObjectKind, Privilege, Purpose, SetAside};
 
@@ -26,7 +26,7 @@ pub fn merge_into(instance: &mut Instance, field: Field, patch: &Jsonb) -> Resul
     }
     let (name, value) = match field {
         Field::Data => ("data", &mut instance.data),
-        Field::Private => ("private", instance.private.get_or_insert_with(Jsonb::empty_object)),
+        Field::Private => ("private", instance.private.get_or_insert_default()),
     };
     *value = value.merged(patch);
     check_size(name, value)
@@ -48,7 +48,7 @@ impl Step<'_> {
             self.actions_run += 1;
             let outcome = match self.actions_run {
                 ..=MOST_ACTIONS => in_scratch_memory(|| self.apply(&action.effect, at)),
-                _ => Err(Error::new(Code::LIMIT, format!("a step has run more than {MOST_ACTIONS} actions"))),
+                _ => Err(error!(LIMIT, "a step has run more than {MOST_ACTIONS} actions")),
             };
             if let Err(error) = outcome {
                 let culprit = self.culprit.take();
@@ -79,7 +79,7 @@ impl Step<'_> {
                 self.assign(Field::Data, &patch)
             }
             Effect::Raise { event, payload } => {
-                let payload = evaluator.optional(payload.as_ref())?.unwrap_or_else(Jsonb::empty_object);
+                let payload = evaluator.optional(payload.as_ref())?.unwrap_or_default();
                 check_size("payload", &payload)?;
                 self.raise(event.clone(), payload)
             }
@@ -113,7 +113,7 @@ impl Step<'_> {
         let entry = match &send.to {
             Recipient::Itself => Entry::for_instance(Purpose::Send, self.instance),
             Recipient::Parent => {
-                let orphan = || Error::new(Code::NOT_FOUND, "the instance has no parent to send to");
+                let orphan = || error!(NOT_FOUND, "the instance has no parent to send to");
                 let parent_id = self.instance.parent_id.ok_or_else(orphan)?;
                 // One that has been deleted is past hearing.
                 let Some(parent) = Instance::addressee(|| Instance::by_id(parent_id)) else {
@@ -129,7 +129,7 @@ impl Step<'_> {
                 target.require(self.workflow.owner(), Privilege::Send)?;
                 let key = evaluator
                     .text(Some(key))?
-                    .ok_or_else(|| Error::new(Code::NULL_ARGUMENT, "key must not be null"))?;
+                    .ok_or_else(|| error!(NULL_ARGUMENT, "key must not be null"))?;
                 check_key("key", &key)?;
                 Entry::for_key(
                     Purpose::Send,
@@ -158,7 +158,7 @@ impl Step<'_> {
     fn set_aside(&mut self, keys: &definition::SetAside, at: &Configuration) -> Result<()> {
         let evaluator = self.evaluator(at);
         let input = evaluator.value(&keys.input)?;
-        let attributes = evaluator.optional(keys.attributes.as_ref())?.unwrap_or_else(Jsonb::empty_object);
+        let attributes = evaluator.optional(keys.attributes.as_ref())?.unwrap_or_default();
         check_size("input", &input)?;
         check_size("attributes", &attributes)?;
         let row = SetAside::new(self.instance, input, attributes);

@@ -3,14 +3,13 @@
 use workflow_core::statechart::{Chart, Configuration, StateId};
 
 use crate::catalog::Workflow;
-use crate::pg::{Code, Error, Result};
+use crate::pg::{Result, error};
 use crate::store::Instance;
 
 pub fn load_configuration(workflow: &Workflow, instance: &Instance) -> Result<Configuration> {
     let chart = &workflow.chart;
     let state = |name: &String| {
-        let damaged =
-            || Error::new(Code::INTERNAL, format!("stored state \"{name}\" is not in its definition"));
+        let damaged = || error!(INTERNAL, "stored state \"{name}\" is not in its definition");
         chart.find(name).ok_or_else(damaged)
     };
     let mut configuration = Configuration::default();

@@ -1,7 +1,6 @@
 //! What one step works with. It knows no kind of timer, work or agenda entry: those reach it as hooks.
 
 use std::collections::VecDeque;
-use std::ops::Deref;
 use std::rc::Rc;
 
 use workflow_core::definition::Spawn;
@@ -9,7 +8,7 @@ use workflow_core::statechart::{Configuration, MAX_MICROSTEPS, StateId};
 
 use super::{Cause, Evaluator, FollowUps, Rules, locate};
 use crate::catalog::Workflow;
-use crate::pg::{Code, Error, Jsonb, MAX_VALUE_BYTES, Result};
+use crate::pg::{Error, Jsonb, MAX_VALUE_BYTES, Result, error};
 use crate::store::{Entry, Instance, Purpose};
 
 /// Events that no transition takes are not microsteps, yet they must end too.
@@ -29,18 +28,11 @@ pub struct Hooks {
 }
 
 /// What a call, or an agenda entry's turn, hands to all that it does.
-#[derive(Clone)]
+#[derive(Clone, derive_more::Deref)]
 pub struct Context {
     pub hooks: &'static Hooks,
+    #[deref]
     pub follow_ups: FollowUps,
-}
-
-impl Deref for Context {
-    type Target = FollowUps;
-
-    fn deref(&self) -> &FollowUps {
-        &self.follow_ups
-    }
 }
 
 pub struct Step<'a> {
@@ -95,16 +87,13 @@ impl<'a> Step<'a> {
 
     pub fn raise(&mut self, event: Rc<str>, payload: Jsonb) -> Result<()> {
         if self.internal.len() >= MOST_INTERNAL_EVENTS {
-            return Err(Error::new(
-                Code::LIMIT,
-                format!("a step has raised more than {MOST_INTERNAL_EVENTS} events"),
-            ));
+            return Err(error!(LIMIT, "a step has raised more than {MOST_INTERNAL_EVENTS} events"));
         }
         self.waiting_bytes += payload.size();
         if self.waiting_bytes > MOST_WAITING_BYTES {
-            return Err(Error::new(
-                Code::LIMIT,
-                "the payloads of the events that a step has raised are larger than 64 MB",
+            return Err(error!(
+                LIMIT,
+                "the payloads of the events that a step has raised are larger than 64 MB"
             ));
         }
         self.internal.push_back((event, payload));

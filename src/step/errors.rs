@@ -7,7 +7,7 @@ use workflow_core::definition::excerpt;
 use workflow_core::statechart::StateId;
 
 use crate::catalog::{Object, Workflow};
-use crate::pg::{Code, Error, Result};
+use crate::pg::{Error, Result, error};
 use crate::store::{Instance, Status};
 
 pub fn describe(object: &Object, key: &str) -> String {
@@ -15,7 +15,7 @@ pub fn describe(object: &Object, key: &str) -> String {
 }
 
 pub fn no_instance(object: &Object, key: &str) -> Error {
-    Error::new(Code::NOT_FOUND, format!("{} does not exist", describe(object, key)))
+    error!(NOT_FOUND, "{} does not exist", describe(object, key))
 }
 
 /// A row that only holds a key is no instance.
@@ -24,12 +24,11 @@ pub fn existing<T: Deref<Target = Instance>>(row: Option<T>, object: &Object, ke
 }
 
 pub fn exists(object: &Object, instance: &Instance) -> Error {
-    Error::new(Code::EXISTS, format!("{} already exists", describe(object, &instance.key)))
+    error!(EXISTS, "{} already exists", describe(object, &instance.key))
 }
 
 pub fn wrong_status(object: &Object, instance: &Instance, status: impl fmt::Display, refused: &str) -> Error {
-    let message = format!("{} cannot {refused}: its status is {status}", describe(object, &instance.key));
-    Error::new(Code::WRONG_STATUS, message)
+    error!(WRONG_STATUS, "{} cannot {refused}: its status is {status}", describe(object, &instance.key))
 }
 
 /// The CONTEXT line of an error in a step.

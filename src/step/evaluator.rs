@@ -13,7 +13,7 @@ use crate::catalog::{Variable, Workflow};
 use crate::clock::now;
 use crate::pg::{
     Bindings, BoundSql, Code, Error, Json, Jsonb, MAX_VALUE_BYTES, Param, Result, check_for_interrupts,
-    check_stack_depth, has_read_secrets, too_large,
+    check_stack_depth, error, has_read_secrets, too_large,
 };
 use crate::store::{Instance, Item};
 
@@ -150,14 +150,12 @@ impl Guards for Evaluator<'_> {
             Fault::NoRoute(state) => {
                 let message =
                     format!("no transition of choice state \"{}\" holds", self.workflow.chart[state].name);
-                let hint = "End its list with a transition that has no guard.".to_owned();
+                let hint = "End its list with a transition that has no guard.";
                 self.locate(Error::new(Code::NO_ROUTE, message).with_hint(hint), state, "choice")
             }
             Fault::TooManyMicrosteps(state) => {
-                let error =
-                    Error::new(Code::LIMIT, format!("a step took more than {MAX_MICROSTEPS} microsteps"));
-                let hint =
-                    "Look for \"always\" transitions or raised events that go round in a circle.".to_owned();
+                let error = error!(LIMIT, "a step took more than {MAX_MICROSTEPS} microsteps");
+                let hint = "Look for \"always\" transitions or raised events that go round in a circle.";
                 self.locate(error.with_hint(hint), state, "transition")
             }
         }
@@ -180,7 +178,7 @@ impl Bindings for Evaluator<'_> {
             Variable::Actor => Box::new(cause.actor.clone()),
             Variable::Code => Box::new(self.of_item(|item| item.code.clone())),
             Variable::Data => Box::new(instance.data.for_reading()),
-            Variable::Private => Box::new(instance.private.clone().unwrap_or_else(Jsonb::empty_object)),
+            Variable::Private => Box::new(instance.private.clone().unwrap_or_default()),
             Variable::Params => Box::new(
                 workflow.param_values(instance.params.as_ref(), false).unwrap_or_else(|error| error.unwind()),
             ),

@@ -95,10 +95,7 @@ impl Host for Step<'_> {
 
     fn raise_done(&mut self, state: StateId, by: Option<StateId>, at: &Configuration) -> Result<()> {
         let output = by.map(|by| in_scratch_memory(|| self.output_of(by, at))).transpose()?.flatten();
-        self.raise(
-            done_event(&self.workflow.chart[state].name).into(),
-            output.unwrap_or_else(Jsonb::empty_object),
-        )
+        self.raise(done_event(&self.workflow.chart[state].name).into(), output.unwrap_or_default())
     }
 
     fn next_internal_event(&mut self) -> Result<Option<Rc<str>>> {

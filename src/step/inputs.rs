@@ -3,7 +3,7 @@
 use workflow_core::statechart::{Configuration, StateId};
 
 use super::{Cause, Evaluator, Field, Input, Live, keep_result, merge_into, routes, wrong_status};
-use crate::pg::{Error, Jsonb, Result};
+use crate::pg::{Jsonb, Result, error};
 use crate::store::{Completion, Entry, HistoryKind, Purpose, Status};
 
 impl Live {
@@ -104,14 +104,12 @@ impl Live {
         targets.sort();
         targets.dedup();
         if targets.is_empty() {
-            return Err(Error::invalid("states must name at least one state"));
+            return Err(error!(INVALID, "states must name at least one state"));
         }
         let chart = &self.workflow.chart;
         if let Some((first, second)) = chart.incompatible_pair(&targets) {
             let (first, second) = (&chart[first].name, &chart[second].name);
-            return Err(Error::invalid(format!(
-                "states \"{first}\" and \"{second}\" cannot be active together"
-            )));
+            return Err(error!(INVALID, "states \"{first}\" and \"{second}\" cannot be active together"));
         }
         self.step(cause, Input::Jump(&targets)).map(drop)
     }

@@ -1,7 +1,5 @@
 //! A locked instance, and its steps.
 
-use std::ops::{Deref, DerefMut};
-
 use workflow_core::statechart::{Configuration, Interpreter, StateId};
 
 use super::{
@@ -31,25 +29,14 @@ pub enum Input<'a> {
 }
 
 /// After an error its values may be half changed, so it is locked afresh.
+#[derive(derive_more::Deref, derive_more::DerefMut)]
 pub struct Live {
+    #[deref(forward)]
+    #[deref_mut(forward)]
     row: Locked<Instance>,
     pub workflow: Workflow,
     pub cx: Context,
     _stepping: Stepping,
-}
-
-impl Deref for Live {
-    type Target = Instance;
-
-    fn deref(&self) -> &Instance {
-        &self.row
-    }
-}
-
-impl DerefMut for Live {
-    fn deref_mut(&mut self) -> &mut Instance {
-        &mut self.row
-    }
 }
 
 impl Live {

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use super::{FollowUps, describe};
 use crate::catalog::Object;
-use crate::pg::{Code, Error, Result};
+use crate::pg::{Result, error};
 use crate::store::{Instance, InstanceId};
 
 thread_local!(static STEPPING: RefCell<Vec<(InstanceId, FollowUps)>> = RefCell::default());
@@ -25,11 +25,11 @@ pub struct Stepping(InstanceId);
 impl Stepping {
     pub fn begin(object: &Object, instance: &Instance, follow_ups: &FollowUps) -> Result<Self> {
         if is_stepping(instance.id) {
-            let message = format!(
+            return Err(error!(
+                WRONG_STATUS,
                 "{} cannot be changed that way from inside its own step",
                 describe(object, &instance.key)
-            );
-            return Err(Error::new(Code::WRONG_STATUS, message));
+            ));
         }
         STEPPING.with_borrow_mut(|steps| steps.push((instance.id, follow_ups.clone())));
         Ok(Self(instance.id))

@@ -7,7 +7,7 @@ use workflow_core::definition::{Due, Length, Retry, SqlId, Term, Work, excerpt, 
 use super::Evaluator;
 use crate::catalog::Workflow;
 use crate::clock::now;
-use crate::pg::{Error, Interval, Json, Jsonb, Result, Span, Timestamp, Word, object, words};
+use crate::pg::{Code, Error, Interval, Json, Jsonb, Result, Span, Timestamp, Word, error, object, words};
 
 words! {
     pub enum TermKey {
@@ -103,14 +103,14 @@ impl Evaluator<'_> {
             Some(Either::Right(text)) => match misreading(&text) {
                 Some(fault) => {
                     return Err(
-                        sql.discreet(Error::invalid(fault.message(&text)).with_hint(fault.hint.to_owned()))
+                        sql.discreet(Error::new(Code::INVALID, fault.message(&text)).with_hint(fault.hint))
                     );
                 }
                 None => Span::parse(&text).map_err(|error| sql.discreet(error))?,
             },
         };
         if matches!(key, TermKey::Every | TermKey::Timeout) && span.rough_length() <= Interval(0) {
-            return Err(Error::invalid(format!("{} must be longer than zero", key.word())));
+            return Err(error!(INVALID, "{} must be longer than zero", key.word()));
         }
         Ok(Some(span))
     }
@@ -129,13 +129,8 @@ impl Evaluator<'_> {
             (least..=f64::from(i32::MAX)).contains(number)
                 && (key == TermKey::Backoff || number.fract() == 0.0)
         };
-        let wrong = || {
-            Error::invalid(format!(
-                "{} must be {what} of {least} or more, not {}",
-                key.word(),
-                excerpt(&text)
-            ))
-        };
+        let wrong =
+            || error!(INVALID, "{} must be {what} of {least} or more, not {}", key.word(), excerpt(&text));
         Jsonb::parse(&text.trim().parse().ok().filter(fits).ok_or_else(|| sql.discreet(wrong()))?.to_string())
             .map(Some)
     }

@@ -199,7 +199,7 @@ impl Entry {
     }
 
     pub fn payload(&self) -> Jsonb {
-        self.payload.clone().unwrap_or_else(Jsonb::empty_object)
+        self.payload.clone().unwrap_or_default()
     }
 
     pub fn by_id(id: EntryId) -> Option<Stored<Self>> {

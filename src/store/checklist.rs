@@ -4,8 +4,10 @@ use super::{InstanceId, LoopId};
 use crate::pg::{Index, Jsonb, Locked, Stored, Table, object, record, words};
 
 words! {
+    #[derive(Default)]
     pub enum LoopStatus {
         /// Its join has not ended, so items are added to this checklist.
+        #[default]
         Open,
         /// Its join has failed, and its state has not been left.
         Failed,
@@ -27,6 +29,7 @@ words! {
 }
 
 record! {
+    #[derive(Default)]
     c"loop": pub struct Loop {
         pub id: LoopId,
         pub instance_id: InstanceId,
@@ -62,17 +65,9 @@ impl Loop {
             round: round + 1,
             last_item_no,
             next_item_no: last_item_no + 1,
-            waiting: 0,
-            created: 0,
-            finished: 0,
-            failed: 0,
-            cancelled: 0,
-            started: 0,
-            is_creating: false,
             name: name.to_owned(),
             status: LoopStatus::Open,
-            joined_by: None,
-            abort_reason: None,
+            ..Default::default()
         };
         new.insert()
     }

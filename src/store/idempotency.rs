@@ -1,7 +1,7 @@
 //! The idempotency keys that have been used with a workflow and key.
 
 use super::{EntryId, Instance, InstanceId, ObjectId};
-use crate::pg::{Code, Error, Index, Result, Stored, record};
+use crate::pg::{Error, Index, Result, Stored, error, record};
 
 record! {
     c"idempotency": pub struct Idempotency {
@@ -47,11 +47,8 @@ impl Idempotency {
     fn taken_by(&self, event: &str) -> Error {
         let other =
             event.strip_prefix("wf.").map_or_else(|| format!("event \"{event}\""), |it| format!("wf_{it}"));
-        Error::new(
-            Code::EXISTS,
-            format!("idempotency key \"{}\" has already been used for {other}", self.name),
-        )
-        .with_hint("A key stands for one request. Give this one a key of its own.".to_owned())
+        error!(EXISTS, "idempotency key \"{}\" has already been used for {other}", self.name)
+            .with_hint("A key stands for one request. Give this one a key of its own.")
     }
 
     /// After its event has been cancelled.

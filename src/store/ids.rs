@@ -1,13 +1,12 @@
 //! A type for each kind of id, with the sequence that counts it.
 
-use std::fmt;
 use std::hash::Hash;
 
 use crate::pg::{Json, Sequence, stored_as};
 
 macro_rules! ids {
     ($($name:ident($number:ty) from $sequence:literal,)*) => {$(
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, derive_more::Display)]
         pub struct $name(pub $number);
 
         stored_as!($name: $number, |id| id.0, $name);
@@ -15,12 +14,6 @@ macro_rules! ids {
         impl $name {
             pub fn next() -> Self {
                 Self(Sequence($sequence).next() as $number)
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.0.fmt(out)
             }
         }
 

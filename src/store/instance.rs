@@ -7,8 +7,10 @@ use crate::clock::now;
 use crate::pg::{Busy, Index, Jsonb, Locked, Sight, Stored, Table, Timestamp, Wait, record, seeing, words};
 
 words! {
+    #[derive(Default)]
     pub enum Status {
         /// Not an instance yet, but the lock on the events that are held for one.
+        #[default]
         Awaited,
         Registered,
         Running,
@@ -26,6 +28,7 @@ words! {
 }
 
 record! {
+    #[derive(Default)]
     c"instance": pub struct Instance {
         pub id: InstanceId,
         pub retired: i64,
@@ -90,39 +93,14 @@ impl Instance {
     pub fn awaited(workflow_id: ObjectId, scope_id: ObjectId, version: i32, key: &str) -> Self {
         Self {
             id: InstanceId::next(),
-            retired: 0,
             created_at: now(),
             workflow_id,
             scope_id,
             version,
-            held: 0,
             key: key.to_owned(),
             status: Status::Awaited,
-            seq: 0,
-            history_length: 0,
             updated_at: now(),
-            states: Vec::new(),
-            recorded: None,
-            data: Jsonb::empty_object(),
-            private: None,
-            in_flow: false,
-            watched: false,
-            has_loops: false,
-            is_migrating: false,
-            completion: None,
-            completed_at: None,
-            output: None,
-            reason: None,
-            blocker: None,
-            parent_id: None,
-            loop_id: None,
-            item_no: None,
-            data_hash: None,
-            row_name: None,
-            params: None,
-            has_own_pause: false,
-            terms: None,
-            unarmed: None,
+            ..Default::default()
         }
     }
 

@@ -1,7 +1,7 @@
 //! Progress and notes. They are off the instance's row, so that a job that writes them blocks no sender.
 
 use super::InstanceId;
-use crate::pg::{Code, Error, Index, Jsonb, MAX_VALUE_BYTES, Result, Stored, Table, record};
+use crate::pg::{Index, Jsonb, MAX_VALUE_BYTES, Result, Stored, Table, error, record};
 
 record! {
     c"note": pub struct Note {
@@ -20,7 +20,7 @@ impl Note {
         Self::BY_NAME.find(&[&instance_id]).try_for_each(|note| {
             bytes += note.name.len() + note.value.weight();
             notes.push(note);
-            let refusal = || Error::new(Code::LIMIT, "the instance's notes are larger than 64 MB together");
+            let refusal = || error!(LIMIT, "the instance's notes are larger than 64 MB together");
             if bytes > 4 * MAX_VALUE_BYTES { Err(refusal()) } else { Ok(()) }
         })?;
         Ok(notes)

@@ -64,8 +64,10 @@ impl Run {
 }
 
 words! {
+    #[derive(Default)]
     pub enum MemberStatus {
         /// It needs members that have not ended.
+        #[default]
         Blocked,
         /// It needs only a free slot.
         Waiting,
@@ -90,6 +92,7 @@ impl MemberStatus {
 }
 
 record! {
+    #[derive(Default)]
     c"member": pub struct Member {
         pub run_id: RunId,
         pub instance_id: Option<InstanceId>,

@@ -4,8 +4,10 @@ use super::{Entry, InstanceId, ObjectId, Purpose, TaskId};
 use crate::pg::{Index, Jsonb, Locked, Sight, Stored, Timestamp, Wait, record, words};
 
 words! {
+    #[derive(Default)]
     pub enum TaskStatus {
         /// From `ready_at` on.
+        #[default]
         Ready,
         Claimed,
         /// Out of retries.
@@ -16,6 +18,7 @@ words! {
 }
 
 record! {
+    #[derive(Default)]
     c"task": pub struct Task {
         pub id: TaskId,
         pub instance_id: InstanceId,

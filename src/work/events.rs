@@ -8,7 +8,7 @@ use super::held;
 use super::turn::lock_instance_of;
 use crate::catalog::{Object, Workflow};
 use crate::clock::now;
-use crate::pg::{Code, Error, Locked, Result, Role, Stored, Timestamp, words};
+use crate::pg::{Code, Error, Locked, Result, Role, Stored, Timestamp, error, words};
 use crate::step::{
     Cause, Context, FollowUps, Input, Inspection, Live, describe, existing, hold_key, is_stepping,
     no_instance, outer_follow_ups, wrong_status,
@@ -76,8 +76,11 @@ impl Message<'_> {
         if let Some(expected) = expect_seq {
             let seq = existing(newest, self.object, self.key)?.seq;
             if seq != expected {
-                let message = format!("{} is at seq {seq}, not {expected}", describe(self.object, self.key));
-                return Err(Error::new(Code::WRONG_SEQ, message));
+                return Err(error!(
+                    WRONG_SEQ,
+                    "{} is at seq {seq}, not {expected}",
+                    describe(self.object, self.key)
+                ));
             }
         }
         if let Some(row) = own {

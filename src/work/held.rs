@@ -4,7 +4,7 @@ use workflow_core::definition::Unhandled;
 
 use crate::catalog::{Object, Workflow};
 use crate::clock::now;
-use crate::pg::{Code, Error, Interval, Result, Stored, Wait, check_for_interrupts, in_scratch_memory};
+use crate::pg::{Interval, Result, Stored, Wait, check_for_interrupts, error, in_scratch_memory};
 use crate::step::{Cause, Context, Input, Inspection, Live, describe, is_stepping, load_configuration};
 use crate::store::{Entry, HistoryKind, Instance, InstanceId, Lane, ObjectId, Purpose, Status};
 
@@ -20,10 +20,7 @@ pub fn hold(object: &Object, row: &mut Instance, event: Entry) -> Result<()> {
         row.held = held_for(row).len() as i32;
     }
     if row.held >= MOST_HELD {
-        return Err(Error::new(
-            Code::LIMIT,
-            format!("{} already holds {MOST_HELD} events", describe(object, &row.key)),
-        ));
+        return Err(error!(LIMIT, "{} already holds {MOST_HELD} events", describe(object, &row.key)));
     }
     let last = Entry::last_in_lane(row.workflow_id, &row.key, Lane::Held);
     let run_at = last.map_or(now(), |last| last.run_at + Interval(1));

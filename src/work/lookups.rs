@@ -5,7 +5,7 @@ use workflow_core::definition::excerpt;
 use crate::catalog::{Object, VARIABLES, Variable, check_key, check_name, define_lookup};
 use crate::clock::now;
 use crate::pg::{
-    Bindings, BoundSql, Code, Error, Jsonb, Locked, OwnerSql, Param, Reckoning, Result, Shape, Span, Stored,
+    Bindings, BoundSql, Error, Jsonb, Locked, OwnerSql, Param, Reckoning, Result, Shape, Span, Stored, error,
 };
 use crate::store::{Entry, Failure, Lane, Lookup, LookupRow, ObjectId, Purpose};
 
@@ -15,7 +15,7 @@ impl Bindings for NoInstance {
     fn value_of(&self, variable: usize) -> Box<dyn Param> {
         match Variable::from_repr(variable) {
             Some(Variable::Now) => Box::new(now()),
-            _ => Error::invalid("of the wf.* values, a lookup's query can read only wf.now").unwind(),
+            _ => error!(INVALID, "of the wf.* values, a lookup's query can read only wf.now").unwind(),
         }
     }
 
@@ -34,10 +34,7 @@ pub fn define(name: &str, query: &str, refresh_every: Option<Span>) -> Result<()
 }
 
 fn lock(id: ObjectId) -> Result<Locked<Lookup>> {
-    Lookup::BY_ID
-        .find(&[&id])
-        .lock()
-        .ok_or_else(|| Error::new(Code::NOT_FOUND, "the lookup has been dropped"))
+    Lookup::BY_ID.find(&[&id]).lock().ok_or_else(|| error!(NOT_FOUND, "the lookup has been dropped"))
 }
 
 pub fn refresh(object: &Object) -> Result<()> {
@@ -48,17 +45,16 @@ pub fn refresh(object: &Object) -> Result<()> {
     let in_context = |error: Error| error.with_context(format!("the query of {object}"));
     let query = OwnerSql::compile(&query, Shape::Rows, &owner, &VARIABLES).map_err(in_context)?;
     let names = query.column_names();
-    let column = names.first().ok_or_else(|| Error::invalid("the query must return a column"))?;
+    let column = names.first().ok_or_else(|| error!(INVALID, "the query must return a column"))?;
     query.check_column_names()?;
     LookupRow::delete_of(object.id);
     lookup.row_count = 0;
     let add = |value: Jsonb| {
-        let key = value
-            .get_text(column)
-            .ok_or_else(|| Error::invalid(format!("key column \"{column}\" has a null")))?;
+        let key =
+            value.get_text(column).ok_or_else(|| error!(INVALID, "key column \"{column}\" has a null"))?;
         check_key("a lookup's key", &key)?;
         lookup.row_count += 1;
-        let repeated = || Error::invalid(format!("key \"{}\" occurs more than once", excerpt(&key)));
+        let repeated = || error!(INVALID, "key \"{}\" occurs more than once", excerpt(&key));
         LookupRow::BY_SLOT
             .insert_unless_taken(LookupRow::new(object.id, &key, value))
             .map(drop)

@@ -20,7 +20,7 @@ pub fn refusal(live: &Live, state: StateId) -> Error {
     let (message, reasons) = refused(live, state);
     Error::new(Code::NOT_ACCEPTED, message)
         .with_detail("No guard holds. The task is still open.")
-        .with_hint(reasons)
+        .with_any_hint(reasons)
 }
 
 /// Runs a `Result` entry, which has been taken off the agenda. One without a state has come too late.

@@ -7,7 +7,7 @@ use super::own::{OwnProcess, reason_to_leave};
 use crate::catalog::Object;
 use crate::dispatch::runner::{Drain, Supervisor};
 use crate::pg::{
-    Code, Error, Interval, Result, Role, Timestamp, Transactions, Wait, Word, process, real_clock,
+    Code, Error, Interval, Result, Role, Timestamp, Transactions, Wait, Word, error, process, real_clock,
 };
 use crate::pool::{Activity, Due, Process, Tenant, with_pool};
 use crate::store::{Entry, EntryOutline, Lane};
@@ -52,9 +52,8 @@ pub fn serve(
         return Ok(reason);
     }
     count_crashes(transactions, owner)?;
-    let marker = Marker::create(owner).inspect_err(|cause| {
-        Error::new(Code::NOT_READY, format!("crashes will not be counted: {cause}")).warn()
-    });
+    let marker = Marker::create(owner)
+        .inspect_err(|cause| error!(NOT_READY, "crashes will not be counted: {cause}").warn());
     let (tenant, checked_at) = (process.tenant, real_clock());
     let mut worker = Worker {
         transactions,

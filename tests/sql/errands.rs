@@ -67,3 +67,13 @@ fn a_drop_finishes_a_deletion_that_has_failed() {
 
     assert_nothing_is_left(&db);
 }
+
+#[test]
+fn a_retry_cannot_replace_what_the_engine_has_stored_in_an_entry() {
+    let db = with_many_children();
+    fail_errand(&db, "wf_delete('parent', 1)", "cascade");
+
+    db.run(r#"select wf_resolve_problem(id, 'retry', '{"request": "pause"}') from wf_problems"#);
+
+    assert_nothing_is_left(&db);
+}

@@ -152,7 +152,10 @@ fn few_searches_go_unchecked_above_read_committed() {
 fn unsafe_code_is_confined_to_pg() {
     // `#[unsafe(no_mangle)]` only exports a symbol.
     let is_unsafe = |pair: &[String]| pair[0] == "unsafe" && pair[1] != "(";
-    assert_no_file(|file| file.module[0] != "pg" && file.tokens.windows(2).any(is_unsafe));
+    let chooses_a_type = |file: &SourceFile| file.has(&["stored_as", "!", "(", "@"]);
+    assert_no_file(|file| {
+        file.module[0] != "pg" && (file.tokens.windows(2).any(is_unsafe) || chooses_a_type(file))
+    });
 }
 
 #[test]

@@ -354,3 +354,28 @@ fn calls_on_a_nested_group() {
         ],
     );
 }
+
+#[test]
+fn a_step_since_the_snapshot_fails_no_call_that_only_reads_the_instance_or_writes_to_it() {
+    let calls = [
+        "wf_get('counter', 1)",
+        "wf_available_events('counter', 1)",
+        "wf_should_continue('counter', 1)",
+        "wf_enqueue_event('counter', 1, 'add')",
+        "wf_note('counter', 1, 'name', '1')",
+        "wf_progress('counter', 1, 1)",
+        "wf_send_event('sender', 1, 'go')",
+    ];
+    let db = TestDb::with_workflow(&COUNTER.replace("insert into log select", "select"));
+    db.define("{name: sender, initial: a, states: {a: {on: {go: {actions: {send: {to: {workflow: counter, key: 1}, event: add}}}}}}}");
+    db.run("select wf_start('counter', 1), wf_start('sender', 1)");
+    let late = db.connect();
+
+    for level in &ISOLATION_LEVELS[1..] {
+        for call in calls {
+            late.run(&format!("begin isolation level {level}; select 1"));
+            db.send("1", "add");
+            assert_eq!(code_of(&late, &format!("select {call}; commit")), None, "{call} at {level}");
+        }
+    }
+}

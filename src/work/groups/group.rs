@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::catalog::{GroupPlan, Object};
 use crate::clock::now;
-use crate::pg::{Busy, Code, Error, Locked, Result, Table, Timestamp, Wait, Word};
+use crate::pg::{Busy, Locked, Result, Table, Timestamp, Wait, Word, error};
 use crate::store::{GroupState, Member, ObjectId, Privilege, Run, RunId, RunStatus};
 
 /// A group whose lock is held.
@@ -23,7 +23,7 @@ pub fn may_operate(group_id: ObjectId, member: &Object) -> bool {
 impl Group {
     pub fn lock(object: Rc<Object>) -> Result<Self> {
         let state = GroupState::BY_ID.find(&[&object.id]).lock();
-        let state = state.ok_or_else(|| Error::new(Code::NOT_FOUND, format!("{object} has been dropped")))?;
+        let state = state.ok_or_else(|| error!(NOT_FOUND, "{object} has been dropped"))?;
         Ok(Self { object, state })
     }
 

@@ -72,21 +72,8 @@ impl Group {
                 member_no += 1;
                 let status = if needs.is_empty() { MemberStatus::Waiting } else { MemberStatus::Blocked };
                 let (workflow, member_group, needs) = (workflow.clone(), member_group.clone(), needs.clone());
-                let (run_id, instance_id, child_run_id, error) = (run.id, None, None, None);
-                Member {
-                    run_id,
-                    instance_id,
-                    child_run_id,
-                    member_no,
-                    place,
-                    status,
-                    workflow,
-                    row_name,
-                    member_group,
-                    needs,
-                    error,
-                }
-                .insert();
+                let member = Member { run_id: run.id, member_no, place, status, ..Default::default() };
+                Member { workflow, row_name, member_group, needs, ..member }.insert();
             }
         }
         let id = run.id;

@@ -23,7 +23,7 @@ pub fn lock_for_round(instance_id: InstanceId) -> Result<Option<Locked<Instance>
 
 /// By `Field`.
 fn fields_of(instance: &Instance) -> [Jsonb; 2] {
-    [instance.data.clone(), instance.private.clone().unwrap_or_else(Jsonb::empty_object)]
+    [instance.data.clone(), instance.private.clone().unwrap_or_default()]
 }
 
 /// What a round has done, for the instance to take over.

@@ -8,9 +8,7 @@ use workflow_core::statechart::{Configuration, StateId};
 use super::round::{Round, lock_for_round};
 use crate::catalog::Workflow;
 use crate::clock::{at_time, clock, fake_now, now};
-use crate::pg::{
-    AdvisoryLock, Busy, Code, Error, Interval, Jsonb, Locked, Result, Stored, Wait, with_timeout,
-};
+use crate::pg::{AdvisoryLock, Busy, Interval, Jsonb, Locked, Result, Stored, Wait, error, with_timeout};
 use crate::step::{Cause, Context, Input, Live, Step, TermKey, Terms, computed, is_stepping, keep_result};
 use crate::store::{Entry, EntryId, HistoryKind, Instance, Purpose, ROUND_LOCKS, Status};
 use crate::work::kind::{Removal, WorkKind};
@@ -91,20 +89,17 @@ pub fn run_round(turn: &Turn) -> Result<Progress> {
     let cause = Cause::entry(HistoryKind::Event, entry);
     let round =
         match with_timeout(timeout, || Round::run(cx, &workflow, copy.into_row(), (state, job), &cause)) {
-            (_, true) => return Err(Error::new(Code::TIMED_OUT, "the job ran for longer than its timeout")),
+            (_, true) => return Err(error!(TIMED_OUT, "the job ran for longer than its timeout")),
             (round, false) => round?,
         };
     let is_still_wanted = || entry.lock_unchanged(Wait::No).is_some();
     let row = lock_for_round(instance_id)?;
     let Some(row) = row.filter(|row| row.status == Status::Running && is_still_wanted()) else {
-        return Err(Error::new(Code::SUPERSEDED, "the job's state was left during its round"));
+        return Err(error!(SUPERSEDED, "the job's state was left during its round"));
     };
     if round.is_overtaken_by(&row) {
         OVERTAKEN.set((entry.id, overtaken + 1));
-        return Err(Error::new(
-            Code::SERIALIZATION,
-            "the data that the job's round has set was changed during it",
-        ));
+        return Err(error!(SERIALIZATION, "the data that the job's round has set was changed during it"));
     }
     let mut live = Live::new(cx, row, workflow.clone())?;
     // A long round's step, and the timers that it arms, count from its end.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::pausing::{pause, resume};
 use super::removal::remove;
 use crate::catalog::{Object, Workflow};
-use crate::pg::{AdvisoryLock, Busy, Code, Error, Result, Wait, Word};
+use crate::pg::{AdvisoryLock, Busy, Result, Wait, Word, error};
 use crate::step::{
     Cause, Context, Created, FollowUp, Live, NewInstance, create, describe, existing, exists, is_stepping,
     load_configuration, wrong_status,
@@ -27,9 +27,11 @@ pub fn start(cx: &Context, new: NewInstance, cause: &Cause, in_background: bool)
             let mut live = Live::reopen(cx, row.id)?;
             if let Some(version) = version.filter(|&version| version != live.version) {
                 let name = describe(&object, &live.key);
-                let message = format!("{name} was registered with version {}, not {version}", live.version);
-                return Err(Error::new(Code::WRONG_STATUS, message)
-                    .with_hint("Leave version out, or move it there first with wf_migrate.".to_owned()));
+                return Err(error!(
+                    WRONG_STATUS,
+                    "{name} was registered with version {}, not {version}", live.version
+                )
+                .with_hint("Leave version out, or move it there first with wf_migrate."));
             }
             if let Some(name) = row_name.filter(|&name| live.row_name.as_deref() != Some(name)) {
                 (live.params, live.row_name) = (live.workflow.row_values(Some(name))?, Some(name.to_owned()));
@@ -84,12 +86,12 @@ pub fn ask(
         return Err(wrong_status(object, instance, shown, verb));
     }
     if !is_capable {
-        let message = format!(
+        return Err(error!(
+            WRONG_STATUS,
             "{} cannot {verb}: its capabilities lack \"{}\"",
             describe(object, &seen.key),
             request.word()
-        );
-        return Err(Error::new(Code::WRONG_STATUS, message));
+        ));
     }
     let at = load_configuration(&workflow, instance)?;
     let is_idle =

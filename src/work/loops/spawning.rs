@@ -6,9 +6,7 @@ use workflow_core::definition::{Creation, Expression, Items, OnItemError, Spawn,
 use workflow_core::statechart::Configuration;
 
 use crate::catalog::{Object, Workflow, check_key, check_object};
-use crate::pg::{
-    Code, Error, Jsonb, Locked, Result, Stored, Table, Wait, check_for_interrupts, in_scratch_memory,
-};
+use crate::pg::{Jsonb, Locked, Result, Stored, Table, Wait, check_for_interrupts, error, in_scratch_memory};
 use crate::step::{Cause, Context, Evaluator, NewInstance, Step, create};
 use crate::store::{
     Entry, HistoryKind, Instance, InstanceId, Item, ItemStatus, Loop, LoopStatus, ObjectKind, Privilege,
@@ -24,11 +22,11 @@ pub fn spawn(step: &mut Step, spawn: &Spawn, at: &Configuration) -> Result<Locke
     let child = Object::named(ObjectKind::Workflow, &spawn.workflow)?;
     child.require(step.workflow.owner(), Privilege::Start)?;
     if spawn.creation == Creation::Single && child.owner() != Some(step.workflow.owner()) {
-        let message = format!(
-            "\"transaction: single\" needs {child} to have the same owner as {}",
-            step.workflow.object
-        );
-        return Err(Error::new(Code::NO_RIGHT, message).with_hint("Use \"transaction: each\".".to_owned()));
+        return Err(error!(
+            NO_RIGHT,
+            "\"transaction: single\" needs {child} to have the same owner as {}", step.workflow.object
+        )
+        .with_hint("Use \"transaction: each\"."));
     }
     let mut checklist = open_checklist(step, &spawn.loop_name);
     let (evaluator, first) = (step.evaluator(at), checklist.last_item_no);
@@ -42,7 +40,7 @@ pub fn spawn(step: &mut Step, spawn: &Spawn, at: &Configuration) -> Result<Locke
             let count = evaluator.value(count)?;
             let wrong = || {
                 let shown = sql.map_or_else(|| count.type_name().to_owned(), |_| excerpt(&count.to_string()));
-                let error = Error::invalid(format!("count must be a whole number of 0 or more, not {shown}"));
+                let error = error!(INVALID, "count must be a whole number of 0 or more, not {shown}");
                 sql.into_iter().fold(error, |error, sql| sql.discreet(error))
             };
             let count: u32 = count.as_text().and_then(|text| text.parse().ok()).ok_or_else(wrong)?;
@@ -80,7 +78,7 @@ fn add_item(
     value: Jsonb,
 ) -> Result<()> {
     check_for_interrupts();
-    let too_many = || Error::new(Code::LIMIT, format!("loop \"{}\" has too many items", checklist.name));
+    let too_many = || error!(LIMIT, "loop \"{}\" has too many items", checklist.name);
     let item_no =
         checklist.last_item_no.checked_add(1).filter(|&next| next < i32::MAX).ok_or_else(too_many)?;
     let mut item = Item {

@@ -27,7 +27,7 @@ enum Change {
     CancelWork(StateId),
     Withdraw(Stored<Entry>),
     /// With its new values, and the time at which it is to be due.
-    KeepEntry(Stored<Entry>, Entry, Option<Timestamp>),
+    KeepEntry(Stored<Entry>, Box<Entry>, Option<Timestamp>),
     /// With its new state and terms.
     KeepTask(Stored<Task>, Box<Task>),
     KeepJoin(Stored<Loop>, StateId),
@@ -277,7 +277,7 @@ impl<'a> Handover<'a> {
     }
 
     fn keep_entry(&mut self, state: StateId, entry: Stored<Entry>, kept: Entry, due: Option<Timestamp>) {
-        self.changes.push(Change::KeepEntry(entry, kept.owned_by(&self.to.chart[state].name), due));
+        self.changes.push(Change::KeepEntry(entry, Box::new(kept.owned_by(&self.to.chart[state].name)), due));
     }
 
     fn add_work(&mut self, state: StateId) {
@@ -384,7 +384,7 @@ impl<'a> Handover<'a> {
                 }
                 Change::Withdraw(entry) => owned::withdraw(&mut step, &entry),
                 // Saving it also undoes a round of the old version's job that is under way.
-                Change::KeepEntry(entry, kept, None) => _ = entry.update(|it| *it = kept),
+                Change::KeepEntry(entry, kept, None) => _ = entry.update(|it| *it = *kept),
                 Change::KeepEntry(entry, kept, Some(due)) => {
                     if let Some(mut entry) = entry.lock(Wait::Yes) {
                         *entry = kept.due(due);

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use workflow_core::statechart::{Configuration, Kind, StateId, done_event};
 
 use crate::catalog::Workflow;
-use crate::pg::{Error, Result};
+use crate::pg::{Result, error};
 use crate::step::{describe, load_configuration};
 use crate::store::Instance;
 
@@ -38,11 +38,8 @@ impl Migration {
         leaves.sort();
         leaves.dedup();
         let refuse = |cause: String| {
-            Err(Error::invalid(format!(
-                "{} cannot be migrated: {cause}",
-                describe(&from.object, &instance.key)
-            ))
-            .with_hint("Correct state_map.".to_owned()))
+            Err(error!(INVALID, "{} cannot be migrated: {cause}", describe(&from.object, &instance.key))
+                .with_hint("Correct state_map."))
         };
         if let Some((first, second)) = chart.incompatible_pair(&leaves) {
             let (first, second) = (&chart[first].name, &chart[second].name);

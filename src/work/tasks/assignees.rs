@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::pg::{Code, EpochCache, Error, Result, Role, rows};
+use crate::pg::{EpochCache, Result, Role, error, rows};
 use crate::settings::actor;
 use crate::store::Task;
 
@@ -41,6 +41,6 @@ pub fn require_assignee(task: &Task) -> Result<()> {
     if name == Task::ANYONE || is_caller(name) || actor().is_none() && Role::named(name).is_none() {
         return Ok(());
     }
-    Err(Error::new(Code::NO_RIGHT, format!("task {} is assigned to \"{name}\"", task.id))
-        .with_hint("Its assignee or an operator can pass it on with wf_assign_task.".to_owned()))
+    Err(error!(NO_RIGHT, "task {} is assigned to \"{name}\"", task.id)
+        .with_hint("Its assignee or an operator can pass it on with wf_assign_task."))
 }

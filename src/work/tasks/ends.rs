@@ -8,7 +8,7 @@ use super::leases::{check_token, lock};
 use super::offers::{announce, arm_timeout, offer_again, withdraw_entries};
 use crate::catalog::{Object, Workflow};
 use crate::clock::now;
-use crate::pg::{Code, Error, Jsonb, Locked, Result, Role, Span, Wait, notify, object};
+use crate::pg::{Jsonb, Locked, Result, Role, Span, Wait, error, notify, object};
 use crate::step::{Cause, Context, Input, Live, is_stepping};
 use crate::store::{
     Attempt, Entry, Failure, HistoryKind, Instance, Lane, Privilege, Purpose, Request, Status, Task, TaskId,
@@ -32,11 +32,8 @@ fn check_holder(task: &Task, token: Option<&str>) -> Result<()> {
         require_assignee(task)?;
     }
     if task.status == TaskStatus::Failed {
-        return Err(Error::new(
-            Code::WRONG_STATUS,
-            format!("task {} has failed, and has no retries left", task.id),
-        )
-        .with_hint("Resolve its problem with wf_resolve_problem.".to_owned()));
+        return Err(error!(WRONG_STATUS, "task {} has failed, and has no retries left", task.id)
+            .with_hint("Resolve its problem with wf_resolve_problem."));
     }
     Ok(())
 }
@@ -64,7 +61,7 @@ fn too_late(cx: &Context, row: Locked<Instance>, outcome: &Cause) -> Result<Deli
 pub fn assign(cx: &Context, seen: &Task, assignee: Option<String>) -> Result<()> {
     let (row, mut task) = lock_both(seen)?;
     if !task.is_open() {
-        return Err(Error::new(Code::WRONG_STATUS, format!("task {} is closed", task.id)));
+        return Err(error!(WRONG_STATUS, "task {} is closed", task.id));
     }
     let is_own_affair = match &*task.assignee {
         Task::ANYONE => task.status != TaskStatus::Claimed && assignee.as_deref().is_none_or(is_caller),
@@ -158,7 +155,7 @@ pub fn fail(
     }
     check_holder(&task, token)?;
     if task.status == TaskStatus::Completed {
-        return Err(Error::new(Code::WRONG_STATUS, format!("task {} has been completed", task.id)));
+        return Err(error!(WRONG_STATUS, "task {} has been completed", task.id));
     }
     end_attempt(&Live::open(cx, row)?, task, attempt).map(|()| None)
 }

@@ -3,12 +3,12 @@
 use super::offers::{announce, withdraw_entries};
 use crate::catalog::Object;
 use crate::clock::clock;
-use crate::pg::{Code, Error, Interval, Locked, Result, Stored};
+use crate::pg::{Code, Error, Interval, Locked, Result, Stored, error};
 use crate::step::FollowUps;
 use crate::store::{EntryKind, Instance, Privilege, Purpose, Task, TaskId, TaskStatus};
 
 fn missing(id: TaskId) -> Error {
-    Error::new(Code::NOT_FOUND, format!("task {id} does not exist"))
+    error!(NOT_FOUND, "task {id} does not exist")
 }
 
 /// A task that the current role may work on, unlocked.

@@ -5,7 +5,7 @@ use workflow_core::statechart::{Configuration, StateId};
 
 use crate::catalog::{Workflow, check_name, check_size};
 use crate::clock::now;
-use crate::pg::{Code, Error, Interval, Jsonb, Locked, Result, Span, Table, Wait, notify};
+use crate::pg::{Interval, Jsonb, Locked, Result, Span, Table, Wait, error, notify};
 use crate::step::{Cause, Context, FollowUps, Live, Step, TermKey, Terms, computed};
 use crate::store::{Entry, EntryKind, Instance, Purpose, Status, Task, TaskId, TaskStatus};
 use crate::work::kind::{Removal, WorkKind};
@@ -70,11 +70,11 @@ fn open(keys: &definition::Task, step: &Step, state: StateId, at: &Configuration
         Queue::Named(name) => Some(name.clone()),
         Queue::Computed(expression) => evaluator.text(Some(expression))?,
     };
-    let queue = queue.ok_or_else(|| Error::new(Code::NULL_ARGUMENT, "queue must not be null"))?;
+    let queue = queue.ok_or_else(|| error!(NULL_ARGUMENT, "queue must not be null"))?;
     check_name("queue", &queue)?;
     let assignee = evaluator.text(keys.assignee.as_ref())?.filter(|name| name != Task::ANYONE);
     assignee.iter().try_for_each(|name| check_name("assignee", name))?;
-    let input = evaluator.optional(keys.input.as_ref())?.unwrap_or_else(Jsonb::empty_object);
+    let input = evaluator.optional(keys.input.as_ref())?.unwrap_or_default();
     check_size("input", &input)?;
     let is_paused = step.instance.status == Status::Paused;
     let task = Task {
@@ -86,12 +86,9 @@ fn open(keys: &definition::Task, step: &Step, state: StateId, at: &Configuration
         scope_id: step.instance.scope_id,
         attempt: 1,
         claimable_at: (!is_paused).then(now),
-        lease_until: None,
         is_paused,
         notifies: keys.notify,
         status: TaskStatus::Ready,
-        worker: None,
-        token: None,
         key: step.instance.key.clone(),
         row_name: step.instance.row_name.clone(),
         state: step.workflow.chart[state].name.to_string(),
@@ -99,6 +96,7 @@ fn open(keys: &definition::Task, step: &Step, state: StateId, at: &Configuration
         assignee: assignee.unwrap_or_default(),
         input,
         terms: evaluator.terms(&computed(keys.timeout, keys.retry), None)?,
+        ..Default::default()
     };
     let task = task.insert();
     arm_timeout(step.workflow, &task)?;

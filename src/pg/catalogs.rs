@@ -1,10 +1,45 @@
-//! Caches of what the server's catalogs say.
+//! Reading the server's catalogs, and caching what they say.
 
 use std::cell::{Cell, RefCell};
+use std::marker::PhantomData;
 
 use pgrx::pg_sys::{self, Datum, Oid, SysCacheIdentifier as Cache};
 
 thread_local!(static EPOCH: Cell<u64> = const { Cell::new(0) });
+
+/// A row of one of the server's catalogs. After an error, the rollback releases it.
+pub(super) struct CatalogRow<Form>(i32, pub pg_sys::HeapTuple, PhantomData<Form>);
+
+impl<Form> CatalogRow<Form> {
+    /// # Safety
+    /// The cache has that one key, and its rows have that form.
+    pub unsafe fn find(cache: Cache::Type, key: impl Into<Datum>) -> Option<Self> {
+        let row = unsafe { pg_sys::SearchSysCache1(cache as i32, key.into()) };
+        (!row.is_null()).then(|| Self(cache as i32, row, PhantomData))
+    }
+
+    pub fn form(&self) -> &Form {
+        // SAFETY: the row is pinned.
+        unsafe { &*pg_sys::heap_tuple_get_struct(self.1) }
+    }
+
+    /// # Safety
+    /// The column is a varlena of that type.
+    pub unsafe fn column<T>(&self, number: u32) -> Option<*mut T> {
+        let mut is_null = false;
+        let datum = unsafe { pg_sys::SysCacheGetAttr(self.0, self.1, number as i16, &mut is_null) };
+        (!is_null).then(|| unsafe { pg_sys::pg_detoast_datum(datum.cast_mut_ptr()) }.cast())
+    }
+}
+
+impl<Form> Drop for CatalogRow<Form> {
+    fn drop(&mut self) {
+        if !std::thread::panicking() {
+            // SAFETY: it was pinned once.
+            unsafe { pg_sys::ReleaseSysCache(self.1) }
+        }
+    }
+}
 
 /// A number that changes whenever the server hears of a change to any relation, function, role or subscription.
 pub fn catalog_epoch() -> u64 {

@@ -10,7 +10,9 @@ use super::arguments::json_object;
 use super::gates::writing;
 use crate::catalog::{Object, Workflow};
 use crate::dispatch::settle::settled;
-use crate::pg::{Jsonb, Key, Result, Rows, Stored, Wait, Word, error, export, in_scratch_memory};
+use crate::pg::{
+    Jsonb, Key, Result, Rows, Sight, Stored, Wait, Word, error, export, in_scratch_memory, seeing,
+};
 use crate::step::{Cause, Context, Live, describe};
 use crate::store::{HistoryKind, Instance, ObjectKind, Privilege, Status};
 use crate::work::migration::moving::open_state_missing;
@@ -49,7 +51,8 @@ fn wf_migrate(
             }
             one(row)
         }
-        (None, true) => Instance::BY_KEY.find(&[&object.id]).try_for_each(one),
+        // Each that is to move is locked first.
+        (None, true) => Instance::BY_KEY.seeing(Sight::Snapshot).find(&[&object.id]).try_for_each(one),
         (Some(_), true) => Err(error!(INVALID, "give either key or all_instances, not both")),
         (None, false) => Err(error!(NULL_ARGUMENT, "key must not be null unless all_instances is true")),
     }
@@ -107,7 +110,7 @@ fn migrate(
         Fit::Fits(at) => {
             let cause = Cause::call(HistoryKind::Migrate);
             let notes = match locked {
-                None => migration.preview(&from, &seen, &at, &cause)?,
+                None => seeing(Sight::Snapshot, || migration.preview(&from, &seen, &at, &cause))?,
                 Some(row) => migration.apply(&mut Live::new(cx, row, from)?, &at, &cause)?,
             };
             report("migrated", Some(notes.join("; ")).filter(|_| !notes.is_empty()));

@@ -108,7 +108,7 @@ pub fn handling(entry: &Entry) -> Handling {
             Waits, Fail(notice(move |parent, cause| children::next_has_failed(parent, id, cause))),
             All, Deletion, Nothing),
         Purpose::Create(id, ItemNumber { item_no }) => {
-            let fail = || notice(move |_, cause| children::report_creation(id, item_no, Err(cause)));
+            let fail = || notice(move |_, cause| children::creation_has_failed(id, item_no, cause));
             (once(move |turn| children::create_for_other_owner(turn, id, item_no)),
              Waits, Fail(fail()), All, Purge, Tell(fail()))
         }

@@ -77,7 +77,7 @@ impl<T: Record> RowVersion<T> {
             return search().filter(|row| self.is_of(row));
         }
         assert_eq!(T::with_name(|it| it.name), U::with_name(|it| it.name));
-        OpenTable::to_read::<U>().fetch(self.tid).map(|row| Stored::new((row, self.tid)))
+        OpenTable::to_read::<U>().fetch(self.tid).map(|(row, _)| Stored::new((row, self.tid)))
     }
 }
 
@@ -96,7 +96,8 @@ pub trait Table: WholeRecord {
         // SAFETY: it only reads a variable.
         let transaction = unsafe { pg_sys::GetTopTransactionIdIfAny() };
         let (_, tid) = table.layout.last_written.get().filter(|last| last.0 == transaction)?;
-        table.fetch(tid).map(|row| Stored::new((row, tid)))
+        // After a rollback to a savepoint, the address may have gone to another transaction's row.
+        table.fetch(tid).filter(|(_, is_own)| *is_own).map(|(row, _)| Stored::new((row, tid)))
     }
 }
 

@@ -95,14 +95,19 @@ impl OpenTable {
     }
 
     /// The version at that address, if it is visible. The transaction has seen it, so its page is there.
-    pub fn fetch<T: Record>(&self, tid: Tid) -> Option<T> {
+    /// Also returns whether this transaction has written it.
+    pub fn fetch<T: Record>(&self, tid: Tid) -> Option<(T, bool)> {
         let (mut tuple, mut buffer) = (pg_sys::HeapTupleData { t_self: tid, ..Default::default() }, 0);
         // SAFETY: the server checks the address, and the row is read before its page is released.
         unsafe {
             let snapshot = pg_sys::RegisterSnapshot(Sight::present().snapshot());
             let is_visible = pg_sys::heap_fetch(self.relation, snapshot, &mut tuple, &mut buffer, false);
             pg_sys::UnregisterSnapshot(snapshot);
-            is_visible.then(|| (self.read(&mut tuple), pg_sys::ReleaseBuffer(buffer)).0)
+            is_visible.then(|| {
+                let is_own =
+                    pg_sys::TransactionIdIsCurrentTransactionId((*tuple.t_data).t_choice.t_heap.t_xmin);
+                ((self.read(&mut tuple), is_own), pg_sys::ReleaseBuffer(buffer)).0
+            })
         }
     }
 

@@ -71,7 +71,7 @@ fn wait_for_key(workflow_id: ObjectId, key: &str) -> Result<()> {
 pub fn create(cx: &Context, new: NewInstance) -> Result<Created> {
     let (workflow_id, key) = (new.workflow.object.id, new.key);
     loop {
-        let newest = match Instance::newest(workflow_id, key) {
+        let newest = match Instance::addressee(|| Instance::newest(workflow_id, key)) {
             Some(row) if row.is_live() || is_stepping(row.id) => return Ok(Created::Existing(row)),
             Some(_) => Instance::wait_for_newest(workflow_id, key),
             None => None,

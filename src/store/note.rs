@@ -1,7 +1,7 @@
 //! Progress and notes. They are off the instance's row, so that a job that writes them blocks no sender.
 
 use super::InstanceId;
-use crate::pg::{Index, Jsonb, MAX_VALUE_BYTES, Result, Stored, Table, error, record};
+use crate::pg::{Index, Jsonb, MAX_VALUE_BYTES, Result, Sight, Stored, Table, error, record};
 
 record! {
     c"note": pub struct Note {
@@ -39,6 +39,7 @@ impl Note {
     }
 
     pub fn delete_of(instance_id: InstanceId) {
-        Self::BY_NAME.find(&[&instance_id]).delete_all();
+        // Notes are written without the instance's lock, so they are no conflict.
+        Self::BY_NAME.seeing(Sight::Latest).find(&[&instance_id]).delete_all();
     }
 }

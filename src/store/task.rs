@@ -51,7 +51,7 @@ impl Task {
     pub const BY_ID: Index<Self> = Index::named(c"task_pkey").with_shortcuts();
     pub const BY_STATE: Index<Self> = Index::named(c"task_by_state");
     pub const BY_QUEUE: Index<Self> = Index::named(c"task_by_queue").seeing(Sight::Snapshot);
-    pub const CLAIMED: Index<Self> = Index::named(c"task_claimed");
+    pub const CLAIMED: Index<Self> = Index::named(c"task_claimed").seeing(Sight::Latest);
 
     fn join_queue(&self) {
         if let Some(time) = self.claimable_at {

@@ -252,3 +252,38 @@ fn a_drain_runs_entries_at_the_connections_isolation_level_and_leaves_it_so() {
         assert_eq!(db.logged(), [level; 3]);
     }
 }
+
+#[test]
+fn a_key_goes_back_to_its_oldest_instance_when_the_others_are_deleted_side_by_side() {
+    let db = TestDb::with_workflow(crate::charts::DOOR);
+    db.run(&"select wf_start('door', 1); select wf_stop('door', 1);".repeat(3));
+    let (first, second) = (db.connect(), db.connect());
+
+    first.run("begin; select wf_delete('door', instance_id => 2)");
+    let deletion = second.run_in_background("select wf_delete('door', 1)");
+    db.wait_for("exists (select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock')");
+    first.run("commit");
+    deletion.join().unwrap();
+
+    assert_eq!(db.get("1")["id"], 1);
+}
+
+#[test]
+fn a_step_that_was_rolled_back_to_a_savepoint_spares_no_later_one_its_lock() {
+    let db = TestDb::with_workflow("name: w\ninitial: a\nstates: {a: {on: {go: a}}}");
+    db.start("1");
+    let (late, address) = (db.connect(), "select ctid from workflow_engine.instance");
+    late.run("begin; select txid_current(); savepoint s; select wf_send_event('w', 1, 'go')");
+    let given_up = late.row(address);
+    late.run("rollback to s");
+    db.run("vacuum workflow_engine.instance");
+    db.send("1", "go");
+    assert_eq!(db.row(address), given_up);
+    let last_locker = || db.row("select xmax::text from workflow_engine.instance");
+    let before = last_locker();
+
+    late.fails("WF006", "savepoint t; select wf_send_event('w', 1, 'go', expect_seq => 0)");
+    late.run("rollback to t");
+
+    assert_ne!(last_locker(), before);
+}

@@ -137,13 +137,16 @@ fn few_searches_go_unchecked_above_read_committed() {
         [
             "api/gates",
             "api/lifecycle",
+            "api/migration",
             "dispatch/object_kinds",
             "store/instance",
             "store/lookup",
+            "store/note",
             "store/object",
             "store/requests",
             "store/residence",
             "store/task",
+            "work/lifecycle/completion",
         ]
     );
 }

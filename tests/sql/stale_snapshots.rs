@@ -364,6 +364,8 @@ fn a_step_since_the_snapshot_fails_no_call_that_only_reads_the_instance_or_write
         "wf_enqueue_event('counter', 1, 'add')",
         "wf_note('counter', 1, 'name', '1')",
         "wf_progress('counter', 1, 1)",
+        "wf_start('counter', 1, if_exists => 'return')",
+        "count(*) from wf_migrate('counter', all_instances => true, dry_run => true)",
         "wf_send_event('sender', 1, 'go')",
     ];
     let db = TestDb::with_workflow(&COUNTER.replace("insert into log select", "select"));
@@ -378,4 +380,22 @@ fn a_step_since_the_snapshot_fails_no_call_that_only_reads_the_instance_or_write
             assert_eq!(code_of(&late, &format!("select {call}; commit")), None, "{call} at {level}");
         }
     }
+}
+
+#[test]
+fn what_is_written_without_an_instances_lock_does_not_fail_its_end() {
+    let db = TestDb::with_workflow(DOOR);
+    let late = db.connect();
+
+    for (earlier, later) in [
+        ("wf_enqueue_event('door', 1, 'open', at => '2040-01-01')", "wf_stop('door', 1)"),
+        ("wf_progress('door', 1, 1)", "wf_delete('door', 1)"),
+    ] {
+        db.start("1");
+        late.run("begin isolation level repeatable read; select 1");
+        db.run(&format!("select {earlier}"));
+        late.run(&format!("select {later}; commit"));
+    }
+
+    assert_eq!(["wf_agenda", "workflow_engine.note"].map(|rows| db.count(rows)), [0, 0]);
 }

@@ -3,7 +3,7 @@
 use workflow_core::definition::Unhandled;
 
 use crate::clock::{fake_now, now};
-use crate::pg::{Interval, Result, Timestamp, notify};
+use crate::pg::{Interval, Result, Sight, Timestamp, notify, seeing};
 use crate::step::{Cause, EndsWith, Step, record_unheard};
 use crate::store::{
     Entry, EntryKind, HistoryKind, Instance, Lane, MemberStatus, Purpose, Registration, SetAside, Watched,
@@ -19,7 +19,8 @@ fn expiry(end: Timestamp) -> Timestamp {
 
 pub fn completed(step: &mut Step) -> Result<()> {
     Registration::remove(step.instance);
-    clear_agenda(step);
+    // Events are enqueued without its lock, so they are no conflict.
+    seeing(Sight::Latest, || clear_agenda(step));
     let Step { cx, workflow, instance, .. } = step;
     joins::end_all(cx, instance);
     let failure = instance.failure();

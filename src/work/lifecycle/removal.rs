@@ -52,8 +52,9 @@ pub fn remove(mut live: Live, removal: Removal) {
     Note::delete_of(id);
     Idempotency::forget(&row);
     row.delete();
-    if is_newest && let Some(previous) = Instance::BY_KEY.find(&address).backward().first() {
-        previous.update(|previous| previous.retired = 0);
+    if is_newest && let Some(mut previous) = Instance::BY_KEY.find(&address).backward().lock() {
+        previous.retired = 0;
+        previous.save();
     }
 }
 

@@ -63,18 +63,28 @@ pub fn parent_of(id: LoopId) -> Option<Stored<Instance>> {
 }
 
 /// Tells the parent that the child has been created, or why not.
-pub fn report_creation(id: LoopId, item_no: i32, outcome: std::result::Result<InstanceId, &str>) {
+fn report_creation(
+    parent: &Instance,
+    id: LoopId,
+    item_no: i32,
+    outcome: std::result::Result<InstanceId, &str>,
+) {
     let status = if outcome.is_ok() { ItemStatus::Created } else { ItemStatus::Failed };
     let (child_id, error) = (outcome.ok(), outcome.err().map(str::to_owned));
     let report = ChildReport { item_no, child_id, status, completion: None, output: None, error };
-    parent_of(id).map(|parent| Entry::for_instance(Purpose::Report(id, report), &parent).add());
+    Entry::for_instance(Purpose::Report(id, report), parent).add();
+}
+
+/// The failure path of `create_for_other_owner`.
+pub fn creation_has_failed(id: LoopId, item_no: i32, error: &str) {
+    parent_of(id).inspect(|parent| report_creation(parent, id, item_no, Err(error)));
 }
 
 pub fn create_for_other_owner(turn: &Turn, id: LoopId, item_no: i32) -> Result<()> {
     // A cascade takes this lock too, so it either finds the child or has changed the parent by now.
     let Some(mut item) = Item::BY_NUMBER.find(&[&id, &item_no]).lock_first(Wait::No)? else { return Ok(()) };
     let Some(parent) = parent_of(id) else { return Ok(()) };
-    report_creation(id, item_no, Ok(create_child(turn.cx, &turn.object, &parent, &mut item)?));
+    report_creation(&parent, id, item_no, Ok(create_child(turn.cx, &turn.object, &parent, &mut item)?));
     if parent.status == Status::Paused {
         pass_down(turn.cx, Request::Pause, &item);
     }

@@ -48,8 +48,7 @@ impl WorkKind for Join {
     /// Gives the items that failed another turn.
     fn retry(&self, live: &Live, failed: Locked<Entry>, _: Option<Jsonb>) -> Result<()> {
         failed.delete();
-        let checklist = joined_checklist(live, self, failed.state_name()).and_then(|it| it.lock(Wait::Yes));
-        let Some(mut checklist) = checklist else { return Ok(()) };
+        let Some(mut checklist) = failed_checklist(live, self) else { return Ok(()) };
         let id = checklist.id;
         Item::BY_NUMBER.find(&[&id]).for_each(|item| {
             if item.status == ItemStatus::Failed
@@ -67,10 +66,8 @@ impl WorkKind for Join {
     }
 
     fn skip(&self, live: &mut Live, state: StateId, cause: &Cause, _: Jsonb) -> Result<()> {
-        let checklist = joined_checklist(live, self, &live.workflow.chart[state].name);
-        checklist
-            .and_then(|it| it.lock(Wait::Yes))
-            .map_or(Ok(()), |it| complete(live, (state, self), it, cause))
+        failed_checklist(live, self)
+            .map_or(Ok(()), |checklist| complete(live, (state, self), checklist, cause))
     }
 
     fn cancel(&self, cx: &Context, instance: &Instance, state: &str) {
@@ -133,6 +130,10 @@ fn verdict(evaluator: Evaluator, join: &Join, checklist: &Loop) -> Result<Verdic
 pub fn joined_checklist(parent: &Instance, join: &Join, state: &str) -> Option<Stored<Loop>> {
     Loop::last_named(parent.id, &join.loop_name)
         .filter(|checklist| checklist.joined_by.as_deref() == Some(state))
+}
+
+fn failed_checklist(parent: &Instance, join: &Join) -> Option<Locked<Loop>> {
+    Loop::last_named(parent.id, &join.loop_name).filter(|it| it.status == LoopStatus::Failed)?.lock(Wait::Yes)
 }
 
 /// The join that is waiting for it.

@@ -59,11 +59,11 @@ $$;
 
 create function workflow_router.send_event_on(
     shard integer, workflow text, key text, event text, payload jsonb, unhandled text, idempotency_key text,
-    expect_seq bigint
+    expect_seq bigint, hold_for interval
 ) returns jsonb language plproxy as $$
     cluster 'workflow_shards';
     run on shard;
-    select public.wf_send_event(workflow, key, event, payload, unhandled, idempotency_key, expect_seq);
+    select public.wf_send_event(workflow, key, event, payload, unhandled, idempotency_key, expect_seq, hold_for);
 $$;
 
 create function workflow_router.get_on(shard integer, workflow text, key text)
@@ -71,6 +71,13 @@ returns jsonb language plproxy as $$
     cluster 'workflow_shards';
     run on shard;
     select public.wf_get(workflow, key);
+$$;
+
+create function workflow_router.wait_on(shard integer, workflow text, key text, states text[], timeout interval)
+returns jsonb language plproxy as $$
+    cluster 'workflow_shards';
+    run on shard;
+    select public.wf_wait(workflow, key, states, timeout);
 $$;
 
 create function workflow_router.claim_tasks_on(
@@ -122,6 +129,13 @@ language plproxy as $$
     select public.wf_define(definition);
 $$;
 
+create function workflow_router.wf_define_calendar(definition text) returns setof void
+language plproxy as $$
+    cluster 'workflow_shards';
+    run on all;
+    select public.wf_define_calendar(definition);
+$$;
+
 create function workflow_router.wf_start(
     workflow text, key anycompatible, data jsonb default '{}', if_exists text default 'error',
     version integer default null, background boolean default false, idempotency_key text default null,
@@ -132,16 +146,25 @@ create function workflow_router.wf_start(
 $$;
 
 create function workflow_router.wf_send_event(
-    workflow text, key anycompatible, event text, payload jsonb default '{}', unhandled text default 'error',
-    idempotency_key text default null, expect_seq bigint default null, shard_key text default null
+    workflow text, key anycompatible, event text, payload jsonb default '{}', unhandled text default null,
+    idempotency_key text default null, expect_seq bigint default null, shard_key text default null,
+    hold_for interval default null
 ) returns jsonb language sql set search_path = pg_catalog, pg_temp as $$
     select workflow_router.send_event_on(workflow_router.shard_of(coalesce(shard_key, key::text)),
-        workflow, key::text, event, payload, unhandled, idempotency_key, expect_seq)
+        workflow, key::text, event, payload, unhandled, idempotency_key, expect_seq, hold_for)
 $$;
 
 create function workflow_router.wf_get(workflow text, key anycompatible, shard_key text default null)
 returns jsonb language sql set search_path = pg_catalog, pg_temp as $$
     select workflow_router.get_on(workflow_router.shard_of(coalesce(shard_key, key::text)), workflow, key::text)
+$$;
+
+create function workflow_router.wf_wait(
+    workflow text, key anycompatible, states text[] default null, timeout interval default '30 seconds',
+    shard_key text default null
+) returns jsonb language sql set search_path = pg_catalog, pg_temp as $$
+    select workflow_router.wait_on(workflow_router.shard_of(coalesce(shard_key, key::text)),
+        workflow, key::text, states, timeout)
 $$;
 
 -- A claim commits on its shard at once, so each shard is asked only for as many as are still wanted.

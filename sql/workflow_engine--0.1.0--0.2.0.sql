@@ -5,12 +5,16 @@ set local search_path = pg_catalog, pg_temp;
 
 -- Tables
 
-alter table workflow_engine.version add settings jsonb;
+alter table workflow_engine.version add settings jsonb, add calendars text[];
 alter table workflow_engine.instance add has_own_pause boolean not null default false, add terms jsonb,
-    add unarmed text[];
+    add unarmed text[], add alias_of bigint, add alias_count integer;
+create index instance_by_alias on workflow_engine.instance (alias_of, id) where alias_of is not null;
 alter table workflow_engine.idempotency add event text;
 create index idempotency_by_entry on workflow_engine.idempotency (entry_id) where entry_id is not null;
-alter table workflow_engine.agenda add armed_at timestamptz, add timer text, add terms jsonb;
+alter table workflow_engine.agenda add armed_at timestamptz, add timer text, add terms jsonb,
+    add hold_until timestamptz, add calendar_id integer, add calendar_version integer;
+create index agenda_by_calendar on workflow_engine.agenda (calendar_id, calendar_version, scope_id, id)
+    where calendar_id is not null;
 create index agenda_requests on workflow_engine.agenda (instance_id, id)
     where kind in ('start', 'pause', 'resume', 'stop', 'delete', 'cascade');
 alter table workflow_engine.task add terms jsonb;
@@ -47,12 +51,84 @@ comment on function @extschema@.wf_check is
 create function @extschema@.wf_set_owner(name text, role text, kind text default 'workflow')
 returns void language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_set_owner is
-    'Gives a workflow, group, lookup or suspension to another role, under the rules of ALTER ... OWNER.';
+    'Gives a workflow, group, lookup, suspension or calendar to another role, under the rules of'
+    ' ALTER ... OWNER.';
 
 create function @extschema@.wf_adopt(name text default null, kind text default 'workflow')
 returns integer language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_adopt is
     'Lets a restored or copied object run here, or all that the caller owns. Returns how many were waiting.';
+
+create function @extschema@.wf_wait(
+    workflow text,
+    key anycompatible,
+    states text[] default null,
+    timeout interval default '30 seconds'
+)
+returns jsonb language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_wait is
+    'Waits until one of the states is active, or the instance completes or has a problem. Returns the summary'
+    ' and output with a result: reached, completed, problem or timeout.';
+
+create function @extschema@.wf_define_calendar(definition text)
+returns void language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_define_calendar is
+    'Defines or replaces a business calendar. The timers and schedules that use it move in the background.';
+
+create function @extschema@.wf_drop_calendar(name text)
+returns void language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_drop_calendar is
+    'Drops a business calendar that nothing uses.';
+
+create function @extschema@.wf_business_add(calendar text, start timestamptz, amount text)
+returns timestamptz language c stable strict as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_business_add is
+    'Adds an amount such as ''2 business days'' or ''90 business minutes'', as a timer does.';
+
+create function @extschema@.wf_business_time(calendar text, from_time timestamptz, to_time timestamptz)
+returns interval language c stable strict as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_business_time is
+    'How long a calendar is open between two times, in hours.';
+
+comment on function @extschema@.wf_grant is
+    'Gives a role read, start, send, work or operate on a workflow, group, lookup, suspension or calendar.';
+
+-- These two get one more argument. Dropping them would take their grants, and fail for a view or a function
+-- that calls them, so each takes over the arguments of a model.
+create function workflow_engine.wf_send_event(
+    workflow text,
+    key anycompatible,
+    event text,
+    payload jsonb default '{}',
+    unhandled text default null,
+    idempotency_key text default null,
+    expect_seq bigint default null,
+    hold_for interval default null
+)
+returns jsonb language c as 'MODULE_PATHNAME';
+create function workflow_engine.wf_enqueue_event(
+    workflow text,
+    key anycompatible,
+    event text,
+    payload jsonb default '{}',
+    at timestamptz default null,
+    unhandled text default 'hold',
+    idempotency_key text default null,
+    hold_for interval default null
+)
+returns bigint language c as 'MODULE_PATHNAME';
+update pg_proc p
+set (pronargs, pronargdefaults, proargtypes, proargnames, proargdefaults) =
+    (model.pronargs, model.pronargdefaults, model.proargtypes, model.proargnames, model.proargdefaults)
+from pg_proc model, pg_depend d, pg_extension e
+where model.pronamespace = 'workflow_engine'::regnamespace and model.proname in ('wf_send_event', 'wf_enqueue_event')
+  and p.proname = model.proname and p.oid <> model.oid
+  and (d.classid, d.objid, d.refobjid, d.deptype) = ('pg_proc'::regclass, p.oid, e.oid, 'e')
+  and e.extname = 'workflow_engine';
+drop function workflow_engine.wf_send_event, workflow_engine.wf_enqueue_event;
+comment on function @extschema@.wf_send_event is
+    'Runs one step in this transaction, and returns the summary with a result. unhandled is error, ignore '
+    'or hold. The default is error, or hold with hold_for.';
 
 comment on function @extschema@.wf_health is
     'Reports ok, warning or error for workers, adoption, agenda lag, open problems, unclaimed tasks,'
@@ -61,6 +137,8 @@ comment on function @extschema@.wf_reprocess is
     'Starts the workflow that reprocesses an entry of the error store, or enqueues its event again, with a'
     ' corrected input if given.';
 
+create function workflow_engine.calendar_zone(calendar_id integer)
+returns text language c stable as 'MODULE_PATHNAME', 'wf_calendar_zone';
 create function workflow_engine.configured_settings(object_id integer)
 returns jsonb language c as 'MODULE_PATHNAME', 'wf_configured_settings';
 create function workflow_engine.param_defaults(source text, settings jsonb)
@@ -146,18 +224,19 @@ revoke execute on function workflow_engine.configured_settings from public;
 -- Views
 
 create or replace view @extschema@.wf_agenda with (security_barrier) as
-select a.id, o.name as workflow, nullif(a.key, case when o.kind <> 'workflow' then '' end) as key,
+select a.id, o.name as workflow, nullif(a.key, case when o.kind <> 'workflow' or a.kind = 'recount' then '' end) as key,
        a.kind, a.event, a.due_at, a.attempts,
        coalesce(a.instance_id, (select i.id from workflow_engine.instance i
                                  where i.workflow_id = a.workflow_id and i.key = a.key and i.retired = 0
                                    and i.status <> 'awaited' and a.kind in ('event', 'send', 'held'))) as instance_id,
        a.state,
        case a.lane when 3 then 'held' when 4 then 'parked' when 5 then 'failed' else 'scheduled' end as status,
-       case when a.lane < 3 then a.run_at end as run_at, a.timer
+       case when a.lane < 3 then a.run_at end as run_at, a.timer, a.hold_until
   from workflow_engine.agenda a
   join workflow_engine.object o on o.id = a.workflow_id
- where a.kind <> 'wake' and workflow_engine.may_read(a.scope_id);
+ where a.kind not in ('wake', 'lapse', 'forget', 'redefined') and a.lane < 6 and workflow_engine.may_read(a.scope_id);
 comment on column @extschema@.wf_agenda.timer is 'The id of its timer.';
+comment on column @extschema@.wf_agenda.hold_until is 'When an event that is still held counts as undelivered.';
 
 create or replace view @extschema@.wf_error_store with (security_barrier) as
 select s.id, o.name as workflow, s.key, s.input, s.attributes,
@@ -229,6 +308,18 @@ select o.name as workflow,
   left join workflow_engine.instance i on i.workflow_id = o.id and (o.id > 0 or workflow_engine.may_read(i.scope_id))
  where o.kind = 'workflow' and workflow_engine.may_read(o.id) and (o.id > 0 or i.id is not null)
  group by o.id, o.name;
+
+create view @extschema@.wf_calendars with (security_barrier) as
+select o.name, workflow_engine.owner(o.id) as owner, workflow_engine.calendar_zone(o.id) as time_zone, v.source
+from workflow_engine.object o
+join workflow_engine.version v on v.object_id = o.id and v.number = o.version
+where o.kind = 'calendar' and workflow_engine.may_read(o.id);
+comment on view @extschema@.wf_calendars is 'Business calendars.';
+comment on column @extschema@.wf_calendars.name is 'The calendar''s name.';
+comment on column @extschema@.wf_calendars.owner is 'The role that owns it.';
+comment on column @extschema@.wf_calendars.time_zone is 'The zone of its days and hours.';
+comment on column @extschema@.wf_calendars.source is 'Its definition, as it was given.';
+grant select on @extschema@.wf_calendars to public;
 
 -- Stored rows
 

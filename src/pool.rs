@@ -216,13 +216,14 @@ impl Pool {
 
 thread_local! {
     static PENDING: RefCell<Vec<(Role, Due)>> = RefCell::default();
+    static POSTING: () = after_each_transaction(post_if_committed);
     static HAS_INSTALLED: Cell<bool> = const { Cell::new(false) };
 }
 
 /// When this transaction commits, tells the owner's workers what will be due.
 pub fn wake_workers(owner: Role, due: Due) {
     if is_preloaded() {
-        after_each_transaction(post_if_committed);
+        POSTING.with(|()| ());
         PENDING.with_borrow_mut(|pending| match pending.iter_mut().find(|(it, _)| *it == owner) {
             Some((_, known)) => *known = known.earliest(due),
             None => pending.push((owner, due)),
@@ -233,7 +234,7 @@ pub fn wake_workers(owner: Role, due: Due) {
 /// When this transaction commits, has the launcher look again at databases that lacked the extension.
 pub fn announce_installation() {
     if is_preloaded() {
-        after_each_transaction(post_if_committed);
+        POSTING.with(|()| ());
         HAS_INSTALLED.set(true);
     }
 }

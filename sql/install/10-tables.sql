@@ -16,8 +16,8 @@ create sequence workflow_engine.problem_id;
 create sequence workflow_engine.set_aside_id;
 create sequence workflow_engine.run_id;
 
--- A workflow, group, suspension or lookup. Its owner and grants are those of the empty materialized
--- view object_<id>. The built-in problem flows have negative ids and no such view.
+-- A workflow, group, suspension, lookup or calendar. Its owner and grants are those of the empty
+-- materialized view object_<id>. The built-in problem flows have negative ids and no such view.
 create table workflow_engine.object (
     id integer primary key,
     kind text collate "C" not null,
@@ -43,6 +43,8 @@ create table workflow_engine.version (
     secret_params text[] not null,
     -- What its SQL runs under, by name. Null for a built-in flow, and for what has no SQL.
     settings jsonb,
+    -- The calendars that it names.
+    calendars text[],
     primary key (object_id, number)
 );
 
@@ -106,9 +108,13 @@ create table workflow_engine.instance (
     terms jsonb,
     -- The timers of active states that had no time, each as its place, a colon and its state.
     unarmed text[],
+    -- Set for a row with the status 'awaited' that only gives its key to that instance.
+    alias_of bigint,
+    alias_count integer,
     constraint instance_by_key unique (workflow_id, key, retired)
 ) with (fillfactor = 80);
 create index instance_by_item on workflow_engine.instance (loop_id, item_no) where loop_id is not null;
+create index instance_by_alias on workflow_engine.instance (alias_of, id) where alias_of is not null;
 
 create table workflow_engine.history (
     instance_id bigint not null,
@@ -181,7 +187,11 @@ create table workflow_engine.agenda (
     armed_at timestamptz,
     timer text,
     -- The computed values of its timer or job.
-    terms jsonb
+    terms jsonb,
+    hold_until timestamptz,
+    -- The calendar, and its version, by which it is due.
+    calendar_id integer,
+    calendar_version integer
 ) with (
     autovacuum_vacuum_scale_factor = 0.01,
     autovacuum_vacuum_threshold = 2000,
@@ -192,6 +202,8 @@ create index agenda_by_time on workflow_engine.agenda (scope_id, lane, run_at, i
 create index agenda_by_key on workflow_engine.agenda (workflow_id, key, lane, run_at, id);
 create index agenda_by_state on workflow_engine.agenda (instance_id, state) where state is not null;
 create index agenda_by_send_id on workflow_engine.agenda (sender_id, send_id) where send_id is not null;
+create index agenda_by_calendar on workflow_engine.agenda (calendar_id, calendar_version, scope_id, id)
+    where calendar_id is not null;
 -- Every step asks this, so it is kept nearly empty.
 create index agenda_requests on workflow_engine.agenda (instance_id, id)
     where kind in ('start', 'pause', 'resume', 'stop', 'delete', 'cascade');

@@ -43,7 +43,7 @@ comment on function @extschema@.wf_diagram is
 create function @extschema@.wf_grant(name text, role text, privileges text[], kind text default 'workflow')
 returns void language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_grant is
-    'Gives a role read, start, send, work or operate on a workflow, group, lookup or suspension.';
+    'Gives a role read, start, send, work or operate on a workflow, group, lookup, suspension or calendar.';
 
 create function @extschema@.wf_revoke(name text, role text, privileges text[], kind text default 'workflow')
 returns void language c as 'MODULE_PATHNAME';
@@ -53,7 +53,8 @@ comment on function @extschema@.wf_revoke is
 create function @extschema@.wf_set_owner(name text, role text, kind text default 'workflow')
 returns void language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_set_owner is
-    'Gives a workflow, group, lookup or suspension to another role, under the rules of ALTER ... OWNER.';
+    'Gives a workflow, group, lookup, suspension or calendar to another role, under the rules of'
+    ' ALTER ... OWNER.';
 
 create function @extschema@.wf_adopt(name text default null, kind text default 'workflow')
 returns integer language c as 'MODULE_PATHNAME';
@@ -95,14 +96,15 @@ create function @extschema@.wf_send_event(
     key anycompatible,
     event text,
     payload jsonb default '{}',
-    unhandled text default 'error',
+    unhandled text default null,
     idempotency_key text default null,
-    expect_seq bigint default null
+    expect_seq bigint default null,
+    hold_for interval default null
 )
 returns jsonb language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_send_event is
     'Runs one step in this transaction, and returns the summary with a result. unhandled is error, ignore '
-    'or hold.';
+    'or hold. The default is error, or hold with hold_for.';
 
 create function @extschema@.wf_enqueue_event(
     workflow text,
@@ -111,7 +113,8 @@ create function @extschema@.wf_enqueue_event(
     payload jsonb default '{}',
     at timestamptz default null,
     unhandled text default 'hold',
-    idempotency_key text default null
+    idempotency_key text default null,
+    hold_for interval default null
 )
 returns bigint language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_enqueue_event is
@@ -131,6 +134,17 @@ returns jsonb language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_get is
     'Returns an instance''s summary with its data, output and more, or null. instance_id reaches an older '
     'one.';
+
+create function @extschema@.wf_wait(
+    workflow text,
+    key anycompatible,
+    states text[] default null,
+    timeout interval default '30 seconds'
+)
+returns jsonb language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_wait is
+    'Waits until one of the states is active, or the instance completes or has a problem. Returns the summary'
+    ' and output with a result: reached, completed, problem or timeout.';
 
 create function @extschema@.wf_in_state(workflow text, key anycompatible, state text)
 returns boolean language c as 'MODULE_PATHNAME';
@@ -403,3 +417,25 @@ create function @extschema@.wf_drop_lookup(name text)
 returns void language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_drop_lookup is
     'Drops a lookup.';
+
+-- Business calendars
+
+create function @extschema@.wf_define_calendar(definition text)
+returns void language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_define_calendar is
+    'Defines or replaces a business calendar. The timers and schedules that use it move in the background.';
+
+create function @extschema@.wf_drop_calendar(name text)
+returns void language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_drop_calendar is
+    'Drops a business calendar that nothing uses.';
+
+create function @extschema@.wf_business_add(calendar text, start timestamptz, amount text)
+returns timestamptz language c stable strict as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_business_add is
+    'Adds an amount such as ''2 business days'' or ''90 business minutes'', as a timer does.';
+
+create function @extschema@.wf_business_time(calendar text, from_time timestamptz, to_time timestamptz)
+returns interval language c stable strict as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_business_time is
+    'How long a calendar is open between two times, in hours.';

@@ -16,6 +16,8 @@ returns timestamptz language c stable as 'MODULE_PATHNAME', 'wf_window_end';
 create function workflow_engine.next_window(suspension_id integer)
 returns timestamptz language c stable as 'MODULE_PATHNAME', 'wf_next_window';
 
+create function workflow_engine.calendar_zone(calendar_id integer)
+returns text language c stable as 'MODULE_PATHNAME', 'wf_calendar_zone';
 create function workflow_engine.configured_settings(object_id integer)
 returns jsonb language c as 'MODULE_PATHNAME', 'wf_configured_settings';
 create function workflow_engine.param_defaults(source text, settings jsonb)
@@ -134,17 +136,17 @@ select h.instance_id, o.name as workflow, i.key, h.seq, h.at, h.kind, h.event,
  where workflow_engine.may_read(i.scope_id);
 
 create view @extschema@.wf_agenda with (security_barrier) as
-select a.id, o.name as workflow, nullif(a.key, case when o.kind <> 'workflow' then '' end) as key,
+select a.id, o.name as workflow, nullif(a.key, case when o.kind <> 'workflow' or a.kind = 'recount' then '' end) as key,
        a.kind, a.event, a.due_at, a.attempts,
        coalesce(a.instance_id, (select i.id from workflow_engine.instance i
                                  where i.workflow_id = a.workflow_id and i.key = a.key and i.retired = 0
                                    and i.status <> 'awaited' and a.kind in ('event', 'send', 'held'))) as instance_id,
        a.state,
        case a.lane when 3 then 'held' when 4 then 'parked' when 5 then 'failed' else 'scheduled' end as status,
-       case when a.lane < 3 then a.run_at end as run_at, a.timer
+       case when a.lane < 3 then a.run_at end as run_at, a.timer, a.hold_until
   from workflow_engine.agenda a
   join workflow_engine.object o on o.id = a.workflow_id
- where a.kind <> 'wake' and workflow_engine.may_read(a.scope_id);
+ where a.kind not in ('wake', 'lapse', 'forget', 'redefined') and a.lane < 6 and workflow_engine.may_read(a.scope_id);
 
 create view @extschema@.wf_tasks with (security_barrier) as
 select t.id, o.name as workflow, t.key, t.state, t.queue, t.input, nullif(t.assignee, '') as assignee,
@@ -290,9 +292,16 @@ select o.name, workflow_engine.owner(o.id) as owner, v.source as query, l.refres
   join workflow_engine.version v on v.object_id = o.id and v.number = o.version
  where o.kind = 'lookup' and workflow_engine.may_read(o.id);
 
+create view @extschema@.wf_calendars with (security_barrier) as
+select o.name, workflow_engine.owner(o.id) as owner, workflow_engine.calendar_zone(o.id) as time_zone, v.source
+from workflow_engine.object o
+join workflow_engine.version v on v.object_id = o.id and v.number = o.version
+where o.kind = 'calendar' and workflow_engine.may_read(o.id);
+
 grant select on
     @extschema@.wf_definitions, @extschema@.wf_instances, @extschema@.wf_history, @extschema@.wf_agenda,
     @extschema@.wf_tasks, @extschema@.wf_loop_checklist, @extschema@.wf_attempts, @extschema@.wf_problems,
     @extschema@.wf_error_store, @extschema@.wf_workflow_table, @extschema@.wf_groups, @extschema@.wf_group_runs,
-    @extschema@.wf_group_members, @extschema@.wf_stats, @extschema@.wf_suspensions, @extschema@.wf_lookups
+    @extschema@.wf_group_members, @extschema@.wf_stats, @extschema@.wf_suspensions, @extschema@.wf_lookups,
+    @extschema@.wf_calendars
 to public;

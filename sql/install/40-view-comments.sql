@@ -63,6 +63,7 @@ comment on column @extschema@.wf_agenda.status is
     'scheduled; held; parked, behind a pause, a suspension or a failed event; or failed, with an open problem.';
 comment on column @extschema@.wf_agenda.run_at is 'When it will next be tried, if it is scheduled.';
 comment on column @extschema@.wf_agenda.timer is 'The id of its timer.';
+comment on column @extschema@.wf_agenda.hold_until is 'When an event that is still held counts as undelivered.';
 
 comment on view @extschema@.wf_tasks is 'Open tasks.';
 comment on column @extschema@.wf_tasks.id is 'The task''s id.';
@@ -215,3 +216,9 @@ comment on column @extschema@.wf_lookups.row_count is 'How many rows it has.';
 comment on column @extschema@.wf_lookups.refreshed_at is 'When it was last loaded.';
 comment on column @extschema@.wf_lookups.next_refresh_at is 'When it will be loaded again.';
 comment on column @extschema@.wf_lookups.error is 'Why the last refresh in the background failed, if it did.';
+
+comment on view @extschema@.wf_calendars is 'Business calendars.';
+comment on column @extschema@.wf_calendars.name is 'The calendar''s name.';
+comment on column @extschema@.wf_calendars.owner is 'The role that owns it.';
+comment on column @extschema@.wf_calendars.time_zone is 'The zone of its days and hours.';
+comment on column @extschema@.wf_calendars.source is 'Its definition, as it was given.';

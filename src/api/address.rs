@@ -46,7 +46,9 @@ impl Address {
         };
         let object = Object::named(ObjectKind::Workflow, workflow)?;
         let matches = |row: &Stored<Instance>| {
-            row.workflow_id == object.id && key.as_ref().is_none_or(|key| *key == row.key)
+            let is_its =
+                |key: &String| *key == row.key || row.aliases().iter().any(|alias| *key == alias.key);
+            row.workflow_id == object.id && key.as_ref().is_none_or(is_its)
         };
         let row = Instance::by_id(id).filter(|row| matches(row) && row.status != Status::Awaited);
         let address = row.as_ref().map_or_else(

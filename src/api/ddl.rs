@@ -4,6 +4,7 @@ use super::gates::at_any_version;
 use crate::catalog::{Object, check_schema_version};
 use crate::dispatch::object_kinds::drop_object;
 use crate::pg::{Command, Result, error, export, is_in_extension_script, rows};
+use crate::store::ObjectKind;
 
 export!(at_any_version: wf_before_drop_owned);
 export!(at_any_version: wf_after_alteration);
@@ -13,7 +14,10 @@ fn wf_before_drop_owned(command: Command) -> Result<()> {
     check_schema_version()?;
     let roles = command.roles()?;
     let owned = Object::all().filter(|object| object.owner().is_some_and(|owner| roles.contains(&owner)));
-    owned.collect::<Vec<_>>().iter().try_for_each(|object| drop_object(object.kind, &object.name, true))
+    let mut owned: Vec<_> = owned.collect();
+    // One that is in use cannot be dropped.
+    owned.sort_by_key(|object| object.kind == ObjectKind::Calendar);
+    owned.iter().try_for_each(|object| drop_object(object.kind, &object.name, true))
 }
 
 fn wf_after_alteration(command: Command) -> Result<()> {

@@ -76,6 +76,7 @@ fn wf_schedule_preview(name: String, from_time: Timestamp, to_time: Timestamp, r
     }
     let object = Object::open(ObjectKind::Group, &name, Privilege::Read)?;
     let plan = GroupPlan::of(&object, object.version)?;
+    plan.require_calendar(&object)?;
     for (count, (time, is_suspended)) in
         scheduled(&object, &plan, from_time).take_while(|run| run.0 < to_time).enumerate()
     {
@@ -95,6 +96,7 @@ fn wf_schedule_chart(name: String, from_day: Date, days: Option<i32>) -> Result<
     }
     let object = Object::open(ObjectKind::Group, &name, Privilege::Read)?;
     let plan = GroupPlan::of(&object, object.version)?;
+    plan.require_calendar(&object)?;
     let runs = scheduled(&object, &plan, Timestamp::from_instant(start_of_day(from_day, &plan.zone)));
     Ok(draw_chart(
         from_day,

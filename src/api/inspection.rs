@@ -23,7 +23,7 @@ fn wf_get(
     let workflow = Workflow::of_known(&address.object, &row)?;
     let notes = Note::of(row.id)?;
     let (progress, notes): (Vec<_>, Vec<_>) = notes.iter().partition(|note| note.name == Note::PROGRESS);
-    let problems = Problem::BY_KEY.find(&[&row.workflow_id, &row.key]).all();
+    let aliases = row.aliases();
     let capabilities = [("pause", workflow.capabilities.pause), ("stop", workflow.capabilities.stop)];
     let described = address
         .summary(Some((&row, row.shown_status())))
@@ -42,10 +42,8 @@ fn wf_get(
             "capabilities",
             Json::Array(capabilities.into_iter().filter(|it| it.1).map(|it| it.0.into()).collect()),
         )
-        .and(
-            "open_problems",
-            problems.iter().filter(|it| it.is_open() && it.instance_id == Some(row.id)).count() as i64,
-        )
+        .and("open_problems", Problem::count_open(&row) as i64)
+        .and("aliases", Json::Array(aliases.iter().map(|alias| (&alias.key).into()).collect()))
         .and("row_name", row.row_name.as_ref())
         .and("params", workflow.param_values(row.params.as_ref(), true)?);
     let private = address.scope.is_owned_by(Role::current()).then(|| row.private.clone().unwrap_or_default());

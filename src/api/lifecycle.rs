@@ -6,7 +6,7 @@ use super::gates::writing;
 use crate::catalog::{check_name, check_size};
 use crate::dispatch::settle::settled;
 use crate::pg::{Jsonb, Key, Result, Sight, export, object, prevent_if_read_only, seeing};
-use crate::step::{Cause, Context, existing};
+use crate::step::{Cause, Context, Live, existing, no_instance};
 use crate::store::{HistoryKind, Instance, InstanceId, Note, Privilege, Request, ShownStatus, Status};
 use crate::work::kind::Removal;
 use crate::work::lifecycle::removal::remove;
@@ -74,11 +74,15 @@ fn wf_delete(
     instance_id: Option<InstanceId>,
 ) -> Result<Jsonb> {
     let (address, row) = Address::find(&workflow, key, instance_id, Privilege::Operate)?;
-    let row = existing(row, &address.object, &address.key)?;
+    // A key whose events were never delivered has a history too.
+    let undelivered = || Instance::newest(address.object.id, &address.key).filter(|it| it.history_length > 0);
+    let row = row.or_else(|| instance_id.is_none().then(undelivered)?);
+    let row = row.and_then(|row| Instance::wait_for_id(row.id)).filter(|row| row.alias_of.is_none());
+    let row = row.ok_or_else(|| no_instance(&address.object, &address.key))?;
     let delete = |cx: &Context| {
-        let live =
-            lock_for(cx, &address.object, &row, &[UNFINISHED, &[Status::Completed]].concat(), "be deleted")?;
-        let last = address.summary(Some((&live, ShownStatus(live.status, None)))).build();
+        let live = Live::open(cx, row)?;
+        let shown = (live.status != Status::Awaited).then_some((&*live, ShownStatus(live.status, None)));
+        let last = address.summary(shown).build();
         remove(live, Removal::Delete);
         Ok(last)
     };

@@ -4,6 +4,7 @@
 mod address;
 mod agenda;
 mod arguments;
+mod calendars;
 mod ddl;
 mod definitions;
 mod events;
@@ -18,3 +19,4 @@ mod problems;
 mod starting;
 mod tasks;
 mod views;
+mod waiting;

@@ -76,7 +76,13 @@ fn enqueue_again(mut entry: Locked<SetAside>, event: &str, payload: Option<Jsonb
     entry.is_reprocessed = true;
     entry.save();
     let address = Address::of(entry.workflow_id, entry.scope_id, &entry.key)?;
-    let message = Message { object: &address.object, key: &address.key, cause, unhandled: Unhandled::Hold };
+    let message = Message {
+        object: &address.object,
+        key: &address.key,
+        cause,
+        unhandled: Unhandled::Hold,
+        hold_for: None,
+    };
     address.change(address.newest().map(|it| it.id), |_| {
         message.enqueue(None, None).map(|_| Some(Delivery::Queued))
     })

@@ -7,11 +7,12 @@ use workflow_core::definition::{
     self, Definition, Diagnostic, Reading, Severity, SqlFragment, SqlRole, mask_secrets, text_hint,
 };
 
+use super::calendars::unusable_calendars;
 use super::define::{Source, define_object, require_create, reserve};
 use super::findings::{attempt, warn_of};
 use super::program::{Program, shape_of};
 use super::zones::zone_fault;
-use super::{Object, VARIABLES, params, refusal};
+use super::{Object, VARIABLES, Variable, params, refusal};
 use crate::pg::{
     Code, Environment, Error, Identity, Interval, Jsonb, OwnerSql, Result, Role, Span, error, rows,
     temporary_relations,
@@ -43,6 +44,7 @@ pub fn define_workflow(text: &str) -> Result<i32> {
         masked: mask_secrets(text, &program, |_| false),
         param_defaults: environment.around(|| params::shown_defaults(&program))?,
         secret_params: program.params.iter().filter(|it| it.secret).map(|it| it.name.clone()).collect(),
+        calendars: program.code.calendars.iter().map(|(name, _)| name.clone()).collect(),
         environment: Some(environment),
     };
     let earlier = Object::find(ObjectKind::Workflow, &program.name);
@@ -93,6 +95,7 @@ fn examine(
             let owner = identity(zone.map(|it| &*it.name))?;
             check_code(&definition.code, &owner, &mut warnings)?;
             warnings.extend(missing_workflows(&definition));
+            warnings.extend(unusable_calendars(&definition, owner.role()).take(MOST_FINDINGS));
             let program = Program::new(definition, source.len());
             if !warnings.iter().any(Diagnostic::is_fatal) {
                 warnings.extend(owner.environment.around(|| params::check_defaults(&program))?);
@@ -122,7 +125,7 @@ fn missing_workflows(definition: &Definition) -> impl Iterator<Item = Diagnostic
 }
 
 fn check_code(code: &definition::Code, owner: &Identity, findings: &mut Vec<Diagnostic>) -> Result<()> {
-    let intervals = code.intervals.iter().map(|interval| {
+    let intervals = code.intervals.iter().filter(|it| it.business.is_none()).map(|interval| {
         let fault = |cause| {
             Diagnostic::error(
                 &interval.place,
@@ -149,6 +152,10 @@ fn check_code(code: &definition::Code, owner: &Identity, findings: &mut Vec<Diag
                 SqlRole::Length if sql.gives_number() => {
                     Err(error!(INVALID, "a length of time cannot be a bare number")
                         .with_hint("Give it a unit, as in n * interval '1 day'."))
+                }
+                SqlRole::Following if Variable::OF_THE_EVENT.iter().any(|&it| sql.reads(it as usize)) => {
+                    Err(error!(INVALID, "a timer that follows the data cannot read wf.payload, wf.event, wf.caller or wf.actor")
+                        .with_hint("They would be those of each later step. Keep the value in wf.data with \"set\"."))
                 }
                 _ => Ok(()),
             }

@@ -1,5 +1,6 @@
 //! Creating, changing and dropping objects.
 
+use std::collections::BTreeSet;
 use std::iter::repeat_with;
 use std::rc::Rc;
 
@@ -22,6 +23,8 @@ pub struct Source<'a> {
     pub masked: Option<String>,
     pub param_defaults: Jsonb,
     pub secret_params: Vec<String>,
+    /// Those that it names.
+    pub calendars: BTreeSet<String>,
     /// For a text that has SQL.
     pub environment: Option<Environment>,
 }
@@ -34,6 +37,7 @@ impl<'a> Source<'a> {
             masked: None,
             param_defaults: Jsonb::empty_object(),
             secret_params: Vec::new(),
+            calendars: BTreeSet::new(),
             environment: None,
         }
     }
@@ -49,6 +53,7 @@ impl<'a> Source<'a> {
             masked_source: self.masked,
             param_defaults: self.param_defaults,
             secret_params: self.secret_params,
+            calendars: Some(Vec::from_iter(self.calendars)).filter(|names| !names.is_empty()),
             settings: self.environment.as_ref().map(Environment::to_json),
         };
         version.insert();

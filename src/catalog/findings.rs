@@ -7,7 +7,7 @@ use crate::pg::{Code, Error, Result, subtransaction, warn};
 
 const MOST_LISTED: usize = 10;
 
-/// For a new group or suspension.
+/// For a new group, suspension or calendar.
 pub(super) fn without_mistakes<T>(outcome: Outcome<T>) -> Result<(T, Vec<Diagnostic>)> {
     match outcome {
         Ok((value, findings)) if !findings.iter().any(Diagnostic::is_error) => Ok((value, findings)),

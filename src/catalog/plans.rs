@@ -1,4 +1,4 @@
-//! Each connection's cache of groups' and suspensions' definitions.
+//! Each connection's cache of groups', suspensions' and calendars' definitions.
 
 use std::cell::RefCell;
 use std::num::NonZeroUsize;

@@ -31,7 +31,7 @@ pub(super) fn shape_of(role: SqlRole) -> Shape {
     match role {
         SqlRole::Condition => Shape::Condition,
         SqlRole::Value | SqlRole::Number | SqlRole::Length => Shape::Value,
-        SqlRole::Timestamp => Shape::Timestamp,
+        SqlRole::Timestamp | SqlRole::Following => Shape::Timestamp,
         SqlRole::Statement => Shape::Statement,
         SqlRole::Query => Shape::FirstRow,
         SqlRole::Rows => Shape::Rows,

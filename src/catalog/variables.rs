@@ -29,3 +29,7 @@ variables! {
     Now "now": Timestamp,
     ItemNo "item_no": i32,
 }
+
+impl Variable {
+    pub const OF_THE_EVENT: [Self; 4] = [Self::Event, Self::Payload, Self::Caller, Self::Actor];
+}

@@ -2,11 +2,11 @@
 
 use std::rc::Rc;
 
-use workflow_core::definition::{did_you_mean, excerpt};
+use workflow_core::definition::{CalendarId, did_you_mean, excerpt};
 use workflow_core::statechart::StateId;
 
-use super::Object;
 use super::program::Program;
+use super::{Calendar, Object};
 use crate::pg::{Identity, Reckoning, Result, Role, Span, Timestamp, error};
 use crate::store::Instance;
 
@@ -65,6 +65,14 @@ impl Workflow {
             return Ok(start + span.rough_length());
         }
         Ok(self.reckoning()?.after(start, span))
+    }
+
+    pub fn end_of_retention(&self, start: Timestamp) -> Result<Option<Timestamp>> {
+        self.retention.map(|retention| self.after(start, self.span(retention)?)).transpose()
+    }
+
+    pub fn calendar(&self, id: CalendarId) -> Result<Calendar> {
+        Calendar::open(&self.code.calendars[id.0].0, self.owner())?.for_counting()
     }
 
     /// The top level has the empty name.

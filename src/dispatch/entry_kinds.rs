@@ -7,12 +7,12 @@ use crate::store::{Cascade, Entry, HistoryKind, ItemNumber, MemberStart, Purpose
 use crate::work::groups::group::Group;
 use crate::work::groups::members;
 use crate::work::jobs::running::run_round;
-use crate::work::lifecycle::removal::expire;
+use crate::work::lifecycle::removal::{expire, forget};
 use crate::work::lifecycle::{completion, pausing, requests};
 use crate::work::loops::{cascades, children, joins, spawning};
 use crate::work::tasks::ends;
 use crate::work::turn::{Progress, Turn, wake};
-use crate::work::{events, lookups, owned, problems, results, timers};
+use crate::work::{events, held, lookups, owned, problems, recounting, results, timers};
 
 type Handler = Box<dyn FnOnce(&Turn) -> Result<Progress>>;
 type Sequel = Box<dyn FnOnce(&mut Live, &Entry) -> Result<()>>;
@@ -38,7 +38,7 @@ pub enum OnFailure {
     Fail(Fallback),
     /// It never opens a problem.
     FallBack(Fallback),
-    /// It is a group's or a lookup's, and `object_kinds.rs` decides.
+    /// It is a group's, a lookup's or a calendar's, and `object_kinds.rs` decides.
     AsItsObject,
 }
 
@@ -57,6 +57,10 @@ pub fn handling(entry: &Entry) -> Handling {
         Purpose::Event | Purpose::Send | Purpose::Held => (
             Box::new(|turn| turn.take(|row| events::run(turn.cx, turn.entry, row))),
             Waits, Escalate, All, Nondelivery, Nothing),
+        Purpose::Lapse(id) => (
+            on_instance(move |live, _| held::lapse(live, id)),
+            Runs, Escalate, All, Completion, Nothing),
+        Purpose::Forget => (on_instance(forget), Runs, Escalate, All, Completion, Nothing),
         Purpose::Timer(number) => (
             if_running(move |mut live, entry| timers::fire(&mut live, entry, number)),
             Waits, EscalateThen(Box::new(move |live, entry| timers::repeat(live, entry, number))),
@@ -149,6 +153,19 @@ pub fn handling(entry: &Entry) -> Handling {
         Purpose::Refresh => (
             Box::new(|turn| lookups::refresh(&turn.object).map(|()| Progress::Ran)),
             Waits, AsItsObject, All, Purge, Nothing),
+
+        Purpose::Redefined(version) => (
+            once(move |turn| recounting::catch_up(turn, version)),
+            Runs, AsItsObject, All, Purge, Nothing),
+        Purpose::Recount(id, stale) => (
+            once(move |turn| recounting::recount(turn, id, stale)),
+            Runs, Escalate, OnlyRetry, Purge, Nothing),
+        Purpose::Retime(id) => (
+            once(move |_| recounting::retime(id)),
+            Runs, Escalate, OnlyRetry, Completion, Nothing),
+        Purpose::Reschedule => (
+            on_group(|group, _| group.reschedule()),
+            Runs, AsItsObject, All, Purge, Nothing),
     };
     let (run, when_hindered, on_failure, remedies, ends_with, on_drop) = row;
     Handling { run, rules: Rules { when_hindered, remedies, ends_with }, on_failure, on_drop }
@@ -205,6 +222,7 @@ pub fn new_context() -> Context {
     static HOOKS: Hooks = Hooks {
         entered: owned::begin,
         exited: owned::cancel,
+        data_changed: timers::follow_all,
         spawn: |step, keys, at| spawning::spawn(step, keys, at).map(drop),
         completed: completion::completed,
         rules: |entry| handling(entry).rules,

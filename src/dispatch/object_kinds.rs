@@ -12,7 +12,7 @@ use crate::store::{Entry, Failure, Instance, Lane, ObjectKind, Problem, Status};
 use crate::work::groups::group::Group;
 use crate::work::kind::Removal;
 use crate::work::lifecycle::removal::{delete_flow, remove};
-use crate::work::lookups;
+use crate::work::{lookups, recounting};
 
 pub struct ObjectHandling {
     pub runs: Runs,
@@ -21,7 +21,7 @@ pub struct ObjectHandling {
     /// Before it is dropped: ends what is under way, so that nobody is left waiting for it.
     cancel: fn(&Context, &Object) -> Result<()>,
     /// Deletes the rows that only this kind has. `$1` is its id.
-    delete: &'static str,
+    delete: Option<&'static str>,
 }
 
 #[derive(PartialEq, Eq)]
@@ -39,28 +39,36 @@ pub fn object_handling(kind: ObjectKind) -> ObjectHandling {
             runs: Runs::Instances,
             on_failure: failure::record,
             cancel: cancel_instances,
-            delete: include_str!("delete_workflow.sql"),
+            delete: Some(include_str!("delete_workflow.sql")),
         },
         ObjectKind::Group => ObjectHandling {
             runs: Runs::Entries,
             on_failure: |cx, entry, failure, _| try_again_later(cx, entry, failure),
             // Members that are running go on by themselves.
             cancel: |_, group| Group::lock(Object::by_id(group.id)?).map(|group| group.release_watchers()),
-            delete: include_str!("delete_group.sql"),
+            delete: Some(include_str!("delete_group.sql")),
         },
         ObjectKind::Suspension => ObjectHandling {
             runs: Runs::Nothing,
             on_failure: |_, _, _, _| unreachable!("it has no entries"),
             cancel: |_, suspension| release_targets(suspension),
-            delete: "delete from workflow_engine.suspension_target where suspension_id = $1",
+            delete: Some("delete from workflow_engine.suspension_target where suspension_id = $1"),
+        },
+        ObjectKind::Calendar => ObjectHandling {
+            runs: Runs::Entries,
+            on_failure: |cx, entry, failure, _| try_again_later(cx, entry, failure),
+            cancel: |_, calendar| recounting::refuse_if_used(calendar),
+            delete: None,
         },
         ObjectKind::Lookup => ObjectHandling {
             runs: Runs::Entries,
             on_failure: |_, entry, failure, _| lookups::refresh_has_failed(entry, failure),
             cancel: |_, _| Ok(()),
-            delete: "with rows as (delete from workflow_engine.lookup_row
+            delete: Some(
+                "with rows as (delete from workflow_engine.lookup_row
                                     where slot >= ($1::bigint << 32) and slot < (($1 + 1::bigint) << 32))
                      delete from workflow_engine.lookup where lookup_id = $1",
+            ),
         },
     }
 }
@@ -85,7 +93,7 @@ pub fn drop_object(kind: ObjectKind, name: &str, with_instances: bool) -> Result
         }
         cancel(&cx, &object)
     })?;
-    execute(delete, &[&object.id])?;
+    delete.map(|statement| execute(statement, &[&object.id])).transpose()?;
     delete_object(&object)
 }
 
@@ -124,7 +132,7 @@ fn cancel_instances(cx: &Context, workflow: &Object) -> Result<()> {
     })
 }
 
-/// A group's own bookkeeping runs nobody's SQL, so it has no problems to open.
+/// A group's or a calendar's bookkeeping runs nobody's SQL, so it has no problems to open.
 fn try_again_later(cx: &Context, seen: &Stored<Entry>, failure: &Failure) -> Result<()> {
     let handling = handling(seen);
     let turn = handling.turn(cx, seen)?;

@@ -38,9 +38,17 @@ impl AdvisoryLock {
 
     /// Waits for the lock, and keeps it to the end of the transaction.
     pub fn for_transaction(space: LockSpace, key: impl Hash) {
+        Self::keep(tag(space, key), pg_sys::ExclusiveLock as _);
+    }
+
+    pub fn shared_for_transaction(space: LockSpace, key: impl Hash) {
+        Self::keep(tag(space, key), pg_sys::ShareLock as _);
+    }
+
+    fn keep(tag: pg_sys::LOCKTAG, mode: pg_sys::LOCKMODE) {
         // SAFETY: the tag outlives the calls.
         unsafe {
-            pg_sys::LockAcquire(&tag(space, key), pg_sys::ExclusiveLock as _, false, false);
+            pg_sys::LockAcquire(&tag, mode, false, false);
             pg_sys::AcceptInvalidationMessages();
         }
     }

@@ -8,6 +8,7 @@
 mod error;
 
 mod authors;
+mod bell;
 mod bound_sql;
 mod call;
 mod catalogs;
@@ -60,6 +61,7 @@ mod visit;
 mod watch;
 mod zone;
 
+pub use bell::Bell;
 pub use bound_sql::{Bindings, BoundSql};
 pub use call::{Key, Procedure, Rows, enter};
 pub use catalogs::{EpochCache, catalog_epoch};
@@ -84,7 +86,7 @@ pub use row::{RowReader, RowWriter};
 pub use scan::{Index, Lead};
 pub use sequence::Sequence;
 pub use shared::{Plain, is_preloaded};
-pub use snapshot::{Sight, seeing};
+pub use snapshot::{Sight, has_one_snapshot, seeing};
 pub use span::{Reckoning, Span};
 pub use spi::{execute, execute_text, rows};
 pub use start::initialize;

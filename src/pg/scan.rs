@@ -4,6 +4,8 @@ use std::ffi::CStr;
 use std::marker::PhantomData;
 use std::ptr::null_mut;
 
+use either::Either;
+use pgrx::itemptr::item_pointer_get_both;
 use pgrx::pg_sys::{self, ScanDirection};
 
 use super::cursor::{Cursor, Stretch};
@@ -29,6 +31,8 @@ pub struct Scan<'a, T> {
     index: &'a Index<T>,
     stretch: Stretch<'a>,
 }
+
+type Spared<T> = Either<Stored<T>, Locked<T>>;
 
 /// What an index has first.
 pub enum Lead<T, K> {
@@ -188,16 +192,33 @@ impl<T: WholeRecord> Scan<'_, T> {
 
     /// The first row, locked and in its newest version, which may no longer match.
     pub fn lock_first(&self, wait: Wait) -> std::result::Result<Option<Locked<T>>, Busy> {
+        Ok(self.lock_first_unless(wait, |_| false)?.and_then(Either::right))
+    }
+
+    /// As `lock_first`, but a row that `is_spared` is only read.
+    pub fn lock_first_unless(
+        &self,
+        wait: Wait,
+        is_spared: impl Fn(&T) -> bool,
+    ) -> std::result::Result<Option<Spared<T>>, Busy> {
         let table = OpenTable::to_write::<T>();
+        // SAFETY: the slot holds a row of the table.
+        let take = |slot| unsafe {
+            let (row, tid) = table.read_slot(slot);
+            if is_spared(&row) {
+                return Ok(Some(Either::Left(Stored::new((row, tid)))));
+            }
+            let newest = || match item_pointer_get_both((*slot).tts_tid) == item_pointer_get_both(tid) {
+                true => (row, tid),
+                false => table.read_slot(slot),
+            };
+            Ok(table.lock(tid, slot, wait)?.then(newest).map(|row| Either::Right(Stored::new(row))))
+        };
         loop {
-            // SAFETY: the slot holds a row of the table.
-            match self
-                .search(&table, |slot| Some(unsafe { table.lock((*slot).tts_tid, slot, wait) }))
-                .transpose()?
-            {
+            match self.search(&table, |slot| Some(take(slot))).transpose()? {
                 // Whoever deleted it may have put another in its place.
                 Some(None) => {}
-                row => return Ok(row.flatten().map(Stored::new)),
+                row => return Ok(row.flatten()),
             }
         }
     }

@@ -51,6 +51,11 @@ impl Sight {
     }
 }
 
+/// Whether this transaction will never see another's commit.
+pub fn has_one_snapshot() -> bool {
+    Sight::Snapshot.may_be_stale()
+}
+
 pub(super) fn is_serializable() -> bool {
     // SAFETY: a plain variable.
     unsafe { pg_sys::XactIsoLevel == pg_sys::XACT_SERIALIZABLE as i32 }

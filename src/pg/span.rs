@@ -73,7 +73,9 @@ impl Reckoning {
     }
 
     fn after_periods(self, start: Timestamp, period: Span, count: i64) -> Timestamp {
-        let Some(span) = period.times(count) else { return Timestamp::NEVER };
+        let Some(span) = period.times(count).filter(|_| start != Timestamp::NEVER) else {
+            return Timestamp::NEVER;
+        };
         let days = if self.has_calendar_days { span.days } else { 0 };
         let rest = Interval(span.microseconds.saturating_add(i64::from(span.days - days) * DAY));
         match (span.months, days) {

@@ -60,6 +60,11 @@ impl<T: Record, const IS_LOCKED: bool> Stored<T, IS_LOCKED> {
         Stored { row: self.row, tid: self.tid, era: self.era }
     }
 
+    /// Whether this transaction has written or locked it.
+    pub fn is_own(&self) -> bool {
+        OpenTable::to_read::<T>().fetch::<T>(self.tid()).is_some_and(|(_, is_own)| is_own)
+    }
+
     pub fn row_version(&self) -> RowVersion<T> {
         RowVersion { tid: self.tid(), era: Era::outermost(), table: PhantomData }
     }
@@ -136,9 +141,9 @@ impl<T: WholeRecord, const IS_LOCKED: bool> Stored<T, IS_LOCKED> {
         let table = OpenTable::to_write::<T>();
         unsafe {
             let slot = pg_sys::table_slot_create(table.relation, null_mut());
-            let row = table.lock(self.tid(), slot, wait);
+            let row = table.lock(self.tid(), slot, wait).unwrap_or(false).then(|| table.read_slot(slot));
             pg_sys::ExecDropSingleTupleTableSlot(slot);
-            row.ok().flatten().map(Stored::new)
+            row.map(Stored::new)
         }
     }
 

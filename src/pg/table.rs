@@ -95,7 +95,7 @@ impl OpenTable {
     }
 
     /// The version at that address, if it is visible. The transaction has seen it, so its page is there.
-    /// Also returns whether this transaction has written it.
+    /// Also returns whether this transaction has written or locked it.
     pub fn fetch<T: Record>(&self, tid: Tid) -> Option<(T, bool)> {
         let (mut tuple, mut buffer) = (pg_sys::HeapTupleData { t_self: tid, ..Default::default() }, 0);
         // SAFETY: the server checks the address, and the row is read before its page is released.
@@ -104,8 +104,13 @@ impl OpenTable {
             let is_visible = pg_sys::heap_fetch(self.relation, snapshot, &mut tuple, &mut buffer, false);
             pg_sys::UnregisterSnapshot(snapshot);
             is_visible.then(|| {
-                let is_own =
-                    pg_sys::TransactionIdIsCurrentTransactionId((*tuple.t_data).t_choice.t_heap.t_xmin);
+                let (header, is_current) =
+                    (&*tuple.t_data, |id| pg_sys::TransactionIdIsCurrentTransactionId(id));
+                let has_one_locker = u32::from(header.t_infomask)
+                    & (pg_sys::HEAP_XMAX_INVALID | pg_sys::HEAP_XMAX_IS_MULTI)
+                    == 0;
+                let is_own = is_current(header.t_choice.t_heap.t_xmin)
+                    || has_one_locker && is_current(header.t_choice.t_heap.t_xmax);
                 ((self.read(&mut tuple), is_own), pg_sys::ReleaseBuffer(buffer)).0
             })
         }
@@ -238,12 +243,12 @@ impl OpenTable {
     ///
     /// # Safety
     /// As for `update`, and the slot is of this table.
-    pub unsafe fn lock<T: Record>(
+    pub unsafe fn lock(
         &self,
         mut tid: Tid,
         slot: *mut pg_sys::TupleTableSlot,
         wait: Wait,
-    ) -> std::result::Result<Option<(T, Tid)>, Busy> {
+    ) -> std::result::Result<bool, Busy> {
         use pg_sys::LockWaitPolicy::{LockWaitBlock, LockWaitSkip};
         let (policy, sight) =
             (if wait == Wait::Yes { LockWaitBlock } else { LockWaitSkip }, Sight::present());
@@ -256,9 +261,9 @@ impl OpenTable {
             let result =
                 catch(|| lock(table, &mut tid, snapshot, slot, command, mode, policy, flags, &mut failure));
             match result.unwrap_or_else(|error| error.unwind()) {
-                TM_Result::TM_Ok => Ok(Some(self.read_slot(slot))),
+                TM_Result::TM_Ok => Ok(true),
                 TM_Result::TM_WouldBlock => Err(Busy),
-                TM_Result::TM_Deleted if !sight.may_be_stale() => Ok(None),
+                TM_Result::TM_Deleted if !sight.may_be_stale() => Ok(false),
                 _ => concurrent_change().unwind(),
             }
         }

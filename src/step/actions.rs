@@ -3,7 +3,7 @@
 use workflow_core::definition::{self, Effect, Recipient};
 use workflow_core::statechart::{BlockId, Configuration, StateId};
 
-use super::Step;
+use super::{Arming, Step, TermKey, add_alias};
 use crate::catalog::{Object, check_key, check_object, check_size};
 use crate::clock::now;
 use crate::pg::{
@@ -96,6 +96,7 @@ impl Step<'_> {
             }
             Effect::Spawn(spawn) => (self.cx.hooks.spawn)(self, spawn, at),
             Effect::SetAside(keys) => self.set_aside(keys, at),
+            Effect::Alias(key) => self.alias(&evaluator.value(key)?),
         }
     }
 
@@ -103,13 +104,35 @@ impl Step<'_> {
         if let Some(patches) = &mut self.patches {
             patches[field as usize] = patches[field as usize].merged(patch);
         }
+        self.has_new_data = true;
         merge_into(self.instance, field, patch)
+    }
+
+    fn alias(&mut self, key: &Jsonb) -> Result<()> {
+        let Some(text) = key.as_text() else { return Ok(()) };
+        if !["string", "number"].contains(&key.type_name()) {
+            return Err(error!(INVALID, "an alias must be text or a number, not a JSON {}", key.type_name()));
+        }
+        if text.is_empty() {
+            return Err(
+                error!(INVALID, "an alias cannot be empty").with_hint("NULL makes none, so use nullif().")
+            );
+        }
+        check_key("alias", &text)?;
+        match self.patches {
+            Some(_) => self.aliases.push(text),
+            None => add_alias(self.instance, &text)?,
+        }
+        Ok(())
     }
 
     fn send(&mut self, send: &definition::Send, at: &Configuration) -> Result<()> {
         let evaluator = self.evaluator(at);
-        let due = send.due.map_or(Ok(Some(now())), |due| evaluator.arming(due).map(|it| Some(it?.due)))?;
-        let Some(due) = due else { return Ok(()) };
+        let arming = send.when.map_or(Ok(Some(Arming::at(now()))), |when| evaluator.arming(when))?;
+        let Some(arming) = arming else { return Ok(()) };
+        let hold_for =
+            send.hold_for.map(|length| evaluator.span(TermKey::HoldFor, length)).transpose()?.flatten();
+        let hold_until = hold_for.map(|span| self.workflow.after(arming.due.max(now()), span)).transpose()?;
         let entry = match &send.to {
             Recipient::Itself => Entry::for_instance(Purpose::Send, self.instance),
             Recipient::Parent => {
@@ -149,7 +172,8 @@ impl Step<'_> {
             actor: self.cause.actor.clone(),
             sender_id: Some(self.instance.id),
             send_id: send.id.clone(),
-            ..entry.due(due).armed(now())
+            hold_until,
+            ..arming.onto(entry).armed(now())
         };
         entry.add();
         Ok(())

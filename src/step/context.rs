@@ -21,6 +21,8 @@ pub struct Hooks {
     pub entered: fn(&mut Step, StateId, &Configuration) -> Result<()>,
     /// Cancels them.
     pub exited: fn(&mut Step, StateId),
+    /// Moves the timers that follow the data.
+    pub data_changed: fn(&mut Step, &Configuration) -> Result<()>,
     pub spawn: fn(&mut Step, &Spawn, &Configuration) -> Result<()>,
     /// Ends what the instance owns, and tells those who wait for it.
     pub completed: fn(&mut Step) -> Result<()>,
@@ -47,6 +49,9 @@ pub struct Step<'a> {
     pub(super) actions_run: usize,
     /// In a job's round, the fields of `data` and `private` that it has set.
     pub patches: Option<[Jsonb; 2]>,
+    /// And the aliases that it is to give.
+    pub aliases: Vec<String>,
+    pub(super) has_new_data: bool,
     /// A state that is known to have nothing left to cancel.
     pub(super) spent: Option<StateId>,
     /// The states that are done and have no way on, each with its done event.
@@ -57,7 +62,8 @@ pub struct Step<'a> {
 
 impl<'a> Step<'a> {
     pub fn new(cx: &'a Context, workflow: &'a Workflow, instance: &'a mut Instance, cause: &Cause) -> Self {
-        let (internal, waiting_bytes, actions_run, patches, spent, refused, culprit) = Default::default();
+        let (internal, waiting_bytes, actions_run, patches, aliases, has_new_data, spent, refused, culprit) =
+            Default::default();
         Self {
             cx,
             workflow,
@@ -67,6 +73,8 @@ impl<'a> Step<'a> {
             waiting_bytes,
             actions_run,
             patches,
+            aliases,
+            has_new_data,
             spent,
             refused,
             culprit,

@@ -2,11 +2,12 @@
 
 use workflow_core::definition::ConstantId;
 
-use super::{Context, Live, exists, is_stepping};
+use super::keys::{Tenure, free_key, wait_for_key};
+use super::{Context, Live, exists};
 use crate::catalog::{Object, Workflow, check_size};
 use crate::clock::now;
-use crate::pg::{Jsonb, Locked, Result, Stored};
-use crate::store::{Idempotency, Instance, Item, ObjectId, Status};
+use crate::pg::{Jsonb, Result, Stored};
+use crate::store::{Instance, Item, Status};
 
 pub struct NewInstance<'a> {
     pub workflow: Workflow,
@@ -64,47 +65,22 @@ impl Created {
     }
 }
 
-fn wait_for_key(workflow_id: ObjectId, key: &str) -> Result<()> {
-    Instance::BY_KEY.find(&[&workflow_id, &key, &0_i64]).wait_for_rival()
-}
-
 pub fn create(cx: &Context, new: NewInstance) -> Result<Created> {
     let (workflow_id, key) = (new.workflow.object.id, new.key);
     loop {
-        let newest = match Instance::addressee(|| Instance::newest(workflow_id, key)) {
-            Some(row) if row.is_live() || is_stepping(row.id) => return Ok(Created::Existing(row)),
-            Some(_) => Instance::wait_for_newest(workflow_id, key),
-            None => None,
-        };
-        match newest {
-            Some(mut row) if row.status == Status::Awaited => {
+        match free_key(workflow_id, key) {
+            Tenure::Awaited(mut row) => {
                 *row = new.fill(Instance::clone(&row))?;
                 row.save();
                 return Live::new(cx, row, new.workflow).map(Created::New);
             }
-            Some(mut row) if row.status == Status::Completed => {
-                Idempotency::settle_on(&row);
-                row.retired = row.id.0;
-                row.save();
-            }
-            Some(row) => return Ok(Created::Existing(row.into_stored())),
-            None => {}
+            Tenure::Taken(row) => return Ok(Created::Existing(row)),
+            Tenure::Free => {}
         }
         let blank = Instance::awaited(workflow_id, new.workflow.scope.id, new.workflow.version, key);
         match new.fill(blank)?.add() {
             Some(row) => return Live::new(cx, row, new.workflow).map(Created::New),
             None => wait_for_key(workflow_id, key)?,
-        }
-    }
-}
-
-/// The locked row of the newest instance with a key, or else of one that is awaited.
-pub fn hold_key(object: &Object, key: &str) -> Result<Locked<Instance>> {
-    loop {
-        let newest = Instance::wait_for_newest(object.id, key);
-        match newest.or_else(|| Instance::awaited(object.id, object.id, object.version, key).add()) {
-            Some(row) => return Ok(row),
-            None => wait_for_key(object.id, key)?,
         }
     }
 }

@@ -64,6 +64,7 @@ impl FollowUps {
             return false;
         }
         let entry = newest.as_deref().unwrap_or(entry);
+        entry.lapse().inspect(|lapse| _ = lapse.delete());
         if entry.lane == Lane::Failed
             && let Some(mut problem) = Problem::lock_for_entry(entry.id)
         {

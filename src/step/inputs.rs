@@ -3,7 +3,7 @@
 use workflow_core::statechart::{Configuration, StateId};
 
 use super::{Cause, Evaluator, Field, Input, Live, keep_result, merge_into, routes, wrong_status};
-use crate::pg::{Jsonb, Result, error};
+use crate::pg::{Jsonb, Result, error, undoing_settings};
 use crate::store::{Completion, Entry, HistoryKind, Purpose, Status};
 
 impl Live {
@@ -88,11 +88,21 @@ impl Live {
         merge_into(self, Field::Data, patch)
     }
 
+    /// After a change to the data that no step has made.
+    pub fn follow_data(&mut self, cause: &Cause) -> Result<()> {
+        if !self.workflow.has_following_timers {
+            return Ok(());
+        }
+        let at = self.configuration()?;
+        undoing_settings(|| (self.cx.hooks.data_changed)(&mut self.as_step(cause), &at))
+    }
+
     pub fn set_data(&mut self, cause: &Cause, patch: &Jsonb) -> Result<()> {
         self.add_data(patch)?;
         if self.may_step() {
             return self.step(cause, Input::Settle).map(drop);
         }
+        self.follow_data(cause)?;
         self.record_step(cause, self.states.clone());
         self.save_step();
         self.try_always_later()

@@ -109,6 +109,12 @@ impl Live {
             _ => interpreter.finished().then(|| step.conclude(&at)).transpose()?,
         };
         step.end_step(cause, &at)?;
+        if completion.is_none()
+            && workflow.has_following_timers
+            && (step.has_new_data || matches!(input, Input::Settle))
+        {
+            (step.cx.hooks.data_changed)(&mut step, &at)?;
+        }
         self.recorded = recorded_names(&self.workflow.chart, &at);
         self.record_step(cause, leaf_names(&self.workflow.chart, &at));
         match completion {

@@ -2,6 +2,7 @@
 //! are all inputs to it.
 
 mod actions;
+mod arming;
 mod cause;
 mod configuration;
 mod context;
@@ -13,6 +14,7 @@ mod history;
 mod host;
 mod inputs;
 mod inspect;
+mod keys;
 mod live;
 mod results;
 mod rules;
@@ -20,17 +22,19 @@ mod stepping;
 mod terms;
 
 pub use actions::{Field, merge_into};
+pub use arming::Arming;
 pub use cause::Cause;
 pub use configuration::{leaf_names, load_configuration, recorded_names};
 pub use context::{Context, Hooks, Step};
-pub use create::{Created, NewInstance, create, hold_key};
+pub use create::{Created, NewInstance, create};
 pub use errors::{describe, existing, exists, locate, no_instance, wrong_status};
 pub use evaluator::Evaluator;
 pub use follow_ups::{FollowUp, FollowUps, GiveUp};
 pub use history::record_unheard;
 pub use inspect::Inspection;
+pub use keys::{add_alias, hold_key};
 pub use live::{Input, Live};
 pub use results::{keep_result, may_be_stranded, routes};
 pub use rules::{EndsWith, Remedies, Rules, WhenHindered};
 pub use stepping::{Stepping, is_stepping, outer_follow_ups};
-pub use terms::{Arming, TermKey, Terms, computed, computed_for};
+pub use terms::{TermKey, Terms, computed, computed_for, misread};

@@ -2,29 +2,35 @@
 //! instance that they apply to, as a map of their keys.
 
 use either::Either;
-use workflow_core::definition::{Due, Length, Retry, SqlId, Term, Work, excerpt, misreading};
+use workflow_core::calendar::BusinessLength;
+use workflow_core::definition::{
+    Length, Misreading, NOT_IN_BUSINESS_TIME, Retry, SqlId, Term, Work, business_length, excerpt, misreading,
+};
 
 use super::Evaluator;
 use crate::catalog::Workflow;
 use crate::clock::now;
-use crate::pg::{Code, Error, Interval, Json, Jsonb, Result, Span, Timestamp, Word, error, object, words};
+use crate::pg::{Code, Error, Interval, Json, Jsonb, Result, Span, Word, error, object, words};
 
 words! {
     pub enum TermKey {
         Every,
+        From,
+        /// The count of a length in business time.
+        Business,
+        /// Whether a timer that follows the data has fired.
+        HasFired,
+        /// The time that such a timer was given while its firing was failing.
+        Next,
+        HoldFor,
         Timeout,
         Retries,
         Delay,
         Backoff,
         MaxDelay,
+        Jitter,
         Concurrency,
     }
-}
-
-/// When a timer or a send is first due, and what it keeps.
-pub struct Arming {
-    pub due: Timestamp,
-    pub terms: Option<Jsonb>,
 }
 
 /// The keys of a timeout and a retry policy that are computed.
@@ -35,6 +41,7 @@ pub fn computed(timeout: Option<Length>, retry: Option<Retry>) -> Vec<(TermKey, 
             (TermKey::Delay, retry.delay.and_then(Term::sql)),
             (TermKey::Backoff, retry.backoff.and_then(Term::sql)),
             (TermKey::MaxDelay, retry.max_delay.and_then(Term::sql)),
+            (TermKey::Jitter, retry.jitter.and_then(Term::sql)),
         ]
     });
     let all = of_retry.chain([(TermKey::Timeout, timeout.and_then(Term::sql))]);
@@ -45,7 +52,7 @@ pub fn computed_for(work: Option<&Work>) -> Vec<(TermKey, SqlId)> {
     computed(work.and_then(Work::timeout), work.and_then(Work::retry))
 }
 
-fn span_json(span: Span) -> Json<'static> {
+pub(super) fn span_json(span: Span) -> Json<'static> {
     object! {"months" => span.months, "days" => span.days, "microseconds" => span.microseconds}
 }
 
@@ -56,7 +63,7 @@ impl Evaluator<'_> {
         for &(key, sql) in wanted {
             let value = match (known.and_then(|known| known.get(key.word())), key) {
                 (Some(known), _) => known.into(),
-                (None, TermKey::Retries | TermKey::Backoff | TermKey::Concurrency) => {
+                (None, TermKey::Retries | TermKey::Backoff | TermKey::Jitter | TermKey::Concurrency) => {
                     self.number(key, sql)?.into()
                 }
                 (None, _) => self.span(key, Term::Computed(sql))?.map_or(Json::Null, span_json),
@@ -64,24 +71,6 @@ impl Evaluator<'_> {
             members.push((key.word(), value));
         }
         Ok((!members.is_empty()).then(|| Json::Object(members).build()))
-    }
-
-    /// None if it is never due.
-    pub fn arming(&self, due: Due) -> Result<Option<Arming>> {
-        let once = |due| Arming { due, terms: None };
-        match due {
-            Due::After(delay) => {
-                let end = self.span(TermKey::Delay, delay)?.map(|span| self.workflow.after(now(), span));
-                Ok(end.transpose()?.map(|end| once(end.max(now()))))
-            }
-            Due::Every(period) => {
-                let Some(span) = self.span(TermKey::Every, period)? else { return Ok(None) };
-                let terms = period.sql().map(|_| object! {TermKey::Every.word() => span_json(span)}.build());
-                Ok(Some(Arming { due: self.workflow.after(now(), span)?, terms }))
-            }
-            Due::At(id) => Ok(self.sql(id)?.value()?.map(once)),
-            Due::Never => Ok(None),
-        }
     }
 
     pub fn concurrency(&self, term: Option<Term<i32>>) -> Result<Option<i32>> {
@@ -92,27 +81,36 @@ impl Evaluator<'_> {
         })
     }
 
-    fn span(&self, key: TermKey, length: Length) -> Result<Option<Span>> {
+    pub(super) fn span(&self, key: TermKey, length: Length) -> Result<Option<Span>> {
+        Ok(self.length(key, length, Some(NOT_IN_BUSINESS_TIME))?.and_then(Either::left))
+    }
+
+    /// `objection` is why a computed one cannot be business time.
+    pub(super) fn length(
+        &self,
+        key: TermKey,
+        length: Length,
+        objection: Option<Misreading>,
+    ) -> Result<Option<Either<Span, BusinessLength>>> {
         let sql = match length {
-            Term::Fixed(id) => return self.workflow.span(id).map(Some),
+            Term::Fixed(id) => {
+                let business = self.workflow.code.intervals[id.0].business.map(|it| Ok(Either::Right(it)));
+                return business.unwrap_or_else(|| self.workflow.span(id).map(Either::Left)).map(Some);
+            }
             Term::Computed(id) => self.sql(id)?,
         };
-        let span = match sql.span()? {
+        let length = match sql.span()? {
             None => return Ok(None),
-            Some(Either::Left(span)) => span,
-            Some(Either::Right(text)) => match misreading(&text) {
-                Some(fault) => {
-                    return Err(
-                        sql.discreet(Error::new(Code::INVALID, fault.message(&text)).with_hint(fault.hint))
-                    );
-                }
-                None => Span::parse(&text).map_err(|error| sql.discreet(error))?,
-            },
+            Some(Either::Left(span)) => Either::Left(span),
+            Some(Either::Right(text)) => {
+                read_length(&text, objection).map_err(|error| sql.discreet(error))?
+            }
         };
-        if matches!(key, TermKey::Every | TermKey::Timeout) && span.rough_length() <= Interval(0) {
+        let is_positive = length.either(|span| span.rough_length() > Interval(0), |it| it.sign().is_gt());
+        if matches!(key, TermKey::Every | TermKey::Timeout | TermKey::HoldFor) && !is_positive {
             return Err(error!(INVALID, "{} must be longer than zero", key.word()));
         }
-        Ok(Some(span))
+        Ok(Some(length))
     }
 
     /// Text that spells a number is one, since `->>` gives text.
@@ -120,19 +118,31 @@ impl Evaluator<'_> {
         let sql = self.sql(sql)?;
         let value = sql.json()?;
         let Some(text) = value.as_text() else { return Ok(None) };
-        let (least, what) = match key {
-            TermKey::Backoff => (1.0, "a number"),
-            TermKey::Retries => (0.0, "a whole number"),
-            _ => (1.0, "a whole number"),
+        let most = f64::from(i32::MAX);
+        let (range, is_whole, what) = match key {
+            TermKey::Jitter => (0.0..=1.0, false, "a number from 0 to 1"),
+            TermKey::Backoff => (1.0..=most, false, "a number of 1 or more"),
+            TermKey::Retries => (0.0..=most, true, "a whole number of 0 or more"),
+            _ => (1.0..=most, true, "a whole number of 1 or more"),
         };
-        let fits = |number: &f64| {
-            (least..=f64::from(i32::MAX)).contains(number)
-                && (key == TermKey::Backoff || number.fract() == 0.0)
-        };
-        let wrong =
-            || error!(INVALID, "{} must be {what} of {least} or more, not {}", key.word(), excerpt(&text));
+        let fits = |number: &f64| range.contains(number) && !(is_whole && number.fract() != 0.0);
+        let wrong = || error!(INVALID, "{} must be {what}, not {}", key.word(), excerpt(&text));
         Jsonb::parse(&text.trim().parse().ok().filter(fits).ok_or_else(|| sql.discreet(wrong()))?.to_string())
             .map(Some)
+    }
+}
+
+pub fn misread(text: &str, fault: Misreading) -> Error {
+    Error::new(Code::INVALID, fault.message(text)).with_hint(fault.hint)
+}
+
+fn read_length(text: &str, objection: Option<Misreading>) -> Result<Either<Span, BusinessLength>> {
+    match (business_length(text), objection, misreading(text)) {
+        (Some(Err(fault)), ..) | (Some(Ok(_)), Some(fault), _) | (None, _, Some(fault)) => {
+            Err(misread(text, fault))
+        }
+        (Some(Ok(length)), None, _) => Ok(Either::Right(length)),
+        (None, _, None) => Span::parse(text).map(Either::Left),
     }
 }
 

@@ -46,6 +46,11 @@ record! {
         pub timer: Option<String>,
         /// A timer's or a job's computed values.
         pub terms: Option<Jsonb>,
+        /// When an event that is still held counts as undelivered.
+        pub hold_until: Option<Timestamp>,
+        /// The calendar, and its version, by which it is due.
+        pub calendar_id: Option<ObjectId>,
+        pub calendar_version: Option<i32>,
     } then join_queue
 }
 
@@ -63,6 +68,8 @@ pub fn take_arrivals() -> Arrivals {
 
 impl Entry {
     pub const BY_KEY: Index<Self> = Index::named(c"agenda_by_key");
+
+    pub const BY_CALENDAR: Index<Self> = Index::named(c"agenda_by_calendar");
 
     /// Due now.
     pub fn new(purpose: Purpose, workflow_id: ObjectId, scope_id: ObjectId, key: &str) -> Self {
@@ -93,6 +100,9 @@ impl Entry {
             armed_at: None,
             timer: None,
             terms: None,
+            hold_until: None,
+            calendar_id: None,
+            calendar_version: None,
         }
     }
 
@@ -106,14 +116,13 @@ impl Entry {
     /// It belongs to the key's `newest` instance if that is unfinished, and otherwise to whichever has the key
     /// when it runs.
     pub fn for_key(purpose: Purpose, workflow_id: ObjectId, key: &str, newest: Option<&Instance>) -> Self {
-        let instance_id = newest.filter(|it| it.is_live() || it.status == Status::Registered).map(|it| it.id);
-        Self {
-            instance_id,
-            ..Self::new(purpose, workflow_id, newest.map_or(workflow_id, |it| it.scope_id), key)
+        match newest.filter(|it| it.is_live() || it.status == Status::Registered) {
+            Some(instance) => Self::for_instance(purpose, instance),
+            None => Self::new(purpose, workflow_id, newest.map_or(workflow_id, |it| it.scope_id), key),
         }
     }
 
-    /// For a group or a lookup.
+    /// For an object as a whole.
     pub fn for_object(purpose: Purpose, id: ObjectId) -> Self {
         Self::new(purpose, id, id, "")
     }
@@ -195,7 +204,10 @@ impl Entry {
     /// An application's event that waits until it is taken, and so is missed if it never is.
     pub fn is_owed(&self) -> bool {
         let is_scheduled = self.armed_at.is_some() || self.due_at > self.queued_at;
-        self.sender_id.is_none() && self.unhandled == Some(Unhandled::Hold) && !is_scheduled
+        self.sender_id.is_none()
+            && self.unhandled == Some(Unhandled::Hold)
+            && !is_scheduled
+            && self.hold_until.is_none()
     }
 
     pub fn payload(&self) -> Jsonb {
@@ -212,6 +224,15 @@ impl Entry {
 
     pub fn last_in_lane(workflow_id: ObjectId, key: &str, lane: Lane) -> Option<Stored<Self>> {
         Self::BY_KEY.find(&[&workflow_id, &key, &lane]).backward().first()
+    }
+
+    /// The entry that ends this one's time as a held event.
+    pub fn lapse(&self) -> Option<Stored<Self>> {
+        let until = self.hold_until.filter(|_| self.lane == Lane::Held)?;
+        let is_its = |entry: &Stored<Self>| matches!(entry.purpose(), Purpose::Lapse(id) if id == self.id);
+        Self::BY_KEY
+            .find(&[&self.workflow_id, &self.key, &Lane::Step, &until])
+            .find_map(|it| Some(it).filter(is_its))
     }
 
     pub fn of_state(instance_id: InstanceId, state: &str) -> Vec<Stored<Self>> {
@@ -241,6 +262,13 @@ impl Stored<Entry> {
 impl Locked<Entry> {
     pub fn move_to(&mut self, lane: Lane, run_at: Timestamp) {
         (self.lane, self.run_at, self.queued_at) = (lane, run_at, now());
+        self.announce();
+        self.save();
+    }
+
+    /// From an alias to its instance.
+    pub fn readdress(&mut self, instance: &Instance) {
+        (self.key, self.instance_id) = (instance.key.clone(), Some(instance.id));
         self.announce();
         self.save();
     }

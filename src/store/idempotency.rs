@@ -51,6 +51,16 @@ impl Idempotency {
             .with_hint("A key stands for one request. Give this one a key of its own.")
     }
 
+    /// Those that were used with an alias before it had an instance count for the real key too.
+    pub fn pass_on(alias: &str, instance: &Instance) {
+        Self::BY_NAME.find(&[&instance.workflow_id, &alias]).for_each(|used| {
+            if used.instance_id.is_none() {
+                let (instance_id, key) = (Some(instance.id), instance.key.clone());
+                Self::BY_NAME.insert_unless_taken(Self { instance_id, key, ..used.into_row() });
+            }
+        });
+    }
+
     /// After its event has been cancelled.
     pub fn free(entry_id: EntryId) {
         Index::<Self>::named(c"idempotency_by_entry").find(&[&entry_id]).delete_all();
@@ -60,14 +70,14 @@ impl Idempotency {
     pub fn settle_on(instance: &Instance) {
         Self::BY_NAME.find(&[&instance.workflow_id, &instance.key]).for_each(|used| {
             if used.instance_id.is_none() {
-                used.update(|used| used.instance_id = Some(instance.id));
+                used.update(|used| used.instance_id = Some(instance.holder_id()));
             }
         });
     }
 
     pub fn forget(instance: &Instance) {
         Self::BY_NAME.find(&[&instance.workflow_id, &instance.key]).for_each(|used| {
-            if used.instance_id.map_or(instance.retired == 0, |id| id == instance.id) {
+            if used.instance_id.map_or(instance.retired == 0, |id| id == instance.holder_id()) {
                 used.delete();
             }
         });

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use crate::pg::{Json, Sequence, stored_as};
+use crate::pg::{Bell, Json, Sequence, stored_as};
 
 macro_rules! ids {
     ($($name:ident($number:ty) from $sequence:literal,)*) => {$(
@@ -34,6 +34,13 @@ ids! {
     ProblemId(i64) from c"problem_id",
     SetAsideId(i64) from c"set_aside_id",
     RunId(i64) from c"run_id",
+}
+
+impl InstanceId {
+    /// It rings when the instance has changed, or has a new problem.
+    pub fn bell(self) -> Bell {
+        Bell::of(self.0)
+    }
 }
 
 impl ObjectId {

@@ -2,6 +2,8 @@
 
 use std::cell::RefCell;
 
+use either::Either;
+
 use super::{EntryId, InstanceId, Item, LoopId, ObjectId};
 use crate::clock::now;
 use crate::pg::{Busy, Index, Jsonb, Locked, Sight, Stored, Table, Timestamp, Wait, record, seeing, words};
@@ -9,7 +11,7 @@ use crate::pg::{Busy, Index, Jsonb, Locked, Sight, Stored, Table, Timestamp, Wai
 words! {
     #[derive(Default)]
     pub enum Status {
-        /// Not an instance yet, but the lock on the events that are held for one.
+        /// No instance, but an alias of one, or the lock on the events that are held for one.
         #[default]
         Awaited,
         Registered,
@@ -75,6 +77,9 @@ record! {
         pub terms: Option<Jsonb>,
         /// The timers of active states that had no time, so that a migration can tell them from fired ones.
         pub unarmed: Option<Vec<String>>,
+        /// Set for a row that only gives its key to that instance.
+        pub alias_of: Option<InstanceId>,
+        pub alias_count: Option<i32>,
     } then remember
 }
 
@@ -126,6 +131,12 @@ impl Instance {
         marks.filter(move |mark| mark.1 == state).filter_map(|mark| mark.0.parse().ok())
     }
 
+    /// Whether it had no time.
+    pub fn take_unarmed(&mut self, state: &str, number: usize) -> bool {
+        let (mark, marks) = (format!("{number}:{state}"), self.unarmed.as_mut());
+        marks.and_then(|marks| marks.extract_if(.., |it| *it == mark).next()).is_some()
+    }
+
     pub fn forget_unarmed(&mut self, state: &str) {
         self.unarmed
             .iter_mut()
@@ -157,10 +168,22 @@ impl Instance {
         Self::BY_ITEM.seeing(Sight::Latest).find(&[&item.loop_id, &item.item_no]).all()
     }
 
+    /// The newest that has had this key or alias.
     pub fn newest(workflow_id: ObjectId, key: &str) -> Option<Stored<Self>> {
-        Self::own_newest(workflow_id, key)
+        let row = Self::own_newest(workflow_id, key)
             .map(Stored::into_stored)
-            .or_else(|| Self::BY_KEY.find(&[&workflow_id, &key, &0_i64]).first())
+            .or_else(|| Self::BY_KEY.find(&[&workflow_id, &key, &0_i64]).first())?;
+        row.alias_of.map_or(Some(row), Self::by_id)
+    }
+
+    /// Its own rows, oldest first.
+    pub fn aliases(&self) -> Vec<Stored<Self>> {
+        self.alias_count.map_or_else(Vec::new, |_| Index::named(c"instance_by_alias").find(&[&self.id]).all())
+    }
+
+    /// The instance whose key it is.
+    pub fn holder_id(&self) -> InstanceId {
+        self.alias_of.unwrap_or(self.id)
     }
 
     pub fn wait_for_id(id: InstanceId) -> Option<Locked<Self>> {
@@ -179,19 +202,33 @@ impl Instance {
     }
 
     pub fn lock_newest(workflow_id: ObjectId, key: &str, wait: Wait) -> Taken {
-        if let Some(own) = Self::own_newest(workflow_id, key) {
-            return Ok(Some(own));
-        }
+        // An instance is locked before its aliases.
+        let mut spares_alias = true;
         loop {
-            match Self::BY_KEY.find(&[&workflow_id, &key, &0_i64]).lock_first(wait)? {
+            let row = match Self::own_newest(workflow_id, key) {
+                Some(own) => Some(Either::Right(own)),
+                None => Self::BY_KEY
+                    .find(&[&workflow_id, &key, &0_i64])
+                    .lock_first_unless(wait, |row| spares_alias && row.alias_of.is_some())?,
+            };
+            let alias = match row {
+                None => return Ok(None),
                 // Its key was taken over while its lock was waited for.
-                Some(row) if row.retired != 0 => {}
+                Some(Either::Right(row)) if row.retired != 0 => continue,
+                Some(Either::Right(row)) if row.alias_of.is_none() => return Ok(Some(row)),
+                Some(alias) => alias.map_right(|alias| alias.holder_id()).map_left(|alias| alias.holder_id()),
+            };
+            match Self::lock_by_id(alias.into_inner(), wait)? {
+                // Another instance may be taking the alias over.
+                Some(row) if row.status == Status::Completed && alias.is_left() => spares_alias = false,
+                None if alias.is_left() => spares_alias = false,
                 row => return Ok(row),
             }
         }
     }
 
     fn remember(&self) {
+        self.id.bell().ring_at_commit();
         LAST_WRITTEN.with_borrow_mut(|(id, key)| {
             *id = self.id;
             key.clone_from(&self.key);

@@ -10,3 +10,5 @@ pub const JOB_LOCKS: LockSpace = LockSpace { number: 0x5702, outlasts_rollback: 
 pub const ROUND_LOCKS: LockSpace = LockSpace { number: 0x5703, outlasts_rollback: false };
 /// An object is being given a name.
 pub const NAME_LOCKS: LockSpace = LockSpace { number: 0x5704, outlasts_rollback: false };
+/// Times are being counted by one version of a calendar.
+pub const COUNTING_LOCKS: LockSpace = LockSpace { number: 0x5705, outlasts_rollback: false };

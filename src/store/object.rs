@@ -1,4 +1,4 @@
-//! Workflows, groups, suspensions and lookups, with their versions.
+//! Workflows, groups, suspensions, lookups and calendars, with their versions.
 
 use std::collections::BTreeSet;
 
@@ -13,6 +13,7 @@ words! {
         Group,
         Suspension,
         Lookup,
+        Calendar,
     }
 }
 
@@ -63,6 +64,7 @@ record! {
         pub param_defaults: Jsonb,
         pub secret_params: Vec<String>,
         pub settings: Option<Jsonb>,
+        pub calendars: Option<Vec<String>>,
     }
 }
 

@@ -1,6 +1,9 @@
 //! The parts of an agenda entry's purpose, and how each is stored.
 
-use super::{Completion, Failure, InstanceId, ItemStatus, LoopId, MemberStatus, ProblemId, RunId, TaskId};
+use super::{
+    Completion, EntryId, Failure, InstanceId, ItemStatus, LoopId, MemberStatus, ObjectId, ProblemId, RunId,
+    TaskId,
+};
 use crate::pg::{Jsonb, object, stored_as, words};
 
 words! {
@@ -48,6 +51,8 @@ macro_rules! subjects {
 subjects! {
     usize: |number| number as i64, |number| number as usize;
     i32: i64::from, |number| number as i32;
+    ObjectId: |id| id.0.into(), |id| ObjectId(id as i32);
+    EntryId: |id| id.0, EntryId;
     TaskId: |id| id.0, TaskId;
     LoopId: |id| id.0, LoopId;
     ProblemId: |id| id.0, ProblemId;
@@ -93,6 +98,13 @@ payloads! {
         request: Request = |json, key| json.get_parsed(key).unwrap_or(Request::Start),
         /// The last item that it has reached.
         after: i32 = number,
+    }
+
+    /// Those that were counted by this version of a calendar.
+    pub struct StaleEntries {
+        version: i32 = number,
+        /// The last that has been reached.
+        after: EntryId = |json, key| EntryId(json.get_parsed(key).unwrap_or(0)),
     }
 
     pub struct MemberStart {

@@ -69,7 +69,7 @@ record! {
         /// Set if `message` and `detail` leave out what only the owner may see.
         pub owner_message: Option<String>,
         pub owner_detail: Option<String>,
-    }
+    } then ring
 }
 
 impl Problem {
@@ -87,6 +87,15 @@ impl Problem {
         let flow_id = self.flow_id?;
         let scope_id = if flow_id.is_built_in() { self.scope_id } else { flow_id };
         Some(Entry::new(purpose(self.id), flow_id, scope_id, &self.id.to_string()))
+    }
+
+    pub fn count_open(instance: &Instance) -> usize {
+        let all = Self::BY_KEY.find(&[&instance.workflow_id, &instance.key]).all();
+        all.iter().filter(|it| it.is_open() && it.instance_id == Some(instance.id)).count()
+    }
+
+    fn ring(&self) {
+        self.instance_id.inspect(|id| id.bell().ring_at_commit());
     }
 
     pub fn describe(&self) -> String {

@@ -4,8 +4,8 @@ use std::hash::Hash;
 
 use super::payloads::{Columns, Part};
 use super::{
-    Cascade, ChildReport, Failure, ItemNumber, LoopId, MemberOutcome, MemberStart, ProblemId, Request, RunId,
-    TaskId,
+    Cascade, ChildReport, EntryId, Failure, ItemNumber, LoopId, MemberOutcome, MemberStart, ObjectId,
+    ProblemId, Request, RunId, StaleEntries, TaskId,
 };
 use crate::pg::{Jsonb, Word, stored_as, words};
 
@@ -22,6 +22,8 @@ pub enum Lane {
     Parked = 4,
     /// It has an open problem.
     Failed = 5,
+    /// A timer that follows the data, and has no time now.
+    Dormant = 6,
 }
 
 stored_as!(Lane: i16, |lane| lane as i16, |number| Lane::from_repr(number).expect("it is a lane"));
@@ -61,6 +63,10 @@ purposes! {
         Event in Step,
         Send in Step,
         Held in Step,
+        /// A held event's `hold_for` is over.
+        Lapse(event: EntryId) in Step,
+        /// The end of the retention of a key that has a history and no instance.
+        Forget in Request,
         /// With its number among its state's, from 0.
         Timer(number: usize) in Step,
         /// Eventless transitions may hold, though no step has been taken.
@@ -113,6 +119,14 @@ purposes! {
         StopRun(run: RunId) in Step,
         /// A lookup is to be loaded again.
         Refresh in Job,
+        /// That version of a calendar has been replaced, and transactions may still be counting by it.
+        Redefined(version: i32) in Step,
+        /// A workflow's entries are to be counted by the newest version of their calendar.
+        Recount(calendar: ObjectId, stale: StaleEntries) in Step,
+        /// Likewise one that was busy then.
+        Retime(entry: EntryId) in Step,
+        /// The calendar of a group's schedule has changed.
+        Reschedule in Step,
     }
 }
 

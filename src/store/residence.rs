@@ -18,7 +18,7 @@ record! {
 const IS_COPY: &str = "
     select exists (select from pg_database where oid = $2::oid and not datistemplate)
        and (exists (select from workflow_engine.agenda where scope_id = $1 and kind <> 'expire')
-            or exists (select from workflow_engine.instance where workflow_id = $1 and status <> 'completed'))";
+            or exists (select from workflow_engine.instance where workflow_id = $1 and status not in ('completed', 'awaited')))";
 
 impl Residence {
     fn of(object_id: ObjectId) -> Vec<Self> {

@@ -8,7 +8,7 @@ use super::held;
 use super::turn::lock_instance_of;
 use crate::catalog::{Object, Workflow};
 use crate::clock::now;
-use crate::pg::{Code, Error, Locked, Result, Role, Stored, Timestamp, error, words};
+use crate::pg::{Code, Error, Interval, Locked, Result, Role, Stored, Timestamp, error, words};
 use crate::step::{
     Cause, Context, FollowUps, Input, Inspection, Live, describe, existing, hold_key, is_stepping,
     no_instance, outer_follow_ups, wrong_status,
@@ -35,12 +35,18 @@ pub struct Message<'a> {
     pub key: &'a str,
     pub cause: Cause,
     pub unhandled: Unhandled,
+    pub hold_for: Option<Interval>,
 }
 
 impl Message<'_> {
     fn entry(&self, instance: Option<&Instance>) -> Entry {
         let entry = self.cause.onto(Entry::for_key(Purpose::Event, self.object.id, self.key, instance));
-        Entry { unhandled: Some(self.unhandled), ..entry }
+        Entry { unhandled: Some(self.unhandled), hold_until: self.hold_for.map(|it| now() + it), ..entry }
+    }
+
+    /// The real key, and the alias if it is sent to one. That may have been used before it had an instance.
+    fn keys<'s>(&'s self, instance: Option<&'s Instance>) -> impl Iterator<Item = &'s str> {
+        instance.map(|it| &*it.key).filter(|&key| key != self.key).into_iter().chain([self.key])
     }
 
     /// Returns the use that came first, if this is a repeat.
@@ -52,9 +58,17 @@ impl Message<'_> {
     ) -> Result<Option<Stored<Idempotency>>> {
         let Some(name) = name else { return Ok(None) };
         let instance_id = instance.filter(|it| it.status != Status::Awaited).map(|it| it.id);
-        let (workflow_id, key) = (self.object.id, self.key.to_owned());
-        let event = self.cause.event.as_deref().map(str::to_owned);
-        Idempotency { instance_id, entry_id, workflow_id, key, name, event }.record()
+        let (workflow_id, event) = (self.object.id, self.cause.event.as_deref().map(str::to_owned));
+        let used = Idempotency { instance_id, entry_id, workflow_id, key: String::new(), name, event };
+        for key in self.keys(instance) {
+            if let Some(first) = (Idempotency { key: key.to_owned(), ..used.clone() }).record()? {
+                for own in self.keys(instance).take_while(|&own| own != key) {
+                    Idempotency::amend(workflow_id, own, &used.name, |own| own.entry_id = first.entry_id);
+                }
+                return Ok(Some(first));
+            }
+        }
+        Ok(None)
     }
 
     /// Runs one step. Returns what became of the event, and the instance as it is then.
@@ -90,7 +104,9 @@ impl Message<'_> {
         self.deliver(cx, locked, |instance| {
             let entry = self.entry(Some(instance));
             if let Some(name) = idempotency_key {
-                Idempotency::amend(self.object.id, self.key, &name, |used| used.entry_id = Some(entry.id));
+                for key in self.keys(Some(instance)) {
+                    Idempotency::amend(self.object.id, key, &name, |used| used.entry_id = Some(entry.id));
+                }
             }
             entry
         })
@@ -171,7 +187,10 @@ impl Message<'_> {
             return Ok(first.entry_id);
         }
         let entry = match at {
-            Some(time) => entry.due(time).armed(now()),
+            Some(time) => {
+                let hold_until = self.hold_for.map(|length| time.max(now()) + length);
+                Entry { hold_until, ..entry.due(time).armed(now()) }
+            }
             None => entry,
         };
         Ok(Some(entry.add()))
@@ -219,6 +238,7 @@ fn deliver_entry(cx: &Context, entry: &Entry, row: Option<Locked<Instance>>) -> 
         key: &entry.key,
         cause: Cause::entry(HistoryKind::Event, entry),
         unhandled,
+        hold_for: None,
     };
     message.deliver(cx, row, |_| entry.clone()).map(drop)
 }

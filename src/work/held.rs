@@ -5,8 +5,10 @@ use workflow_core::definition::Unhandled;
 use crate::catalog::{Object, Workflow};
 use crate::clock::now;
 use crate::pg::{Interval, Result, Stored, Wait, check_for_interrupts, error, in_scratch_memory};
-use crate::step::{Cause, Context, Input, Inspection, Live, describe, is_stepping, load_configuration};
-use crate::store::{Entry, HistoryKind, Instance, InstanceId, Lane, ObjectId, Purpose, Status};
+use crate::step::{
+    Arming, Cause, Context, Input, Inspection, Live, describe, is_stepping, load_configuration,
+};
+use crate::store::{Entry, EntryId, HistoryKind, Instance, InstanceId, Lane, ObjectId, Purpose, Status};
 
 const MOST_HELD: i32 = 10_000;
 
@@ -24,12 +26,18 @@ pub fn hold(object: &Object, row: &mut Instance, event: Entry) -> Result<()> {
     }
     let last = Entry::last_in_lane(row.workflow_id, &row.key, Lane::Held);
     let run_at = last.map_or(now(), |last| last.run_at + Interval(1));
+    if let Some(until) = event.hold_until {
+        Entry::for_instance(Purpose::Lapse(event.id), row).due(until).add();
+    }
+    // Its time has come, so a calendar no longer moves it.
+    let event = Arming::at(event.due_at).onto(event.with_purpose(Purpose::Held));
     Entry {
         lane: Lane::Held,
         run_at,
+        key: row.key.clone(),
         attempts: 0,
         unhandled: Some(Unhandled::Hold),
-        ..event.with_purpose(Purpose::Held)
+        ..event
     }
     .add();
     row.held += 1;
@@ -43,7 +51,7 @@ pub fn recount(workflow_id: ObjectId, key: &str) {
         && Entry::last_in_lane(workflow_id, key, Lane::Held).is_none()
     {
         row.held = 0;
-        if row.status == Status::Awaited { _ = row.delete() } else { row.save() }
+        if row.status == Status::Awaited && row.history_length == 0 { _ = row.delete() } else { row.save() }
     }
 }
 
@@ -77,7 +85,8 @@ fn first_to_leave(
     let at = load_configuration(&workflow, row)?;
     for (index, entry) in waiting.iter().enumerate() {
         check_for_interrupts();
-        if at.first_listener(&workflow.chart, entry.event.as_deref().unwrap_or_default()).is_some()
+        if entry.hold_until.is_none_or(|until| until > now())
+            && at.first_listener(&workflow.chart, entry.event.as_deref().unwrap_or_default()).is_some()
             && try_one(entry)?
         {
             return Ok(Some(index));
@@ -91,8 +100,25 @@ pub fn offer(cx: &Context, id: InstanceId, entry: &Stored<Entry>) -> Result<bool
     let (mut live, cause) = (Live::reopen(cx, id)?, Cause::entry(HistoryKind::Event, entry));
     let is_accepted = Inspection::new(&live.workflow, &live)?.accepts(&cause)?;
     if is_accepted && entry.delete() {
+        entry.lapse().inspect(|lapse| _ = lapse.delete());
         live.held -= 1;
         live.step_or_ignore(&cause, Input::Event)?;
     }
     Ok(is_accepted)
+}
+
+/// An event's `hold_for` is over. Where there is no instance, the row that holds its key takes the history.
+pub fn lapse(mut live: Live, id: EntryId) -> Result<()> {
+    let Some(event) = Entry::by_id(id).filter(|it| it.lane == Lane::Held && it.delete()) else {
+        return Ok(());
+    };
+    live.held -= 1;
+    if live.status == Status::Awaited {
+        live.updated_at = now();
+        live.workflow
+            .end_of_retention(now())?
+            .map(|end| Entry::for_instance(Purpose::Forget, &live).due(end).add());
+    }
+    live.record_unheard(HistoryKind::Undelivered, &Cause::entry(HistoryKind::Event, &event));
+    Ok(())
 }

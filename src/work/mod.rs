@@ -11,6 +11,7 @@ pub mod loops;
 pub mod migration;
 pub mod owned;
 pub mod problems;
+pub mod recounting;
 pub mod results;
 pub mod retries;
 pub mod tasks;

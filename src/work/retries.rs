@@ -8,7 +8,8 @@ use crate::pg::{Interval, Jsonb, Result};
 use crate::step::{TermKey, Terms};
 use crate::store::Instance;
 
-const USUAL_RETRY: Retry = Retry { retries: Term::Fixed(5), delay: None, backoff: None, max_delay: None };
+const USUAL_RETRY: Retry =
+    Retry { retries: Term::Fixed(5), delay: None, backoff: None, max_delay: None, jitter: None };
 
 /// The retry policies that apply to a failure, each with its stored terms.
 pub struct Policies<'a> {
@@ -43,7 +44,11 @@ impl<'a> Policies<'a> {
         let longest =
             terms.length_from_now(TermKey::MaxDelay, policy.max_delay)?.unwrap_or(Interval(i64::MAX));
         let backoff = policy.backoff.and_then(|it| terms.number(TermKey::Backoff, it)).unwrap_or(2.0);
+        let jitter = policy.jitter.and_then(|it| terms.number(TermKey::Jitter, it)).unwrap_or(0.0);
         // The cast saturates, and makes 0 of 0 times infinity.
-        Ok(Some(Interval((first.0 as f64 * backoff.powi(failed - 1)) as i64).min(longest)))
+        let wait = ((first.0 as f64 * backoff.powi(failed - 1)) as i64).min(longest.0);
+        let share = jitter * f64::from(getrandom::u32().expect("the system has random numbers"))
+            / f64::from(u32::MAX);
+        Ok(Some(Interval((wait - (wait as f64 * share) as i64).max(0))))
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use crate::catalog::Object;
 use crate::clock::{clock, now};
 use crate::pg::{Busy, Interval, Locked, Result, Stored, Timestamp, Wait, has_lock_timeout};
-use crate::step::{Context, WhenHindered, is_stepping};
+use crate::step::{Arming, Context, WhenHindered, is_stepping};
 use crate::store::{Entry, EntryKind, Instance, Lane, Purpose, Status};
 
 const RECENTLY: Interval = Interval::seconds(2);
@@ -33,10 +33,31 @@ impl Turn<'_> {
     /// Locks the entry's instance, if it has one, takes the entry off the agenda, and does its work.
     pub fn take(&self, work: impl FnOnce(Option<Locked<Instance>>) -> Result<()>) -> Result<Progress> {
         let row = lock_instance_of(self.entry)?;
+        if let Some(progress) = self.move_if_misplaced(row.as_deref())? {
+            return Ok(progress);
+        }
         if let Some(progress) = self.park_if_hindered(row.as_deref())? {
             return Ok(progress);
         }
         if self.entry.try_delete() { work(row).map(|()| Progress::Ran) } else { self.gone_or_busy() }
+    }
+
+    /// Its key may have become an alias, or its calendar have changed, since it was added.
+    fn move_if_misplaced(&self, instance: Option<&Instance>) -> Result<Option<Progress>> {
+        let holder = instance
+            .filter(|it| self.entry.instance_id.is_none() && it.key != self.entry.key && it.is_live());
+        let recounted = Arming::recounted(self.entry)?;
+        if holder.is_none() && recounted.is_none() {
+            return Ok(None);
+        }
+        let Some(mut entry) = self.entry.lock_unchanged(Wait::No) else {
+            return self.gone_or_busy().map(Some);
+        };
+        match (holder, recounted) {
+            (_, Some(arming)) => arming.move_entry(entry),
+            (holder, None) => holder.into_iter().for_each(|holder| entry.readdress(holder)),
+        }
+        Ok(Some(Progress::Parked))
     }
 
     fn gone_or_busy(&self) -> Result<Progress> {

@@ -1,5 +1,6 @@
 //! Live work carried to another cluster by a dump, and by a streaming standby.
 
+use crate::charts::{office, ringing};
 use crate::harness::*;
 use crate::live_work::{self, ROLES, WORKERS_OFF, WORKERS_ON};
 
@@ -32,6 +33,28 @@ fn a_parallel_restore_comes_back_whole_under_running_workers() {
     });
 }
 
+#[test]
+fn a_dump_keeps_calendars_aliases_and_what_waits_on_them() {
+    let source = TestDb::new();
+    source.run(&office("may 1"));
+    let timers = "{delay: 2 business days, event: ring}, {at: (wf.data->>'at')::timestamptz, follow: true, event: ring}";
+    source.define(&(ringing(timers) + "calendar: office\nentry: {alias: {literal: T}}"));
+    source.run(
+        "select wf_start('timed', 1); select wf_send_event('timed', 'T', 'unheard', hold_for => '1 day')",
+    );
+    let (target, dump) = (source.blank_sibling(), source.cluster.file(&format!("{}-dump", source.name)));
+
+    source.cluster.run_program("pg_dump", &["--file", &dump, &source.name]);
+    target.cluster.run_program("psql", &["-X", "-v", "ON_ERROR_STOP=1", "-f", &dump, &target.name]);
+
+    target.run("set workflow_engine.fake_now = '2030-01-01'");
+    target.run(&office("january 2"));
+    target.on("timed").send_with("T", "set", json!({"at": "2030-01-09"}));
+    target.advance_and_run_due("1 month");
+    assert_eq!(target.logged(), ["01-04 09:00", "01-09 00:00"]);
+    assert_eq!(target.count("wf_history where kind = 'undelivered'"), 1);
+}
+
 fn standby_of(primary: &TestDb) -> TestDb {
     TestDb::named(primary.cluster.standby("workflow_engine.workers_enabled = on"), &primary.name)
 }
@@ -52,6 +75,7 @@ fn a_standby_reads_everything_and_runs_nothing_until_it_is_promoted() {
             "wf_available_events('order', 'parked')",
             "wf_explain_event('order', 'parked', 'unpark')",
             "wf_should_continue('order', 'paused')",
+            "wf_wait('order', 'paused', timeout => '1 ms')",
             "wf_diagram('order', 'parked')",
             "wf_lookup('rates', 'EUR')",
             "wf_schedule_preview('new_year', '2199-01-01', '2201-01-01')",

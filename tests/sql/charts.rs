@@ -149,3 +149,27 @@ pub fn renamed(definition: &str, name: &str) -> String {
 fn indented(yaml: &str) -> String {
     yaml.lines().map(|line| format!("          {line}\n")).collect()
 }
+
+/// In UTC. 2030-01-01 is a Tuesday.
+pub fn office(closed: &str) -> String {
+    let plans = format!("{{days: [{closed}], hours: []}}, {{days: weekdays, hours: '09:00-17:00'}}");
+    format!("select wf_define_calendar($${{name: office, day_plans: [{plans}]}}$$)")
+}
+
+/// It stays in one state, which has these timers and logs each `ring`. The event `set` merges its payload.
+pub fn ringing(timers: &str) -> String {
+    format!(
+        r#"
+name: timed
+initial: waiting
+on:
+  set: {{actions: {{merge: wf.payload}}}}
+  ring:
+    actions:
+      sql: insert into log values (to_char(wf.now, 'MM-DD HH24:MI'))
+states:
+  waiting: {{after: [{timers}], on: {{leave: left}}}}
+  left: {{}}
+"#
+    )
+}

@@ -261,7 +261,7 @@ fn a_key_goes_back_to_its_oldest_instance_when_the_others_are_deleted_side_by_si
 
     first.run("begin; select wf_delete('door', instance_id => 2)");
     let deletion = second.run_in_background("select wf_delete('door', 1)");
-    db.wait_for("exists (select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock')");
+    db.wait_for_a_lock_wait();
     first.run("commit");
     deletion.join().unwrap();
 

@@ -217,3 +217,34 @@ fn collectors_skip_the_maintenance_window_and_lose_no_record() {
         "Sat 2030-01-05 ............x.......................*...........      1      1",
     );
 }
+
+#[test]
+fn a_subscription_follows_its_trial_duns_by_its_plan_and_keeps_its_anniversary() {
+    let (db, _) = run_example("subscription");
+    db.run("set timezone = 'Europe/Paris'");
+
+    assert_eq!(
+        db.rows("select to_char(at, 'MM-DD HH24'), to_states[1] from wf_history where kind = 'timer' order by entry_no"),
+        ["01-21 09|reminding", "01-28 09|reminding", "01-31 09|charging", "02-28 09|charging", "03-01 09|charging", "03-04 09|charging"]
+    );
+    assert_eq!(db.rows("select event, due_at from wf_agenda"), ["renew|2030-03-31 09:00:00+02"]);
+}
+
+#[test]
+fn support_deadlines_skip_closed_hours_and_a_holiday_that_is_added_later() {
+    let (db, printed) = run_example("support_hours");
+
+    assert_contains(&printed, "printer|answer|2030-04-22 11:30:00+02");
+    assert_contains(&printed, "printer|answer|2030-04-23 11:30:00+02");
+    assert_contains(&printed, "outage|{escalated}|\nprinter|{solved}|02:30:00");
+    assert_eq!(db.rows("select timer, due_at from wf_agenda"), ["solution|2030-04-24 13:30:00+00"]);
+}
+
+#[test]
+fn a_shipment_takes_the_webhook_that_came_before_its_tracking_number() {
+    let (db, printed) = run_example("shipment");
+
+    assert_eq!(route(&db, "shipment", "order-7"), "booking booked in_transit delivered");
+    assert_eq!(db.on("shipment").history("JD9999", "kind, at"), ["undelivered|2030-01-02 09:00:00+00"]);
+    assert_contains(&printed, r#""result": "completed""#);
+}

@@ -113,3 +113,19 @@ fn errors_keep_their_codes_and_text_stays_text() {
     let home = &shards[router.number("select shard_of('same')") as usize];
     assert_eq!(home.count("wf_instances where length(key) = 1"), 9);
 }
+
+#[test]
+fn an_event_is_held_for_a_time_and_waited_for_on_its_shard() {
+    let Some(Fleet { router, shards }) = fleet() else { return };
+
+    router.run("select wf_define_calendar('{name: c, day_plans: {days: all, hours: 9am-5pm}}')");
+    assert_eq!(
+        router.json("select wf_send_event('parcel', 1, 'pack', hold_for => '1 day')")["result"],
+        "held"
+    );
+    assert_eq!(shards.iter().map(|it| it.count("wf_agenda where hold_until is not null")).sum::<i64>(), 1);
+    router.run("select wf_start('parcel', 1)");
+
+    assert_eq!(router.json("select wf_wait('parcel', 1, '{delivering}')")["result"], "reached");
+    assert_eq!(shards.each_ref().map(|it| it.count("wf_calendars")), [1, 1]);
+}

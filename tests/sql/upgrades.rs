@@ -87,8 +87,11 @@ fn assert_updates_from(release: &str) {
         assert_eq!(db.count("rung"), 0);
     }
 
+    db.run("create view nudge as select wf_send_event('mistaken', 0, 'e', unhandled => 'ignore')->>'result'");
+
     db.run("alter extension workflow_engine update");
 
+    assert_eq!(db.row("table nudge"), "ignored");
     let (updated, installed) = (schema(&db), schema(&fresh));
     let only_in = |one: &[String], other: &[String]| one.iter().find(|line| !other.contains(line)).cloned();
     assert_eq!((only_in(&updated, &installed), only_in(&installed, &updated)), (None, None));

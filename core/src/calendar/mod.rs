@@ -1,12 +1,14 @@
-//! Schedules and suspension windows. Pure: the time and the zone's rules are arguments.
+//! Schedules, suspension windows and business time. Pure: the time and the zone's rules are arguments.
 //!
 //! An *instant* counts microseconds since 1970 UTC. A *wall time* is the same count as a local clock
 //! shows it, so a clock change makes some wall times happen twice and others never. Lengths and times of
 //! day are microseconds too. The calendar covers the years 1 to 9999.
 
+mod business;
 mod chart;
 mod cron;
 mod day_plan;
+mod opening_hours;
 mod schedule;
 #[cfg(test)]
 mod tests;
@@ -14,8 +16,10 @@ mod times;
 mod window;
 mod zone;
 
+pub use business::{BusinessLength, BusinessTime, Count, Origin};
 pub use chart::draw_chart;
-pub use day_plan::{DayPlan, Days};
+pub use day_plan::{BusinessDay, DayPlan, Days};
+pub use opening_hours::OpeningHours;
 pub use schedule::Schedule;
 pub use times::{ClockChanges, Times};
 #[cfg(test)]

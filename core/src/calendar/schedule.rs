@@ -3,13 +3,15 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
+use std::rc::Rc;
 
 use chrono::{Datelike, NaiveDate};
 
 use super::cron::Cron;
+use super::day_plan::every_kind_of_day;
 use super::times::Series;
 use super::zone::{Clock, LAST_DAY, day_of};
-use super::{ClockChanges, DAY, DayPlan, Times, Zone, midnight};
+use super::{ClockChanges, DAY, DayPlan, OpeningHours, Times, Zone, midnight};
 use crate::interrupts::checkpoint;
 
 #[derive(Clone, Debug)]
@@ -19,6 +21,8 @@ pub struct Schedule {
     /// All the days that have times, unless such days come round for ever. It spares a search through
     /// thousands of empty years.
     only_days: Option<BTreeSet<NaiveDate>>,
+    /// It says which days are business days.
+    hours: Option<Rc<OpeningHours>>,
 }
 
 #[derive(Clone, Debug)]
@@ -27,46 +31,50 @@ enum Rule {
     Cron(Box<Cron>),
 }
 
-impl Rule {
-    fn times_on(&self, day: NaiveDate) -> &[Times] {
-        match self {
-            Self::DayPlans(plans) => {
-                plans.iter().find(|plan| plan.days.matches(day)).map_or(&[], |plan| &plan.times)
-            }
-            Self::Cron(cron) if cron.matches(day) => &cron.times,
-            Self::Cron(_) => &[],
-        }
-    }
-}
-
-/// In 28 years every date, 29 February too, falls on every weekday.
-fn every_kind_of_day() -> impl Iterator<Item = NaiveDate> {
-    NaiveDate::default().iter_days().take_while(|day| day.year() < NaiveDate::default().year() + 28)
-}
-
 impl Schedule {
     /// The first plan that matches a day decides it.
     pub fn from_day_plans(plans: Vec<DayPlan>, changes: ClockChanges) -> Self {
-        let recurs = every_kind_of_day().any(|day| {
-            checkpoint();
-            plans
-                .iter()
-                .find(|plan| plan.days.matches_by_rule(day))
-                .is_some_and(|plan| !plan.times.is_empty())
-        });
+        let recurs = plans.iter().any(|plan| !plan.days.business.is_empty() && !plan.times.is_empty())
+            || every_kind_of_day().any(|day| {
+                checkpoint();
+                plans
+                    .iter()
+                    .find(|plan| plan.days.matches_by_rule(day))
+                    .is_some_and(|plan| !plan.times.is_empty())
+            });
         let dates: Option<Vec<_>> =
             (!recurs).then(|| plans.iter().flat_map(|plan| &plan.days.dates).copied().collect());
-        let rule = Rule::DayPlans(plans);
+        let all = Self { rule: Rule::DayPlans(plans), changes, only_days: None, hours: None };
         let only_days =
-            dates.map(|dates| dates.into_iter().filter(|&day| !rule.times_on(day).is_empty()).collect());
-        Self { rule, changes, only_days }
+            dates.map(|dates| dates.into_iter().filter(|&day| !all.times_on(day).is_empty()).collect());
+        Self { only_days, ..all }
     }
 
     /// The error says what is wrong with the pattern.
     pub fn from_cron(pattern: &str, changes: ClockChanges) -> Result<Self, String> {
-        let rule = Rule::Cron(Box::new(Cron::parse(pattern)?));
-        let recurs = every_kind_of_day().any(|day| !rule.times_on(day).is_empty());
-        Ok(Self { rule, changes, only_days: (!recurs).then(BTreeSet::new) })
+        let all =
+            Self { rule: Rule::Cron(Box::new(Cron::parse(pattern)?)), changes, only_days: None, hours: None };
+        let recurs = every_kind_of_day().any(|day| !all.times_on(day).is_empty());
+        Ok(Self { only_days: (!recurs).then(BTreeSet::new), ..all })
+    }
+
+    pub fn with_business_days(self, hours: Rc<OpeningHours>) -> Self {
+        Self { hours: Some(hours), ..self }
+    }
+
+    pub fn has_business_days(&self) -> bool {
+        matches!(&self.rule, Rule::DayPlans(plans) if plans.iter().any(|plan| !plan.days.business.is_empty()))
+    }
+
+    fn times_on(&self, day: NaiveDate) -> &[Times] {
+        let is_business = |which| self.hours.as_ref().is_some_and(|hours| hours.has_as(day, which));
+        let applies =
+            |plan: &&DayPlan| plan.days.matches(day) || plan.days.business.iter().copied().any(is_business);
+        match &self.rule {
+            Rule::DayPlans(plans) => plans.iter().find(applies).map_or(&[], |plan| &plan.times),
+            Rule::Cron(cron) if cron.matches(day) => &cron.times,
+            Rule::Cron(_) => &[],
+        }
     }
 
     /// Whether any day, past or future, has a time.
@@ -128,7 +136,7 @@ impl Schedule {
         }
         let days = (first.num_days_from_ce()..=last.num_days_from_ce())
             .filter_map(NaiveDate::from_num_days_from_ce_opt);
-        Box::new(days.inspect(|_| checkpoint()).filter(|&day| !self.rule.times_on(day).is_empty()))
+        Box::new(days.inspect(|_| checkpoint()).filter(|&day| !self.times_on(day).is_empty()))
     }
 
     fn runs_on(&self, day: NaiveDate, zone: &dyn Zone) -> Vec<Series> {
@@ -136,7 +144,7 @@ impl Schedule {
         let midnight = midnight(day);
         let clock = Clock::for_day_from(midnight, zone);
         let mut runs = Vec::new();
-        for times in self.rule.times_on(day) {
+        for times in self.times_on(day) {
             times.resolve(midnight, &clock, self.changes, &mut runs);
         }
         runs

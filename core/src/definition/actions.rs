@@ -7,7 +7,7 @@ use super::{Action, Effect, Expression, Named, Recipient, Send, SetAside, SqlRol
 use crate::statechart::BlockId;
 
 const KINDS: &[&str] =
-    &["sql", "set", "set_private", "merge", "raise", "send", "cancel", "if", "spawn", "set_aside"];
+    &["sql", "set", "set_private", "merge", "raise", "send", "cancel", "if", "spawn", "set_aside", "alias"];
 /// Each with the kind of action that it belongs to.
 const COMPANIONS: [(&str, &str); 3] = [("into", "sql"), ("then", "if"), ("else", "if")];
 
@@ -95,6 +95,12 @@ impl Reader {
             "send" => Effect::Send(Box::new(self.send(value)?)),
             "spawn" => Effect::Spawn(Box::new(self.spawn(value)?)),
             "set_aside" => Effect::SetAside(Box::new(self.set_aside(value)?)),
+            "alias" => match self.expression(value)? {
+                Expression::Object(_) | Expression::Array(_) => {
+                    return Err(value.expected("one key").hint("Give each alias an action of its own."));
+                }
+                key => Effect::Alias(key),
+            },
             _ => Effect::Cancel(self.fixed_name(value, "the id of a send")?),
         })
     }
@@ -121,17 +127,24 @@ impl Reader {
     }
 
     fn send(&mut self, field: &Field) -> Read<Send> {
-        let allowed = ["event", "payload", "to", "delay", "at", "id", "unhandled"];
+        let allowed = ["event", "payload", "to", "delay", "at", "calendar", "id", "unhandled", "hold_for"];
         let (event, keys) = self.event_and_keys(field, "a send", &allowed)?;
         let to = self.optional(keys.get("to"), Self::recipient).unwrap_or(Recipient::Itself);
-        let usual = if matches!(to, Recipient::Itself) { Unhandled::Ignore } else { Unhandled::Hold };
+        let hold_for = self.optional(keys.get("hold_for"), |reader, field| reader.length(field, false));
+        let is_reminder = matches!(to, Recipient::Itself) && hold_for.is_none();
+        let usual = if is_reminder { Unhandled::Ignore } else { Unhandled::Hold };
+        let unhandled = self.choice(&keys, "unhandled").unwrap_or(usual);
+        if hold_for.is_some() && unhandled != Unhandled::Hold {
+            return Err(field.error("\"hold_for\" belongs to a send with \"unhandled: hold\""));
+        }
         Ok(Send {
             event: event.to_owned(),
             payload: self.optional(keys.get("payload"), Self::expression),
             to,
             id: self.optional_name(keys.get("id"), "an id"),
-            unhandled: self.choice(&keys, "unhandled").unwrap_or(usual),
-            due: self.due(&keys, field)?,
+            unhandled,
+            hold_for,
+            when: self.when(&keys, field)?,
         })
     }
 

@@ -24,6 +24,8 @@ pub struct Retry {
     pub delay: Option<Length>,
     pub backoff: Option<Term<f64>>,
     pub max_delay: Option<Length>,
+    /// The largest share by which a wait is shortened.
+    pub jitter: Option<Term<f64>>,
 }
 
 #[derive(Debug, Default)]
@@ -44,12 +46,20 @@ impl Problems {
 
 impl Reader {
     pub(super) fn retry(&mut self, field: &Field) -> Read<Retry> {
-        let keys = self.keys(field, "a retry policy", &["retries", "delay", "backoff", "max_delay"])?;
+        let keys =
+            self.keys(field, "a retry policy", &["retries", "delay", "backoff", "max_delay", "jitter"])?;
         let backoff = |_: &mut Self, field: &Field| {
             let factor = field.as_number().and_then(|number| number.as_f64());
             factor.filter(|&factor| factor >= 1.0).ok_or_else(|| field.expected("a number of 1 or more"))
         };
+        let jitter = |_: &mut Self, field: &Field| {
+            let share = field.as_number().and_then(|number| number.as_f64());
+            share
+                .filter(|share| (0.0..=1.0).contains(share))
+                .ok_or_else(|| field.expected("a number from 0 to 1"))
+        };
         Ok(Retry {
+            jitter: self.optional(keys.get("jitter"), |reader, field| reader.term(field, jitter)),
             delay: self.optional(keys.get("delay"), |reader, field| reader.length(field, true)),
             max_delay: self.optional(keys.get("max_delay"), |reader, field| reader.length(field, true)),
             backoff: self.optional(keys.get("backoff"), |reader, field| reader.term(field, backoff)),

@@ -1,9 +1,12 @@
 //! Lengths of time and other values that SQL may compute, with the texts that Postgres would misread.
 
+use std::cmp::Ordering;
+
 use super::diagnostic::excerpt;
 use super::field::Field;
 use super::reader::{Read, Reader};
 use super::{Diagnostic, IntervalId, IntervalText, Length, SqlRole, Term};
+use crate::calendar::{BusinessLength, HOUR, MINUTE};
 
 /// Why Postgres would read an interval as another than was meant, or could.
 pub struct Misreading {
@@ -13,6 +16,11 @@ pub struct Misreading {
 
 const NO_UNIT: Misreading =
     Misreading { cause: "has no unit", hint: "Add one, as in \"30 seconds\", \"5 minutes\" or \"2 days\"." };
+
+pub const NOT_IN_BUSINESS_TIME: Misreading = Misreading {
+    cause: "cannot be business time here",
+    hint: "Only the \"delay\" of a timer or a send, and \"every\", count in a calendar.",
+};
 
 fn is_part_of_number(character: char) -> bool {
     character.is_ascii_digit() || character == '.' || character == ':'
@@ -76,6 +84,32 @@ fn misread_number(number: &str, rest: &str) -> Option<Misreading> {
     Some(Misreading { cause, hint })
 }
 
+/// None if the text does not speak of business time.
+pub fn business_length(text: &str) -> Option<Result<BusinessLength, Misreading>> {
+    let text = text.to_ascii_lowercase();
+    let (number, unit) = ["business", "working"].iter().find_map(|word| text.split_once(word))?;
+    let (number, unit) = (number.trim(), unit.trim());
+    let is_plain = number.trim_start_matches(['-', '+']).bytes().all(|it| it.is_ascii_digit() || it == b'.');
+    // The cast saturates, at far more than any calendar has.
+    let of = |unit: i64, number: f64| BusinessLength::Time((number * unit as f64).round() as i64);
+    let fault = |cause, hint| Err(Misreading { cause, hint });
+    let amount = number.parse::<f64>().ok().filter(|_| is_plain && text.contains("business"));
+    Some(match (amount, unit.strip_suffix('s').unwrap_or(unit)) {
+        (Some(days), "day") if days.fract() == 0.0 => Ok(BusinessLength::Days(days as i32)),
+        (Some(_), "day") => {
+            fault("has part of a business day", "Days differ in length. Give it in business hours.")
+        }
+        (Some(hours), "hour") => Ok(of(HOUR, hours)),
+        (Some(minutes), "minute") => Ok(of(MINUTE, minutes)),
+        _ => Err(NOT_BUSINESS_TIME),
+    })
+}
+
+pub const NOT_BUSINESS_TIME: Misreading = Misreading {
+    cause: "is not an amount of business time",
+    hint: "Write one amount, as in \"2 business days\", \"1.5 business hours\" or \"30 business minutes\".",
+};
+
 impl Misreading {
     pub fn message(&self, text: &str) -> String {
         format!("interval \"{}\" {}", excerpt(text), self.cause)
@@ -120,7 +154,17 @@ impl Reader {
     }
 
     pub(super) fn length(&mut self, field: &Field, may_be_zero: bool) -> Read<Length> {
-        let length = self.term(field, |reader, field| reader.interval(field, may_be_zero))?;
+        self.any_length(field, may_be_zero, false)
+    }
+
+    pub(super) fn any_length(
+        &mut self,
+        field: &Field,
+        may_be_zero: bool,
+        may_be_business: bool,
+    ) -> Read<Length> {
+        let length =
+            self.term(field, |reader, field| reader.interval(field, may_be_zero, may_be_business))?;
         match length {
             Term::Fixed(id) => self.code.intervals[id.0].may_be_computed = true,
             Term::Computed(id) => self.code.sql[id.0].role = SqlRole::Length,
@@ -128,13 +172,27 @@ impl Reader {
         Ok(length)
     }
 
-    pub(super) fn interval(&mut self, field: &Field, may_be_zero: bool) -> Read<IntervalId> {
+    pub(super) fn interval(
+        &mut self,
+        field: &Field,
+        may_be_zero: bool,
+        may_be_business: bool,
+    ) -> Read<IntervalId> {
         let text = field.text("an interval such as \"90 minutes\"")?;
+        let refusal = |fault: Misreading| field.error(fault.message(text)).hint(fault.hint);
+        let business = business_length(text).transpose().map_err(refusal)?;
+        let wrong = |cause| field.error(format!("interval \"{}\" {cause}", excerpt(text)));
+        match business.map(|length| length.sign()) {
+            Some(_) if !may_be_business => return Err(refusal(NOT_IN_BUSINESS_TIME)),
+            Some(Ordering::Less) => return Err(wrong("is negative")),
+            Some(Ordering::Equal) if !may_be_zero => return Err(wrong("must be longer than zero")),
+            _ => {}
+        }
         if let Some(fault) = misreading(text).filter(|_| !text.contains("wf.")) {
             self.report(Diagnostic::mistake(&field.place, fault.message(text)).hint(fault.hint));
         }
         let (text, place) = (text.to_owned(), field.place.clone());
-        self.code.intervals.push(IntervalText { text, may_be_zero, may_be_computed: false, place });
+        self.code.intervals.push(IntervalText { text, business, may_be_zero, may_be_computed: false, place });
         Ok(IntervalId(self.code.intervals.len() - 1))
     }
 }

@@ -2,6 +2,7 @@
 //! and JSON constants are collected with their places, for the catalog to compile.
 
 mod actions;
+mod calendars;
 mod diagnostic;
 mod diagram;
 mod expressions;
@@ -33,7 +34,7 @@ pub use diagram::{DiagramFormat, describe_guard, draw};
 pub use expressions::text_hint;
 pub use failures::{FailureKind, Problems, Retry};
 pub use import::import;
-pub use lengths::misreading;
+pub use lengths::{Misreading, NOT_BUSINESS_TIME, NOT_IN_BUSINESS_TIME, business_length, misreading};
 pub use loops::{Creation, Items, Join, OnItemError, Spawn, Unfinished, WaitFor};
 pub use model::*;
 pub use params::{MASK, Mode, Param, ParamType, mask_secrets};

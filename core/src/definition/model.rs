@@ -5,6 +5,7 @@ use std::rc::Rc;
 use super::scheduling::ZoneName;
 use super::yaml::Lines;
 use super::{Param, Place, Problems, Retry, Spawn, Work};
+use crate::calendar::BusinessLength;
 use crate::statechart::{BlockId, Chart, GuardId, StateId};
 
 #[derive(Debug)]
@@ -14,6 +15,7 @@ pub struct Definition {
     pub chart: Chart,
     /// By state number.
     pub extras: Vec<Extras>,
+    pub has_following_timers: bool,
     pub data: Option<ConstantId>,
     pub private: Option<ConstantId>,
     pub(super) written_private: super::params::Written,
@@ -45,6 +47,7 @@ pub struct Code {
     pub constants: Vec<Constant>,
     /// Every workflow that the text names, which only the catalog can look for.
     pub named_workflows: Vec<(String, Place)>,
+    pub calendars: Vec<(String, Place)>,
 }
 
 impl Code {
@@ -70,6 +73,9 @@ pub struct SqlId(pub usize);
 
 #[derive(Clone, Copy, Debug)]
 pub struct IntervalId(pub usize);
+
+#[derive(Clone, Copy, Debug)]
+pub struct CalendarId(pub usize);
 
 /// A value that is written out, or given as `{sql: …}`.
 #[derive(Clone, Copy, Debug)]
@@ -97,6 +103,8 @@ pub enum SqlRole {
     Number,
     Length,
     Timestamp,
+    /// A timestamp that is computed again in later steps.
+    Following,
     Statement,
     /// A statement whose first row is kept.
     Query,
@@ -122,6 +130,7 @@ impl SqlFragment {
 #[derive(Debug)]
 pub struct IntervalText {
     pub text: String,
+    pub business: Option<BusinessLength>,
     pub may_be_zero: bool,
     pub may_be_computed: bool,
     pub place: Place,
@@ -170,6 +179,7 @@ pub enum Effect {
     If { guard: GuardId, then: Option<BlockId>, otherwise: Option<BlockId> },
     Spawn(Box<Spawn>),
     SetAside(Box<SetAside>),
+    Alias(Expression),
 }
 
 impl Effect {
@@ -187,6 +197,7 @@ impl Effect {
             Self::If { .. } => "if",
             Self::Spawn(_) => "spawn",
             Self::SetAside(_) => "set_aside",
+            Self::Alias(_) => "alias",
         }
     }
 }
@@ -196,7 +207,8 @@ pub struct Send {
     pub event: String,
     pub payload: Option<Expression>,
     pub to: Recipient,
-    pub due: Option<Due>,
+    pub when: Option<When>,
+    pub hold_for: Option<Length>,
     pub id: Option<String>,
     pub unhandled: Unhandled,
 }
@@ -232,10 +244,22 @@ pub enum Due {
     Never,
 }
 
+/// When a timer or a send is due.
+#[derive(Clone, Copy, Debug)]
+pub struct When {
+    pub due: Due,
+    /// With `Every`: the instant from which its periods count.
+    pub from: Option<SqlId>,
+    /// With `At`: it is computed again when the data changes.
+    pub follows: bool,
+    /// Set if it is, or may be computed to be, in business time.
+    pub calendar: Option<CalendarId>,
+}
+
 #[derive(Debug)]
 pub struct Timer {
     pub id: Option<String>,
-    pub due: Due,
+    pub when: When,
     pub event: String,
     /// Of its own guard and actions, to tell it from others in another version.
     pub fingerprint: u64,

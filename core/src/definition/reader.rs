@@ -8,7 +8,7 @@ use std::str::FromStr;
 use super::diagnostic::excerpt;
 use super::field::{Entry, Field, Keys};
 use super::warnings::Places;
-use super::{Code, Diagnostic, MAX_DIAGNOSTICS, Place, Severity, did_you_mean, words_hint};
+use super::{CalendarId, Code, Diagnostic, MAX_DIAGNOSTICS, Place, Severity, did_you_mean, words_hint};
 use crate::statechart::{BlockId, Chart, GuardId, StateId};
 
 /// A suggestion compares against every name, so a flood of faults gets them only at first.
@@ -21,6 +21,8 @@ pub struct Reader {
     pub code: Code,
     pub named_guards: HashMap<Rc<str>, GuardId>,
     pub named_actions: HashMap<Rc<str>, BlockId>,
+    /// The top level's.
+    pub usual_calendar: Option<CalendarId>,
     pub spawned_loops: BTreeSet<String>,
     pub joined_loops: Vec<(String, Place)>,
     /// By state number.
@@ -36,6 +38,7 @@ impl Reader {
             code: Code::default(),
             named_guards: HashMap::new(),
             named_actions: HashMap::new(),
+            usual_calendar: None,
             spawned_loops: BTreeSet::new(),
             joined_loops: Vec::new(),
             places: Vec::new(),

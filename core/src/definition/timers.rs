@@ -7,7 +7,7 @@ use super::expressions::{LeadingZero, to_json};
 use super::field::{Field, Keys};
 use super::reader::{Read, Reader};
 use super::transitions::{self, Placed, own_event};
-use super::{Due, Timer};
+use super::{Due, SqlRole, Timer, When};
 use crate::statechart::{EventPattern, StateId, Transition};
 
 impl Reader {
@@ -25,11 +25,12 @@ impl Reader {
             let keys = reader.keys(
                 item,
                 "a timer",
-                &[&["id", "delay", "every", "at", "event"], transitions::KEYS].concat(),
+                &[&["id", "delay", "every", "at", "follow", "from", "calendar", "event"], transitions::KEYS]
+                    .concat(),
             )?;
             let transition = reader.transition_from_keys(&keys);
-            let due = reader
-                .due(&keys, item)?
+            let when = reader
+                .when(&keys, item)?
                 .ok_or_else(|| item.error("timer has no \"delay\", \"every\" or \"at\""))?;
             let inline =
                 ["target", "guard", "actions", "internal"].iter().find(|key| keys.get(key).is_some());
@@ -53,15 +54,37 @@ impl Reader {
             if let Some(id) = id.as_ref().filter(|&id| !ids.insert(id.clone())) {
                 return Err(item.error(format!("another timer of this state has the id \"{id}\"")));
             }
-            Ok(Timer { id, due, event, fingerprint: fingerprint(&keys) })
+            Ok(Timer { id, when, event, fingerprint: fingerprint(&keys) })
         })
     }
 
-    pub(super) fn due(&mut self, keys: &Keys, owner: &Field) -> Read<Option<Due>> {
+    pub(super) fn when(&mut self, keys: &Keys, owner: &Field) -> Read<Option<When>> {
+        let (due, follows) = (self.due(keys, owner)?, self.flag(keys.get("follow")));
+        let calendar = self.calendar_for(due.unwrap_or(Due::Never), keys, owner)?;
+        let Some(due) = due else { return Ok(None) };
+        match due {
+            Due::At(id) if follows => self.code.sql[id.0].role = SqlRole::Following,
+            Due::After(_) | Due::Every(_) if follows => {
+                let fault = owner.error("\"follow\" belongs to a timer with \"at\"");
+                return Err(fault.hint(
+                    "Write a delay that follows the data as in at: wf.now + (wf.data->>'delay')::interval.",
+                ));
+            }
+            _ => {}
+        }
+        let from = match (keys.get("from"), due) {
+            (Some(from), Due::Every(_)) => self.timestamp(from)?,
+            (Some(from), _) => return Err(from.error("\"from\" belongs to a timer with \"every\"")),
+            (None, _) => None,
+        };
+        Ok(Some(When { due, from, follows: follows && matches!(due, Due::At(_)), calendar }))
+    }
+
+    fn due(&mut self, keys: &Keys, owner: &Field) -> Read<Option<Due>> {
         Ok(Some(match (keys.get("delay"), keys.get("every"), keys.even_if_null("at")) {
             (None, None, None) => return Ok(None),
-            (Some(delay), None, None) => Due::After(self.length(delay, true)?),
-            (None, Some(period), None) => Due::Every(self.length(period, false)?),
+            (Some(delay), None, None) => Due::After(self.any_length(delay, true, true)?),
+            (None, Some(period), None) => Due::Every(self.any_length(period, false, true)?),
             (None, None, Some(at)) => self.timestamp(at)?.map_or(Due::Never, Due::At),
             _ => return Err(owner.error("only one of \"delay\", \"every\" and \"at\" can be given")),
         }))

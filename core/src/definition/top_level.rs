@@ -9,6 +9,7 @@ const KEYS: &[&str] = &[
     "name",
     "description",
     "time_zone",
+    "calendar",
     "data",
     "private",
     "guards",
@@ -79,6 +80,7 @@ fn read_document(reader: &mut Reader, source: &str) -> Read<Definition> {
     let name = reader.keep(name).unwrap_or_default().to_owned();
 
     let outline = reader.outline(&top, &keys)?;
+    reader.usual_calendar = reader.optional(keys.get("calendar"), Reader::calendar);
     reader.named_code(&keys);
     let extras = reader.states(&outline);
     let on_step = reader.block(keys.get("on_step"));
@@ -87,6 +89,7 @@ fn read_document(reader: &mut Reader, source: &str) -> Read<Definition> {
     Ok(Definition {
         name,
         time_zone: reader.optional(keys.get("time_zone"), |_, field| ZoneName::read(field)),
+        has_following_timers: extras.iter().flat_map(|it| &it.timers).any(|timer| timer.when.follows),
         extras,
         on_step,
         data: reader.optional(keys.get("data"), Reader::constant_object),
@@ -106,7 +109,7 @@ fn read_document(reader: &mut Reader, source: &str) -> Read<Definition> {
 }
 
 fn retention(reader: &mut Reader, field: &Field) -> Read<Option<IntervalId>> {
-    (field.text("").ok() != Some("forever")).then(|| reader.interval(field, true)).transpose()
+    (field.text("").ok() != Some("forever")).then(|| reader.interval(field, true, false)).transpose()
 }
 
 fn keep_history(_: &mut Reader, field: &Field) -> Read<Option<i32>> {

@@ -33,7 +33,7 @@ impl Group {
         Ok(Self { object: object.clone(), state })
     }
 
-    pub fn plan(&self) -> Result<Rc<GroupPlan>> {
+    pub fn plan(&self) -> Result<GroupPlan> {
         GroupPlan::of(&self.object, self.object.version)
     }
 

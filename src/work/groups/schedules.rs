@@ -17,13 +17,16 @@ const MOST_MISSED_ROWS: usize = 100;
 pub fn define(text: &str) -> Result<()> {
     let object = catalog::define_group(text)?;
     GroupState::BY_ID.insert_unless_taken(GroupState { group_id: object.id, enabled: true });
-    let group = Group::lock(Object::by_id(object.id)?)?;
-    // A time that has come but not yet been run is kept, if the new schedule has it too.
-    let pending = group.ticks().map(|tick| tick.due_at).min().filter(|&time| time <= now());
-    group.schedule_from(pending.unwrap_or(now() + JUST_AFTER))
+    Group::lock(Object::by_id(object.id)?)?.reschedule()
 }
 
 impl Group {
+    /// A time that has come but not yet been run is kept, if the new schedule has it too.
+    pub fn reschedule(&self) -> Result<()> {
+        let pending = self.ticks().map(|tick| tick.due_at).min().filter(|&time| time <= now());
+        self.schedule_from(pending.unwrap_or(now() + JUST_AFTER))
+    }
+
     fn ticks(&self) -> impl Iterator<Item = Stored<Entry>> + use<> {
         Entry::in_lane(self.object.id, "", Lane::Step)
             .into_iter()
@@ -64,7 +67,8 @@ impl Group {
     pub fn tick(&self, due: Timestamp) -> Result<()> {
         let plan = self.plan()?;
         let Some(schedule) = &plan.schedule else { return Ok(()) };
-        // The zone's rules, or the release that read the schedule, may have changed since it was set.
+        plan.require_calendar(&self.object)?;
+        // The calendar, the zone's rules or the release that read the schedule, may have changed since it was set.
         if plan.runs_from(due).next() != Some(due) {
             return self.schedule_from(due);
         }

@@ -9,7 +9,7 @@ use workflow_core::statechart::StateId;
 use crate::catalog::Workflow;
 use crate::clock::now;
 use crate::pg::{Jsonb, Locked, Result, Wait, undoing_settings, wait_losing_deadlocks};
-use crate::step::{Cause, Context, Field, Live, Step, Stepping, load_configuration, merge_into};
+use crate::step::{Cause, Context, Field, Live, Step, Stepping, add_alias, load_configuration, merge_into};
 use crate::store::{Instance, InstanceId};
 
 /// A caller who has the lock may be waiting for a row that the round has written. Then the round gives way.
@@ -33,6 +33,7 @@ pub struct Round {
     /// A round is no step, so each of these gets one after it.
     pub raised: VecDeque<(Rc<str>, Jsonb)>,
     patches: [Jsonb; 2],
+    aliases: Vec<String>,
     /// The instance as the round found it.
     found: [Jsonb; 2],
     seq: i64,
@@ -58,7 +59,8 @@ impl Round {
             undoing_settings(|| step.run_in(state, "job", actions, &at))?;
         }
         let (raised, patches) = (std::mem::take(&mut step.internal), step.patches.take().expect("set above"));
-        Ok(Self { has_run, raised, patches, found, seq: copy.seq, has_loops: copy.has_loops })
+        let aliases = std::mem::take(&mut step.aliases);
+        Ok(Self { has_run, raised, patches, aliases, found, seq: copy.seq, has_loops: copy.has_loops })
     }
 
     /// The fields of `data` that it has set.
@@ -78,16 +80,25 @@ impl Round {
         if self.has_run { (0..present.len()).any(has_changed) } else { newest.seq != self.seq }
     }
 
-    pub fn apply(&self, live: &mut Live) -> Result<()> {
-        if self.patches.iter().all(Jsonb::is_empty_object) && live.has_loops >= self.has_loops {
+    pub fn apply(&self, live: &mut Live, cause: &Cause) -> Result<()> {
+        let has_new_data = !self.patches.iter().all(Jsonb::is_empty_object);
+        if !has_new_data && self.aliases.is_empty() && live.has_loops >= self.has_loops {
             return Ok(());
         }
         for field in [Field::Data, Field::Private] {
             merge_into(live, field, &self.patches[field as usize])?;
         }
+        if has_new_data {
+            live.follow_data(cause)?;
+        }
+        self.aliases.iter().try_for_each(|alias| add_alias(live, alias))?;
         live.has_loops |= self.has_loops;
         live.updated_at = now();
-        live.save();
+        if self.aliases.is_empty() {
+            live.save()
+        } else {
+            live.save_step()
+        }
         Ok(())
     }
 }

@@ -116,7 +116,7 @@ fn conclude(
     round: &Round,
 ) -> Result<()> {
     let cause = Cause::entry(HistoryKind::Event, entry);
-    round.apply(live)?;
+    round.apply(live, &cause)?;
     for (event, payload) in &round.raised {
         let raised = cause.clone().with_event(event, payload.clone());
         if live.may_step() {

@@ -25,8 +25,7 @@ pub fn completed(step: &mut Step) -> Result<()> {
     joins::end_all(cx, instance);
     let failure = instance.failure();
     report_end(instance, failure);
-    if let Some(retention) = workflow.retention {
-        let end = workflow.after(now(), workflow.span(retention)?)?;
+    if let Some(end) = workflow.end_of_retention(now())? {
         Entry::for_instance(Purpose::Expire, instance).due(expiry(end)).add();
     }
     if workflow.notify { notify("wf_completed", &instance.id.to_string()) } else { Ok(()) }

@@ -1,8 +1,8 @@
 //! Deleting an instance with all that it owns.
 
 use super::completion::report_end;
-use crate::clock::now;
-use crate::pg::{Interval, Param, Result, Wait};
+use crate::clock::{clock, now};
+use crate::pg::{Interval, Locked, Param, Result, Wait};
 use crate::step::{EndsWith, FollowUps, Live, is_stepping};
 use crate::store::{
     Attempt, Entry, EntryKind, EntryOutline, History, Idempotency, Instance, InstanceId, Lane, Loop, Note,
@@ -48,14 +48,36 @@ pub fn remove(mut live: Live, removal: Removal) {
     SetAside::BY_INSTANCE.find(&[&id]).for_each(|it| {
         _ = (removal == Removal::Delete || it.is_reprocessed || it.event.is_some()) && it.delete()
     });
-    History::delete_up_to(id, i64::MAX);
     Note::delete_of(id);
+    row.aliases().iter().filter_map(|alias| alias.lock(Wait::Yes)).for_each(give_up_key);
+    give_up_key(row);
+    id.bell().ring_at_commit();
+}
+
+/// Deletes the row of an instance or of an alias. Its key goes back to whoever had it before.
+fn give_up_key(row: Locked<Instance>) {
+    History::delete_up_to(row.id, i64::MAX);
     Idempotency::forget(&row);
     row.delete();
-    if is_newest && let Some(mut previous) = Instance::BY_KEY.find(&address).backward().lock() {
+    if row.retired == 0
+        && let Some(mut previous) = Instance::BY_KEY.find(&[&row.workflow_id, &row.key]).backward().lock()
+    {
         previous.retired = 0;
         previous.save();
     }
+}
+
+/// For a key that has had undelivered events, unless an instance or a later one has come since.
+pub fn forget(live: Live, entry: &Entry) -> Result<()> {
+    if live.status != Status::Awaited || live.alias_of.is_some() || live.updated_at > entry.queued_at {
+        return Ok(());
+    }
+    if Entry::last_in_lane(live.workflow_id, &live.key, Lane::Held).is_none() {
+        remove(live, Removal::Expire);
+    } else if let Some(end) = live.workflow.end_of_retention(clock())? {
+        entry.again(end.max(clock() + BETWEEN_TRIES_TO_EXPIRE)).add();
+    }
+    Ok(())
 }
 
 /// Its instances have the problem's payload and message, so they go with it.

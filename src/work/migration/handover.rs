@@ -13,8 +13,7 @@ use crate::catalog::{Workflow, check_size};
 use crate::clock::{at_time, now};
 use crate::pg::{Interval, Json, Jsonb, Result, Span, Stored, Timestamp, Wait, Word, check_for_interrupts};
 use crate::step::{
-    Arming, Cause, Evaluator, Live, TermKey, Terms, computed, computed_for, keep_result, load_configuration,
-    locate,
+    Arming, Cause, Evaluator, Live, TermKey, computed, computed_for, keep_result, load_configuration, locate,
 };
 use crate::store::{Entry, EntryKind, Instance, Lane, Loop, Purpose, Task, TaskStatus};
 use crate::work::loops::joins;
@@ -88,7 +87,7 @@ impl<'a> Handover<'a> {
             let entries = Entry::of_state(plan.instance.id, name);
             let (timers, others) = entries.into_iter().partition(|entry| entry.kind == EntryKind::Timer);
             let new = migration.counterpart(from, old).filter(|&new| at.contains(new) && kept.insert(new));
-            plan.timers(migration, (old, new), timers, &instance.unarmed_in(name).collect())?;
+            plan.timers(migration, (old, new), timers, instance.unarmed_in(name).collect())?;
             plan.work((old, new), task.flatten(), others)?;
         }
         for &new in at.active.iter().filter(|new| !kept.contains(new)) {
@@ -152,7 +151,7 @@ impl<'a> Handover<'a> {
     }
 
     fn arming(&self, state: StateId, number: usize) -> Result<Option<Arming>> {
-        let arming = self.evaluator().arming(self.to.extras(state).timers[number].due);
+        let arming = self.evaluator().arming(self.to.extras(state).timers[number].when);
         arming.map_err(|error| locate(error, self.to, &self.instance.key, state, "timer"))
     }
 
@@ -174,7 +173,7 @@ impl<'a> Handover<'a> {
         migration: &Migration,
         (old, new): (StateId, Option<StateId>),
         entries: Vec<Stored<Entry>>,
-        unarmed: &HashSet<usize>,
+        mut unarmed: HashSet<usize>,
     ) -> Result<()> {
         let old_marks = pairing::marks(self.from, old, |id| migration.counterpart(self.from, id))?;
         let new_marks = new.map(|new| pairing::marks(self.to, new, Some)).transpose()?.unwrap_or_default();
@@ -184,18 +183,28 @@ impl<'a> Handover<'a> {
         for entry in entries {
             check_for_interrupts();
             let old_number = timer_number(&entry);
-            let Some((new, number)) = new.zip(numbers[old_number]) else {
+            let counterpart = new.zip(numbers[old_number]);
+            let still_follows =
+                counterpart.is_some_and(|(new, number)| self.to.extras(new).timers[number].when.follows);
+            if entry.lane == Lane::Dormant && !still_follows {
+                unarmed.extend(Some(old_number).filter(|_| !timers::has_fired(&entry)));
+                self.changes.push(Change::Withdraw(entry));
+                continue;
+            }
+            let Some((new, number)) = counterpart else {
                 self.cancel_timer(old, entry);
                 continue;
             };
             is_settled[number] = true;
-            self.keep_timer((old, new), number, entry, is_retimed(old_number, number))?;
+            // A dormant one is computed again once all is carried out.
+            let is_retimed = is_retimed(old_number, number) && entry.lane != Lane::Dormant;
+            self.keep_timer((old, new), number, entry, is_retimed)?;
         }
         let Some(new) = new else { return Ok(()) };
         for (old_number, number) in numbers.into_iter().enumerate().filter_map(|(old, new)| Some((old, new?)))
         {
             let had_no_time = unarmed.contains(&old_number) || old_marks[old_number].timing == Timing::Never;
-            let is_spent = !had_no_time && !matches!(new_marks[number].timing, Timing::Every(_));
+            let is_spent = !had_no_time && !matches!(new_marks[number].timing, Timing::Every(..));
             if had_no_time && !is_retimed(old_number, number) {
                 self.instance.note_unarmed(&self.to.chart[new].name, number);
             }
@@ -206,19 +215,28 @@ impl<'a> Handover<'a> {
             .try_for_each(|number| self.add_timer(new, number))
     }
 
-    /// The first period of a changed `every` that has not had its turn. One that ends close to the last firing
-    /// is that same period.
-    fn next_period(&self, old: StateId, entry: &Entry, start: Timestamp, period: Span) -> Result<Timestamp> {
-        let old_period = match self.from.extras(old).timers[timer_number(entry)].due {
-            Due::Every(length) => {
-                Terms(self.from, entry.terms.as_ref()).span(TermKey::Every, Some(length))?
+    /// The time up to which a changed `every` has had its turns. A period that ends close to the last firing is
+    /// that same period.
+    fn turns_end(
+        &self,
+        old: StateId,
+        entry: &Entry,
+        start: Timestamp,
+        period: Option<Span>,
+    ) -> Result<Timestamp> {
+        let when = self.from.extras(old).timers[timer_number(entry)].when;
+        let lengths =
+            [Arming::of(entry).period(self.from, when)?, period].map(|it| it.map(Span::rough_length));
+        Ok(match (when.due, lengths) {
+            (Due::Every(_), [Some(old), Some(new)]) => {
+                let last = entry.due_at + Interval(-old.0);
+                let has_fired = last - start > Interval(old.0 / 2) && last - now() < Interval(old.0 / 2);
+                if has_fired { last + Interval(old.min(new).0 / 2) } else { start }
             }
-            _ => None,
-        };
-        let has_had_turn_until = old_period.map(Span::rough_length).map_or(start, |old_period| {
-            entry.due_at + Interval(old_period.min(period.rough_length()).0 / 2 - old_period.0)
-        });
-        Ok(self.to.reckoning()?.next_period(start, period, has_had_turn_until))
+            // Business periods have no one length.
+            (Due::Every(_), _) => now().min(entry.due_at + Interval(-1)),
+            _ => start,
+        })
     }
 
     fn cancel_timer(&mut self, old: StateId, entry: Stored<Entry>) {
@@ -249,7 +267,7 @@ impl<'a> Handover<'a> {
     ) -> Result<()> {
         let (timer, mut kept, mut due) = (&self.to.extras(new).timers[number], Entry::clone(&entry), None);
         if is_retimed {
-            let start = match self.from.extras(old).timers[timer_number(&entry)].due {
+            let start = match self.from.extras(old).timers[timer_number(&entry)].when.due {
                 Due::After(length) | Due::Every(length) => self.armed_at(&entry, Some(length))?,
                 Due::At(_) | Due::Never => self.armed_at(&entry, None)?,
             };
@@ -258,15 +276,14 @@ impl<'a> Handover<'a> {
                 self.instance.note_unarmed(&self.to.chart[new].name, number);
                 return Ok(());
             };
-            if let Due::Every(period) = timer.due
-                && let Some(period) =
-                    Terms(self.to, arming.terms.as_ref()).span(TermKey::Every, Some(period))?
-            {
-                arming.due = self.next_period(old, &entry, start, period)?;
+            if let Due::Every(_) = timer.when.due {
+                let time = self.turns_end(old, &entry, start, arming.period(self.to, timer.when)?)?;
+                arming = arming.period_after(self.to, timer.when, start, time)?.expect("it repeats");
             }
-            (kept.armed_at, kept.terms) = (Some(start), arming.terms);
             // One that has failed has fired, and waits for its retry or its problem.
             due = Some(arming.due).filter(|&due| due != entry.due_at && entry.attempts == 0);
+            kept.armed_at = Some(start);
+            arming.keep_in(&mut kept);
         }
         if due.is_some() {
             self.note("move", &timer_name(self.to, new, number), (self.to, new), due);
@@ -401,6 +418,7 @@ impl<'a> Handover<'a> {
                 Change::AddWork(state) => owned::begin_work(&mut step, state, self.at)?,
             }
         }
+        timers::follow_all(&mut step, self.at)?;
         // A new join that is done at once ends in a step of its own.
         for (event, payload) in std::mem::take(&mut step.internal) {
             let state = done_state(&event).expect("no action has run");

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
+use workflow_core::calendar::BusinessLength;
 use workflow_core::definition::{Due, Length, SqlId, Term, Timer};
 use workflow_core::statechart::{EventPattern, StateId};
 
@@ -23,12 +24,15 @@ pub enum Amount {
     Fixed(Span, Option<(String, bool)>),
     /// With the zone that it is read in.
     Sql(String, String),
+    Business(BusinessLength),
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Timing {
-    After(Amount),
-    Every(Amount),
+    /// With its calendar.
+    After(Amount, Option<String>),
+    /// Also with its `from`.
+    Every(Amount, Option<String>, Option<Amount>),
     At(Amount),
     Never,
 }
@@ -38,6 +42,11 @@ pub fn bare_sql(workflow: &Workflow, id: SqlId) -> String {
 }
 
 pub fn amount(workflow: &Workflow, length: Length) -> Result<Amount> {
+    if let Term::Fixed(id) = length
+        && let Some(length) = workflow.code.intervals[id.0].business
+    {
+        return Ok(Amount::Business(length));
+    }
     Ok(match length {
         Term::Computed(id) => Amount::Sql(bare_sql(workflow, id), workflow.identity.environment.zone_name()),
         Term::Fixed(id) => match (workflow.span(id)?, workflow.time_zone.is_some()) {
@@ -52,9 +61,11 @@ pub fn amount(workflow: &Workflow, length: Length) -> Result<Amount> {
 }
 
 fn timing(workflow: &Workflow, timer: &Timer) -> Result<Timing> {
-    Ok(match timer.due {
-        Due::After(delay) => Timing::After(amount(workflow, delay)?),
-        Due::Every(period) => Timing::Every(amount(workflow, period)?),
+    let calendar = timer.when.calendar.map(|id| workflow.code.calendars[id.0].0.clone());
+    let from = timer.when.from.map(|id| amount(workflow, Term::Computed(id))).transpose()?;
+    Ok(match timer.when.due {
+        Due::After(delay) => Timing::After(amount(workflow, delay)?, calendar),
+        Due::Every(period) => Timing::Every(amount(workflow, period)?, calendar, from),
         Due::At(id) => Timing::At(amount(workflow, Term::Computed(id))?),
         Due::Never => Timing::Never,
     })

@@ -114,6 +114,12 @@ impl Connection {
         error.clone()
     }
 
+    /// Polls until a connection to this database waits for a lock.
+    #[track_caller]
+    pub fn wait_for_a_lock_wait(&self) {
+        self.wait_for("exists (select from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock')");
+    }
+
     /// Polls until a boolean expression is true.
     #[track_caller]
     pub fn wait_for(&self, condition: &str) {

@@ -72,6 +72,16 @@ impl Connection {
         ))
     }
 
+    /// When each of the workflow's timers and sends is due, as in `01-31 09:00`.
+    #[track_caller]
+    pub fn due_times(&self) -> Vec<String> {
+        self.rows(&format!(
+            "select coalesce(to_char(due_at, 'MM-DD HH24:MI'), 'never') from wf_agenda
+             where workflow = {} and kind in ('timer', 'send') order by due_at",
+            quote(&self.workflow)
+        ))
+    }
+
     /// Moves this connection's clock on by an interval.
     #[track_caller]
     pub fn advance(&self, interval: &str) {

@@ -1,3 +1,4 @@
+mod business;
 mod chart;
 mod clock_changes;
 mod days;

@@ -22,7 +22,7 @@ const CHANGES: &[(Tz, &str)] = &[
 ];
 
 /// A zone, and an instant less than two days before a change or soon after it.
-fn near_a_change() -> impl Strategy<Value = (Tz, i64)> {
+pub fn near_a_change() -> impl Strategy<Value = (Tz, i64)> {
     (select(CHANGES), -DAY..DAY).prop_map(|((zone, date), off)| (zone, start_of_day(day(date), &zone) + off))
 }
 

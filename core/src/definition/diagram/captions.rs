@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::definition::{Definition, Due, Effect, Expression, Guard, Queue, Work};
+use crate::definition::{Definition, Due, Effect, Expression, Guard, Queue, When, Work};
 use crate::statechart::{BlockId, EventPattern, GuardId, Kind, StateId, Transition, done_event, is_reserved};
 
 /// In characters, for SQL and lists. Names are never cut.
@@ -38,7 +38,7 @@ pub fn figure(definition: &Definition, id: StateId) -> Figure<'_> {
     // Events that the reader made up are shown as what the author wrote.
     let mut spoken = HashMap::from([(done_event(&state.name), "done".to_owned())]);
     for timer in &extras.timers {
-        let due = due(definition, timer.due);
+        let due = due(definition, timer.when);
         if is_reserved(&timer.event) {
             spoken.insert(timer.event.clone(), due);
         } else {
@@ -115,24 +115,31 @@ fn actions(definition: &Definition, block: Option<BlockId>) -> Option<String> {
     let words = blocks[block?.0].body.iter().map(|action| match &action.effect {
         Effect::Call(named) => blocks[named.0].name.clone().unwrap_or_default(),
         Effect::Raise { event, .. } => format!("raise {event}"),
-        Effect::Send(send) => match send.due {
+        Effect::Send(send) => match send.when {
             Some(when) => format!("send {} {}", send.event, due(definition, when)),
             None => format!("send {}", send.event),
         },
         Effect::Spawn(spawn) => format!("spawn {}", spawn.workflow),
+        Effect::Alias(Expression::Sql(sql)) => format!("alias {}", definition.code.sql[sql.0].text),
         other => other.keyword().to_owned(),
     });
     Some(shorten(&words.collect::<Vec<_>>().join(", "))).filter(|it| !it.is_empty())
 }
 
-fn due(definition: &Definition, due: Due) -> String {
+fn due(definition: &Definition, when: When) -> String {
     let code = &definition.code;
-    shorten(&match due {
+    let time = shorten(&match when.due {
         Due::After(delay) => format!("after {}", code.length_text(delay)),
         Due::Every(period) => format!("every {}", code.length_text(period)),
         Due::At(sql) => format!("at {}", code.sql[sql.0].text),
         Due::Never => "at null".to_owned(),
-    })
+    });
+    let remarks = [
+        when.from.map(|sql| format!("from {}", shorten(&code.sql[sql.0].text))),
+        when.calendar.map(|id| format!("({})", code.calendars[id.0].0)),
+        when.follows.then(|| "(follows the data)".to_owned()),
+    ];
+    remarks.into_iter().flatten().fold(time, |text, remark| format!("{text} {remark}"))
 }
 
 fn work(definition: &Definition, work: &Work) -> String {

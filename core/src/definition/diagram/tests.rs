@@ -40,8 +40,9 @@ fn both_formats_show_guards_timers_history_and_work() {
         for part in [
             "[large]",
             "demote [wf.actor = 'boss']",
-            "every 2 days / remind",
-            "at wf.now + interval '1 year'",
+            "every 2 business days from wf.now (desk) / remind",
+            "at wf.now + interval '1 year' (follows the data)",
+            "alias wf.data",
             "deep history",
             "task on wf.key",
             "job while large",

@@ -1,6 +1,7 @@
-//! The definitions of groups and suspensions. What only the server knows (time zones, and whether a
+//! The definitions of groups, suspensions and calendars. What only the server knows (time zones, and whether a
 //! workflow or group exists) is kept with its place, for the catalog to check.
 
+mod calendar;
 mod days;
 mod group;
 mod members;
@@ -10,6 +11,7 @@ mod suspension;
 mod tests;
 mod time_text;
 
+pub use calendar::{Calendar, read_calendar};
 pub use group::{Group, OnFailure, Restart, read_group};
 pub use members::{Member, Target};
 pub use schedule::{GroupSchedule, Missed, Overlap};

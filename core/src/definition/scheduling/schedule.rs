@@ -1,22 +1,24 @@
 //! A group's `schedule`.
 
-use super::days::days;
+use super::days::day_plans;
 use super::time_text::{duration, time_of_day};
-use super::{ZoneName, check_length, time_zone};
-use crate::calendar::{ClockChanges, DAY, DayPlan, Days, SECOND, Schedule, Times};
+use super::{ZoneName, check_length};
+use crate::calendar::{ClockChanges, DAY, DayPlan, SECOND, Schedule, Times};
 use crate::definition::field::Field;
 use crate::definition::reader::{Read, Reader};
-use crate::definition::{Diagnostic, Severity, excerpt};
+use crate::definition::{Diagnostic, Place, Severity, excerpt};
 
-const KEYS: &[&str] = &["time_zone", "day_plans", "cron", "overlap", "missed", "dst_gap", "dst_repeat"];
-const MAX_DAY_PLANS: usize = 1000;
+const KEYS: &[&str] =
+    &["time_zone", "calendar", "day_plans", "cron", "overlap", "missed", "dst_gap", "dst_repeat"];
 const MAX_TIMES: usize = 1440;
 const MAX_CRON_BYTES: usize = 1000;
 
 #[derive(Clone, Debug)]
 pub struct GroupSchedule {
-    pub time_zone: ZoneName,
-    pub calendar: Schedule,
+    /// Without one, it is the calendar's, or else UTC.
+    pub time_zone: Option<ZoneName>,
+    pub calendar: Option<(String, Place)>,
+    pub runs: Schedule,
     pub overlap: Overlap,
     pub missed: Missed,
 }
@@ -39,16 +41,19 @@ pub enum Missed {
 /// None if a day plan has a fault, which is reported.
 pub(super) fn schedule(reader: &mut Reader, field: &Field) -> Read<Option<GroupSchedule>> {
     let keys = reader.keys(field, "a schedule", KEYS)?;
-    let time_zone = time_zone(reader, &keys, field);
+    let time_zone = reader.optional(keys.get("time_zone"), |_, field| ZoneName::read(field));
+    let calendar = reader.optional(keys.get("calendar"), Reader::calendar_name);
     let overlap = reader.choice(&keys, "overlap").unwrap_or(Overlap::Skip);
     let missed = reader.choice(&keys, "missed").unwrap_or(Missed::Once);
     let changes = ClockChanges {
         gap: reader.choice(&keys, "dst_gap").unwrap_or_default(),
         repeat: reader.choice(&keys, "dst_repeat").unwrap_or_default(),
     };
-    let (calendar, rule, why_never) = match (keys.get("day_plans"), keys.get("cron")) {
+    let (runs, rule, why_never) = match (keys.get("day_plans"), keys.get("cron")) {
         (Some(list), None) => {
-            let Some(plans) = day_plans(reader, list)? else { return Ok(None) };
+            let key = ("times", "Write \"times: []\" for days without a run.");
+            let Some(plans) = day_plans(reader, list, key, times)? else { return Ok(None) };
+            let plans = plans.into_iter().map(|(days, times)| DayPlan { days, times }).collect();
             let why = "No day has a time. The first plan that matches a day decides it.";
             (Schedule::from_day_plans(plans, changes), list, why)
         }
@@ -58,12 +63,27 @@ pub(super) fn schedule(reader: &mut Reader, field: &Field) -> Read<Option<GroupS
         }
         (None, None) => return Err(field.error("schedule has no \"day_plans\" or \"cron\"")),
     };
-    if !calendar.can_ever_run() {
+    match (&calendar, runs.has_business_days()) {
+        (None, true) if keys.get("calendar").is_none() => {
+            let fault = field.error("schedule has business days but no \"calendar\"");
+            return Err(fault.hint("Name one that wf_define_calendar has defined."));
+        }
+        (Some((_, place)), false) => {
+            let warning = Diagnostic::new(
+                Severity::Warning,
+                place,
+                "schedule also runs on days that the calendar closes",
+            );
+            reader.report(warning.hint("To keep to its open days, use a day plan with \"days: business\"."));
+        }
+        _ => {}
+    }
+    if !runs.can_ever_run() {
         reader.report(
             Diagnostic::new(Severity::Warning, &rule.place, "schedule can never run").hint(why_never),
         );
     }
-    Ok(Some(GroupSchedule { time_zone, calendar, overlap, missed }))
+    Ok(Some(GroupSchedule { time_zone, calendar, runs, overlap, missed }))
 }
 
 fn cron(field: &Field, changes: ClockChanges) -> Read<Schedule> {
@@ -80,43 +100,14 @@ fn cron(field: &Field, changes: ClockChanges) -> Read<Schedule> {
     })
 }
 
-/// None after a fault, since warnings about what is left of the plans would mislead.
-fn day_plans(reader: &mut Reader, list: &Field) -> Read<Option<Vec<DayPlan>>> {
-    check_length(list, MAX_DAY_PLANS, "day plans")?;
-    let faults = reader.diagnostics.len();
-    let plans = reader.each(list, day_plan);
-    if reader.diagnostics.iter().skip(faults).any(Diagnostic::is_fatal) {
-        return Ok(None);
-    }
-    let mut decided = Days::default();
-    for (plan, item) in plans.iter().zip(list.items()) {
-        if decided.covers(&plan.days) {
-            let warning = Diagnostic::new(Severity::Warning, &item.place, "day plan never applies");
-            reader.report(warning.hint("The first plan that matches a day decides it. Move this one up."));
-        }
-        decided.add(&plan.days);
-    }
-    Ok(Some(plans))
-}
-
-fn day_plan(reader: &mut Reader, item: &Field) -> Read<DayPlan> {
-    let keys = reader.keys(item, "a day plan", &["days", "times", "description"])?;
-    let days = keys
-        .required("days", item, "day plan")
-        .map_err(|fault| fault.hint("Write \"days: all\" for every day."))
-        .and_then(|list| days(reader, list));
-    let days = reader.keep(days).unwrap_or_default();
-    let list = keys.required("times", item, "day plan");
-    let list = list.map_err(|fault| fault.hint("Write \"times: []\" for days without a run."))?;
+fn times(reader: &mut Reader, list: &Field) -> Read<Vec<Times>> {
     check_length(list, MAX_TIMES, "times")?;
-    let times =
-        reader.each(
-            list,
-            |reader, item| {
-                if item.is_map() { range(reader, item) } else { time(item, false).map(Times::At) }
-            },
-        );
-    Ok(DayPlan { days, times })
+    Ok(reader.each(
+        list,
+        |reader, item| {
+            if item.is_map() { range(reader, item) } else { time(item, false).map(Times::At) }
+        },
+    ))
 }
 
 fn range(reader: &mut Reader, item: &Field) -> Read<Times> {

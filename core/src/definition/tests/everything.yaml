@@ -1,13 +1,14 @@
 name: everything
 description: Uses every key.
 time_zone: Europe/Oslo
+calendar: office
 meta: {owner: [ops, 7]}
 data: {reminders: 0, price: 12345678901234567890.123456789}
 private: {token: null}
 params:
   region: {mode: default, value: north, type: text, description: Where it runs.}
   password: {mode: final, value: hunter2, secret: true}
-retry: {retries: 3, delay: 5 seconds, backoff: 1.5, max_delay: {sql: wf.data->>'patience'}}
+retry: {retries: 3, delay: 5 seconds, backoff: 1.5, jitter: 0.2, max_delay: {sql: wf.data->>'patience'}}
 problems: {flows: {timeout: slow, default: other}, queue: ops, operator: ann}
 capabilities: [pause, stop]
 priority: 2
@@ -30,8 +31,10 @@ actions:
       then: {raise: {event: park, payload: {list: [1, wf.key]}}}
       else: {cancel: nudge}
 on_step: {sql: select 1}
-entry: {send: {event: nudge, to: {workflow: other, key: wf.key}, delay: 1 day, id: nudge, unhandled: hold}}
-after: {at: wf.now + interval '1 year', event: expire}
+entry:
+  - send: {event: nudge, to: {workflow: other, key: wf.key}, delay: 1 business day, id: nudge, unhandled: hold, hold_for: 1 week}
+  - alias: wf.data->>'reference'
+after: {at: wf.now + interval '1 year', follow: true, event: expire}
 on: {expire: rejected}
 on_error: rejected
 initial: draft
@@ -48,7 +51,7 @@ states:
   approval:
     initial: manager
     initial_actions: remind
-    after: {id: reminder, every: 2 days, actions: remind}
+    after: {id: reminder, every: 2 business days, from: wf.now, calendar: desk, actions: remind}
     on:
       park: parked
       approve: paying

@@ -11,12 +11,13 @@ use proptest::sample::{Index, select};
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{RngSeed, TestRunner};
 
-use super::{EVERYTHING, examples};
-use crate::calendar::Zone;
+use super::{EVERYTHING, Utc, examples};
+use crate::calendar::{BusinessLength, BusinessTime};
 use crate::definition::import::tests::SAMPLES;
-use crate::definition::scheduling::{read_group, read_suspension};
+use crate::definition::scheduling::{read_calendar, read_group, read_suspension};
 use crate::definition::{
-    DiagramFormat, Reading, bare_sql, draw, import, mask_secrets, misreading, params_read_by, read,
+    DiagramFormat, Reading, bare_sql, business_length, draw, import, mask_secrets, misreading,
+    params_read_by, read,
 };
 
 const CASES_OF_A_SHORT_RUN: usize = 2000;
@@ -27,6 +28,9 @@ const MOST_BYTES: u64 = 256 * 1024 * 1024;
 const GROUP: &str = "name: g\nmembers: [a, {workflow: b, row: r, needs: a}, {group: h}]\nconcurrency: 2\nschedule:
   time_zone: Europe/Oslo\n  day_plans:\n    - {days: [2030-12-24, last, 15, mon-fri], times: [\"6:30pm\", {every: 1h30m, from: \"06:00\", to: \"24:00\"}]}";
 const CRON: &str = "{name: g, members: a, realtime: {restart: scheduler}, schedule: {cron: '5/15 2-5,7 */2,L jan-dec sat#2', missed: all}}";
+const CALENDAR: &str =
+    "name: c\ntime_zone: Europe/Oslo\nday_plans:\n  - {days: [2030-04-19, december 25, last], hours: []}
+  - {days: mon-fri, hours: [\"09:00-12:00\", \"10pm-6am, 13:00-24:00\"]}";
 const SUSPENSION: &str = "name: s\ngroups: g\nworkflows: {workflow: a, row: r}\nwindows:
   - {from: saturday 08:00, to: monday 14:00}\n  - {from: 2030-12-24 00:00+01:00, to: 2030-12-27T00:00:00.5Z}";
 const EXPRESSIONS: &str = "name: e\ninitial: a\nstates:\n  a:\n    after: {delay: 1 day 02:00, target: a}\n    entry:
@@ -75,21 +79,9 @@ const PIECES: &[&str] = &[
     "null",
 ];
 
-struct Utc;
-
-impl Zone for Utc {
-    fn offset_at(&self, _: i64) -> i32 {
-        0
-    }
-
-    fn next_change(&self, _: i64) -> Option<i64> {
-        None
-    }
-}
-
 /// A sample in which stretches have been cut, repeated, moved or replaced.
 fn damaged() -> impl Strategy<Value = String> {
-    let fixed = [EVERYTHING, GROUP, GROUP, CRON, CRON, SUSPENSION, EXPRESSIONS, EXPRESSIONS]
+    let fixed = [EVERYTHING, GROUP, GROUP, CRON, CALENDAR, CRON, SUSPENSION, EXPRESSIONS, EXPRESSIONS]
         .into_iter()
         .chain(SAMPLES.repeat(3));
     let samples: Vec<_> = fixed.map(str::to_owned).chain(examples().into_iter().take(6)).collect();
@@ -124,7 +116,8 @@ fn damaged() -> impl Strategy<Value = String> {
 
 /// Returns whether any reader has accepted it.
 fn read_in_every_way(text: &str) -> bool {
-    text.lines().for_each(|line| _ = (misreading(line), bare_sql(line), params_read_by(line)));
+    text.lines()
+        .for_each(|line| _ = (misreading(line), business_length(line), bare_sql(line), params_read_by(line)));
     let imported = import(text, None).map(|imported| imported.yaml);
     let mut is_accepted = read_suspension(text).is_ok();
     for source in imported.as_deref().into_iter().chain([text]) {
@@ -135,8 +128,13 @@ fn read_in_every_way(text: &str) -> bool {
             is_accepted = true;
         }
     }
+    if let Ok((calendar, _)) = read_calendar(text) {
+        let time = BusinessTime { hours: &calendar.hours, zone: &Utc };
+        _ = [BusinessLength::Days(9), BusinessLength::Time(-1)].map(|length| time.add(0, length));
+        is_accepted = true;
+    }
     let group = read_group(text)
-        .map(|(group, _)| group.schedule.map(|it| it.calendar.runs_from(&Utc, 0).take(50).count()));
+        .map(|(group, _)| group.schedule.map(|it| it.runs.runs_from(&Utc, 0).take(50).count()));
     is_accepted || group.is_ok()
 }
 

@@ -57,3 +57,15 @@ pub fn examples() -> Vec<String> {
     assert!(!found.is_empty());
     found
 }
+
+pub struct Utc;
+
+impl crate::calendar::Zone for Utc {
+    fn offset_at(&self, _: i64) -> i32 {
+        0
+    }
+
+    fn next_change(&self, _: i64) -> Option<i64> {
+        None
+    }
+}

@@ -115,7 +115,9 @@ impl World {
             match &action.effect {
                 Effect::Call(inner) => self.execute(*inner, at),
                 Effect::Raise { event, .. } => self.queue.push_back(event.clone()),
-                Effect::Send(send) => self.schedule(send.due, &send.event, send.id.clone(), None),
+                Effect::Send(send) => {
+                    self.schedule(send.when.map(|it| it.due), &send.event, send.id.clone(), None)
+                }
                 Effect::Cancel(id) => self.agenda.retain(|pending| pending.id.as_ref() != Some(id)),
                 Effect::If { guard, then, otherwise } => {
                     let branch = if self.verdict(*guard, at) { then } else { otherwise };
@@ -147,7 +149,7 @@ impl Host for World {
 
     fn entered(&mut self, state: StateId, _: &Configuration) -> Result<(), Fault> {
         for timer in &self.definition.clone().extras(state).timers {
-            self.schedule(Some(timer.due), &timer.event, None, Some(state));
+            self.schedule(Some(timer.when.due), &timer.event, None, Some(state));
         }
         Ok(())
     }

@@ -30,7 +30,8 @@ fn a_group_is_read_with_its_places_and_defaults() {
     assert_eq!((&rate.needs[..], rate.place.line), (&[0][..], 5));
     let schedule = group.schedule.unwrap();
     assert_eq!((schedule.overlap, schedule.missed), (Overlap::Skip, Missed::Once));
-    assert_eq!((&*schedule.time_zone.name, schedule.time_zone.place.line), ("Europe/Stockholm", 9));
+    let zone = schedule.time_zone.unwrap();
+    assert_eq!((&*zone.name, zone.place.line), ("Europe/Stockholm", 9));
 }
 
 #[test]

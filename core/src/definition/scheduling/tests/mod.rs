@@ -1,3 +1,4 @@
+mod calendars;
 mod groups;
 mod schedules;
 mod suspensions;

@@ -34,7 +34,7 @@ fn plan(days: &str, times: &str) -> String {
 
 /// The runs in the first `days` of 2024, which began on a Monday.
 fn runs(keys: &str, days: i64, format: &str) -> String {
-    let (calendar, from) = (read(keys).unwrap().0.calendar, micros("2024-01-01 00:00"));
+    let (calendar, from) = (read(keys).unwrap().0.runs, micros("2024-01-01 00:00"));
     let runs = calendar.runs_from(&TestZone, from).take_while(|&run| run < from + days * DAY);
     let shown =
         runs.map(|run| chrono::DateTime::from_timestamp_micros(run).unwrap().format(format).to_string());
@@ -96,12 +96,12 @@ fn cron_takes_names_steps_and_the_last_day() {
 #[test]
 fn policies_are_read() {
     let count = |schedule: &GroupSchedule, day| {
-        let runs = schedule.calendar.runs_from(&TestZone, micros(day) - HOUR);
+        let runs = schedule.runs.runs_from(&TestZone, micros(day) - HOUR);
         runs.take_while(|&run| run < micros(day) + HOUR).count()
     };
     let counts = |schedule| ["2025-03-01 00:00", "2025-04-01 00:00"].map(|day| count(schedule, day));
     let usual = read("cron: 30 0 * * *").unwrap().0;
-    assert_eq!((&*usual.time_zone.name, counts(&usual)), ("UTC", [1, 1]));
+    assert_eq!((usual.time_zone.is_none(), counts(&usual)), (true, [1, 1]));
     let other =
         read("cron: 30 0 * * *, overlap: queue, missed: all, dst_gap: skip, dst_repeat: twice").unwrap().0;
     assert_eq!((other.overlap, other.missed, counts(&other)), (Overlap::Queue, Missed::All, [0, 2]));
@@ -193,7 +193,7 @@ proptest! {
         for keys in [plan(&text, "6:00"), plan("all", &text), plan("all", &every), cron] {
             match read(&keys) {
                 Ok((schedule, warnings)) => {
-                    let runs = schedule.calendar.runs_from(&TestZone, 0).next().is_some();
+                    let runs = schedule.runs.runs_from(&TestZone, 0).next().is_some();
                     prop_assert_eq!(runs, warnings.is_empty(), "{}", keys);
                 }
                 Err(faults) => prop_assert!(faults.iter().any(|it| it.is_error() && it.place.line == 3)),

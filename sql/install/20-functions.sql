@@ -431,11 +431,11 @@ comment on function @extschema@.wf_drop_calendar is
     'Drops a business calendar that nothing uses.';
 
 create function @extschema@.wf_business_add(calendar text, start timestamptz, amount text)
-returns timestamptz language c stable strict as 'MODULE_PATHNAME';
+returns timestamptz language c stable as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_business_add is
     'Adds an amount such as ''2 business days'' or ''90 business minutes'', as a timer does.';
 
 create function @extschema@.wf_business_time(calendar text, from_time timestamptz, to_time timestamptz)
-returns interval language c stable strict as 'MODULE_PATHNAME';
+returns interval language c stable as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_business_time is
     'How long a calendar is open between two times, in hours.';

@@ -21,24 +21,30 @@ fn wf_drop_calendar(name: String) -> Result<()> {
     drop_object(ObjectKind::Calendar, &name, true)
 }
 
-fn wf_business_add(calendar: String, start: Timestamp, amount: String) -> Result<Timestamp> {
+fn wf_business_add(
+    calendar: String,
+    start: Option<Timestamp>,
+    amount: Option<String>,
+) -> Result<Option<Timestamp>> {
+    let calendar = Calendar::open(&calendar, Role::current())?;
+    let Some((start, amount)) = start.zip(amount) else { return Ok(None) };
     let length = business_length(&amount)
         .unwrap_or(Err(NOT_BUSINESS_TIME))
         .map_err(|fault| misread(&amount, fault))?;
-    let calendar = Calendar::open(&calendar, Role::current())?;
-    calendar
-        .time()
-        .add(start.instant(), length)
-        .map(Timestamp::from_instant)
-        .ok_or_else(|| calendar.runs_out())
+    let end = calendar.time().add(start.instant(), length).ok_or_else(|| calendar.runs_out())?;
+    Ok(Some(Timestamp::from_instant(end)))
 }
 
 /// In hours, since a business day has no one length.
-fn wf_business_time(calendar: String, from_time: Timestamp, to_time: Timestamp) -> Result<Span> {
+fn wf_business_time(
+    calendar: String,
+    from_time: Option<Timestamp>,
+    to_time: Option<Timestamp>,
+) -> Result<Option<Span>> {
     let calendar = Calendar::open(&calendar, Role::current())?;
-    let open =
-        calendar.time().between(from_time.instant(), to_time.instant()).ok_or_else(|| calendar.runs_out())?;
-    Ok(Span { months: 0, days: 0, microseconds: open })
+    let Some((from, to)) = from_time.zip(to_time) else { return Ok(None) };
+    let open = calendar.time().between(from.instant(), to.instant()).ok_or_else(|| calendar.runs_out())?;
+    Ok(Some(Span { months: 0, days: 0, microseconds: open }))
 }
 
 fn wf_calendar_zone(id: ObjectId) -> Result<Option<String>> {

@@ -1,3 +1,4 @@
+mod business;
 mod calendars;
 mod groups;
 mod schedules;

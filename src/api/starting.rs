@@ -77,7 +77,7 @@ fn wf_start(
         );
         let new = NewInstance { row_name: row_name.as_deref(), needs_its_version: version.is_some(), ..new };
         match requests::start(cx, new, &Cause::call(HistoryKind::Start), background == Some(true))? {
-            (false, existing) if if_exists == IfExists::Error => Err(exists(object, &existing)),
+            (false, existing) if if_exists == IfExists::Error => Err(exists(object, &existing, &address.key)),
             (_, instance) => Ok(instance),
         }
     })
@@ -96,8 +96,8 @@ fn wf_register(
     let address = address(&workflow, [key.as_ref(), row_name.as_ref(), idempotency_key.as_ref()])?;
     once(&address, ("wf.register", idempotency_key), |cx| {
         let new = NewInstance::new(Workflow::newest(&address.object)?, &address.key, data.clone());
-        let mut live =
-            create(cx, NewInstance { row_name: row_name.as_deref(), ..new })?.new_only(&address.object)?;
+        let mut live = create(cx, NewInstance { row_name: row_name.as_deref(), ..new })?
+            .new_only(&address.object, &address.key)?;
         if let Some(rival) = Registration::add(&mut live, &data, unique_data == Some(true))? {
             let rival = describe(
                 &address.object,

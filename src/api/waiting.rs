@@ -37,6 +37,7 @@ fn wf_wait(
         address
             .summary(Some((row, row.shown_status())))
             .and("output", row.output.as_ref())
+            .and("completion", row.completion)
             .and("result", result)
             .build()
     };

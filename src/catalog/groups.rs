@@ -58,6 +58,10 @@ impl GroupPlan {
         runs.map(Timestamp::from_instant)
     }
 
+    pub fn has_moved_to(&self, earlier: Timestamp, run: Timestamp) -> bool {
+        self.runs().is_some_and(|it| it.has_moved_to(&self.zone, earlier.instant(), run.instant()))
+    }
+
     pub fn last_run_in(&self, from: Timestamp, to: Timestamp) -> Option<Timestamp> {
         self.runs()?.last_run_in(&self.zone, from.instant(), to.instant()).map(Timestamp::from_instant)
     }

@@ -63,7 +63,7 @@ pub fn handling(entry: &Entry) -> Handling {
         Purpose::Forget => (on_instance(forget), Runs, Escalate, All, Completion, Nothing),
         Purpose::Timer(number) => (
             if_running(move |mut live, entry| timers::fire(&mut live, entry, number)),
-            Waits, EscalateThen(Box::new(move |live, entry| timers::repeat(live, entry, number))),
+            Waits, EscalateThen(Box::new(move |live, entry| timers::pass_over(live, entry, number))),
             All, Completion, Nothing),
         Purpose::Always => (
             if_running(|mut live, entry| live.step(&Cause::entry(HistoryKind::Always, entry), Input::Always).map(drop)),
@@ -138,7 +138,7 @@ pub fn handling(entry: &Entry) -> Handling {
             All, Completion, Nothing),
 
         Purpose::Schedule => (
-            on_group(|group, entry| group.tick(entry.due_at)),
+            on_group(|mut group, entry| group.tick(entry)),
             Runs, AsItsObject, All, Purge, Nothing),
         Purpose::Member(id, start @ MemberStart { member_no, .. }) => {
             let fail = || notice(move |_, cause| members::start_has_failed(id, member_no, cause));

@@ -3,15 +3,15 @@
 use std::rc::Rc;
 
 use either::Either;
-use workflow_core::calendar::{BusinessLength, Count, Origin};
+use workflow_core::calendar::{BusinessLength, Count, Origin, is_in_the_years};
 use workflow_core::definition::{Due, Misreading, When};
 
 use super::terms::span_json;
 use super::{Evaluator, TermKey, Terms};
 use crate::catalog::{Calendar, Object, Workflow};
 use crate::clock::now;
-use crate::pg::{Json, Jsonb, Locked, Result, Span, Timestamp, Word, error, object};
-use crate::store::{Entry, Lane, ObjectId};
+use crate::pg::{Interval, Json, Jsonb, Locked, Result, Role, Span, Timestamp, Word, error, object};
+use crate::store::{Entry, Lane, ObjectId, Privilege};
 
 const NO_CALENDAR: Misreading = Misreading {
     cause: "is business time, but there is no \"calendar\"",
@@ -140,10 +140,16 @@ impl Arming {
         Ok(Some(Self { due, ..self }))
     }
 
-    /// By the newest version of its calendar, if that is another.
+    /// By the newest version of its calendar, if that is another and may still be read.
     pub fn recounted(entry: &Entry) -> Result<Option<Self>> {
-        let is_newer = |it: &Rc<Object>| Some(it.version) > entry.calendar_version;
-        let Some(calendar) = entry.calendar_id.and_then(Object::peek).filter(is_newer) else {
+        // A send's caller is the owner of the workflow that has sent it.
+        let user =
+            || entry.caller.as_deref().map_or_else(|| Object::peek(entry.scope_id)?.owner(), Role::named);
+        let applies = |it: &Rc<Object>| {
+            Some(it.version) > entry.calendar_version
+                && user().is_some_and(|user| it.allows(user, Privilege::Read))
+        };
+        let Some(calendar) = entry.calendar_id.and_then(Object::peek).filter(applies) else {
             return Ok(None);
         };
         let calendar = Calendar::of(calendar)?.for_counting()?;
@@ -152,12 +158,16 @@ impl Arming {
 
     /// Moves an entry that is waiting for its time. One that has failed has had it.
     pub fn move_entry(self, mut entry: Locked<Entry>) {
-        let due = self.due;
+        // Between two times that never come, there is none.
+        let noted = entry.terms.as_ref().and_then(|it| it.get_parsed(TermKey::HoldFor.word())).map(Interval);
+        let (due, held_for) = (self.due, noted.or(entry.hold_until.map(|until| until - entry.due_at)));
         self.keep_in(&mut entry);
-        if due == entry.due_at && entry.lane != Lane::Dormant || entry.attempts > 0 {
+        if let Some((terms, length)) = entry.terms.as_mut().zip(held_for) {
+            *terms = terms.merged(&object! {TermKey::HoldFor.word() => length.0}.build());
+        }
+        if due == entry.due_at || entry.attempts > 0 {
             return entry.move_to(entry.lane, entry.run_at);
         }
-        let held_for = entry.hold_until.map(|until| until - entry.due_at);
         (entry.due_at, entry.hold_until) = (due, held_for.map(|length| due + length));
         entry.move_to(Lane::Step, due);
     }
@@ -176,8 +186,8 @@ impl Evaluator<'_> {
             return Ok(None);
         };
         let from: Option<Timestamp> = when.from.map(|id| self.sql(id)?.value()).transpose()?.flatten();
-        if from.is_some_and(|from| !from.is_finite()) {
-            return Err(error!(INVALID, "from must be finite"));
+        if from.is_some_and(|from| !is_in_the_years(from.instant())) {
+            return Err(error!(INVALID, "from must lie in the years 1 to 9999"));
         }
         let repeated = |first: Arming| first.period_after(self.workflow, when, now(), now());
         match length {

@@ -57,10 +57,10 @@ pub enum Created {
 }
 
 impl Created {
-    pub fn new_only(self, object: &Object) -> Result<Live> {
+    pub fn new_only(self, object: &Object, key: &str) -> Result<Live> {
         match self {
             Self::New(live) => Ok(live),
-            Self::Existing(existing) => Err(exists(object, &existing)),
+            Self::Existing(existing) => Err(exists(object, &existing, key)),
         }
     }
 }

@@ -23,8 +23,9 @@ pub fn existing<T: Deref<Target = Instance>>(row: Option<T>, object: &Object, ke
     row.filter(|row| row.status != Status::Awaited).ok_or_else(|| no_instance(object, key))
 }
 
-pub fn exists(object: &Object, instance: &Instance) -> Error {
-    error!(EXISTS, "{} already exists", describe(object, &instance.key))
+pub fn exists(object: &Object, instance: &Instance, key: &str) -> Error {
+    let as_alias = (instance.key != key).then(|| "Another instance has that key as an alias.".to_owned());
+    error!(EXISTS, "{} already exists", describe(object, key)).with_any_hint(as_alias)
 }
 
 pub fn wrong_status(object: &Object, instance: &Instance, status: impl fmt::Display, refused: &str) -> Error {

@@ -27,7 +27,7 @@ pub(super) fn free_key(workflow_id: ObjectId, key: &str) -> Tenure {
         Some(row) if row.status == Status::Awaited => Tenure::Awaited(row),
         Some(row) if row.status == Status::Completed => {
             let alias =
-                || Instance::BY_KEY.find(&[&workflow_id, &key, &0_i64]).lock().expect("its lock is held");
+                || Instance::BY_KEY.find(&[&workflow_id, &key, &0_i64]).lock().expect("its holder is locked");
             let mut row = if row.key == key { row } else { alias() };
             Idempotency::settle_on(&row);
             row.retired = row.id.0;
@@ -84,7 +84,6 @@ pub fn add_alias(instance: &mut Instance, alias: &str) -> Result<()> {
     if *instance.alias_count.insert(instance.alias_count.unwrap_or(0) + 1) > MOST_ALIASES {
         return Err(error!(LIMIT, "an instance cannot have more than {MOST_ALIASES} aliases"));
     }
-    Idempotency::pass_on(alias, instance);
     take_events(instance, &row);
     Ok(())
 }
@@ -99,6 +98,10 @@ fn take_events(instance: &mut Instance, alias: &Instance) {
         if is_waiting(&entry)
             && let Some(mut entry) = entry.lock(Wait::Yes)
         {
+            if Idempotency::is_repeat_for(instance, entry.id) {
+                entry.delete();
+                return;
+            }
             instance.held += i32::from(entry.lane == Lane::Held);
             entry.readdress(instance);
             if entry.lane == Lane::Parked {

@@ -18,10 +18,8 @@ words! {
         From,
         /// The count of a length in business time.
         Business,
-        /// Whether a timer that follows the data has fired.
-        HasFired,
-        /// The time that such a timer was given while its firing was failing.
-        Next,
+        /// When a timer that follows the data fired last.
+        FiredAt,
         HoldFor,
         Timeout,
         Retries,

@@ -17,6 +17,7 @@ record! {
 }
 
 impl Idempotency {
+    const BY_ENTRY: Index<Self> = Index::named(c"idempotency_by_entry");
     const BY_NAME: Index<Self> = Index::named(c"idempotency_pkey");
 
     /// Completes a use that this transaction has recorded.
@@ -24,7 +25,7 @@ impl Idempotency {
         Self::find(workflow_id, key, name).and_then(|used| used.update(change));
     }
 
-    fn find(workflow_id: ObjectId, key: &str, name: &str) -> Option<Stored<Self>> {
+    pub fn find(workflow_id: ObjectId, key: &str, name: &str) -> Option<Stored<Self>> {
         Self::BY_NAME.find(&[&workflow_id, &key, &name]).first()
     }
 
@@ -51,19 +52,17 @@ impl Idempotency {
             .with_hint("A key stands for one request. Give this one a key of its own.")
     }
 
-    /// Those that were used with an alias before it had an instance count for the real key too.
-    pub fn pass_on(alias: &str, instance: &Instance) {
-        Self::BY_NAME.find(&[&instance.workflow_id, &alias]).for_each(|used| {
-            if used.instance_id.is_none() {
-                let (instance_id, key) = (Some(instance.id), instance.key.clone());
-                Self::BY_NAME.insert_unless_taken(Self { instance_id, key, ..used.into_row() });
-            }
-        });
+    /// An event has been sent to an alias before that had an instance. Its idempotency key now counts for the real key
+    /// too, unless another event has used it there.
+    pub fn is_repeat_for(instance: &Instance, entry_id: EntryId) -> bool {
+        let Some(used) = Self::BY_ENTRY.find(&[&entry_id]).first() else { return false };
+        let real = Self { instance_id: Some(instance.id), key: instance.key.clone(), ..used.into_row() };
+        real.record().is_ok_and(|first| first.is_some_and(|first| first.entry_id != Some(entry_id)))
     }
 
-    /// After its event has been cancelled.
+    /// After its event has been cancelled, or has been held too long.
     pub fn free(entry_id: EntryId) {
-        Index::<Self>::named(c"idempotency_by_entry").find(&[&entry_id]).delete_all();
+        Self::BY_ENTRY.find(&[&entry_id]).delete_all();
     }
 
     /// Before another instance takes over its key: those used before it existed are its own.

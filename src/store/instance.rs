@@ -6,7 +6,10 @@ use either::Either;
 
 use super::{EntryId, InstanceId, Item, LoopId, ObjectId};
 use crate::clock::now;
-use crate::pg::{Busy, Index, Jsonb, Locked, Sight, Stored, Table, Timestamp, Wait, record, seeing, words};
+use crate::pg::{
+    Busy, Code, Index, Jsonb, Locked, Param, Sight, Stored, Table, Timestamp, Wait, check_for_interrupts,
+    error, record, seeing, subtransaction, words,
+};
 
 words! {
     #[derive(Default)]
@@ -202,28 +205,49 @@ impl Instance {
     }
 
     pub fn lock_newest(workflow_id: ObjectId, key: &str, wait: Wait) -> Taken {
-        // An instance is locked before its aliases.
-        let mut spares_alias = true;
+        let address: [&dyn Param; 3] = [&workflow_id, &key, &0_i64];
+        let may_change_hands = |row: &Self| matches!(row.status, Status::Awaited | Status::Completed);
+        // An alias is taken over only under its holder's lock.
+        let has_key = |row: &Self| match row.key == key {
+            true => row.retired == 0 && row.alias_of.is_none(),
+            false => {
+                row.is_live()
+                    || Self::BY_KEY.find(&address).first().is_some_and(|it| it.alias_of == Some(row.id))
+            }
+        };
         loop {
             let row = match Self::own_newest(workflow_id, key) {
                 Some(own) => Some(Either::Right(own)),
-                None => Self::BY_KEY
-                    .find(&[&workflow_id, &key, &0_i64])
-                    .lock_first_unless(wait, |row| spares_alias && row.alias_of.is_some())?,
+                None => Self::BY_KEY.find(&address).lock_first_unless(wait, may_change_hands)?,
             };
-            let alias = match row {
+            let holder = match row {
                 None => return Ok(None),
-                // Its key was taken over while its lock was waited for.
-                Some(Either::Right(row)) if row.retired != 0 => continue,
-                Some(Either::Right(row)) if row.alias_of.is_none() => return Ok(Some(row)),
-                Some(alias) => alias.map_right(|alias| alias.holder_id()).map_left(|alias| alias.holder_id()),
+                Some(Either::Right(row)) if has_key(&row) => return Ok(Some(row)),
+                Some(row) => {
+                    Self::lock_if(row.either(|it| it.holder_id(), |it| it.holder_id()), wait, has_key)?
+                }
             };
-            match Self::lock_by_id(alias.into_inner(), wait)? {
-                // Another instance may be taking the alias over.
-                Some(row) if row.status == Status::Completed && alias.is_left() => spares_alias = false,
-                None if alias.is_left() => spares_alias = false,
-                row => return Ok(row),
+            if holder.is_some() {
+                return Ok(holder);
             }
+            check_for_interrupts();
+        }
+    }
+
+    /// A lock that has been waited for in vain is let go. Waiting for the next one with it could deadlock.
+    fn lock_if(id: InstanceId, wait: Wait, is_wanted: impl Fn(&Self) -> bool) -> Taken {
+        let lock = |wait| -> Taken { Ok(Self::lock_by_id(id, wait)?.filter(|row| is_wanted(row))) };
+        match lock(Wait::No) {
+            Err(Busy) if wait == Wait::Yes => {
+                match subtransaction(|| {
+                    lock(wait)?.map(drop).ok_or_else(|| error!(SUPERSEDED, "its key has changed hands"))
+                }) {
+                    Ok(()) => lock(wait),
+                    Err(error) if error.code() == Code::SUPERSEDED => Ok(None),
+                    Err(error) => error.unwind(),
+                }
+            }
+            outcome => outcome,
         }
     }
 

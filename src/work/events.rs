@@ -62,9 +62,9 @@ impl Message<'_> {
         let used = Idempotency { instance_id, entry_id, workflow_id, key: String::new(), name, event };
         for key in self.keys(instance) {
             if let Some(first) = (Idempotency { key: key.to_owned(), ..used.clone() }).record()? {
-                for own in self.keys(instance).take_while(|&own| own != key) {
-                    Idempotency::amend(workflow_id, own, &used.name, |own| own.entry_id = first.entry_id);
-                }
+                let own = self.keys(instance).take_while(|&own| own != key);
+                own.filter_map(|own| Idempotency::find(workflow_id, own, &used.name))
+                    .for_each(|own| _ = own.delete());
                 return Ok(Some(first));
             }
         }
@@ -82,7 +82,16 @@ impl Message<'_> {
         let own = outer_follow_ups()
             .and_then(|_| Instance::newest(self.object.id, self.key))
             .filter(|row| is_stepping(row.id));
-        let locked = own.is_none().then(|| Instance::wait_for_newest(self.object.id, self.key)).flatten();
+        let mut locked = own.is_none().then(|| Instance::wait_for_newest(self.object.id, self.key)).flatten();
+        // The key may be just becoming an alias, and the idempotency key then counts for its instance.
+        let is_new = |name: &String| Idempotency::find(self.object.id, self.key, name).is_none();
+        if own.is_none()
+            && locked.is_none()
+            && self.unhandled == Unhandled::Hold
+            && idempotency_key.as_ref().is_some_and(is_new)
+        {
+            locked = Some(hold_key(self.object, self.key)?);
+        }
         let newest = own.as_deref().or(locked.as_deref());
         if self.repeats(idempotency_key.clone(), newest, None)?.is_some() {
             return Ok((Delivery::Duplicate, newest.cloned()));

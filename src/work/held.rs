@@ -8,7 +8,9 @@ use crate::pg::{Interval, Result, Stored, Wait, check_for_interrupts, error, in_
 use crate::step::{
     Arming, Cause, Context, Input, Inspection, Live, describe, is_stepping, load_configuration,
 };
-use crate::store::{Entry, EntryId, HistoryKind, Instance, InstanceId, Lane, ObjectId, Purpose, Status};
+use crate::store::{
+    Entry, EntryId, HistoryKind, Idempotency, Instance, InstanceId, Lane, ObjectId, Purpose, Status,
+};
 
 const MOST_HELD: i32 = 10_000;
 
@@ -112,6 +114,7 @@ pub fn lapse(mut live: Live, id: EntryId) -> Result<()> {
     let Some(event) = Entry::by_id(id).filter(|it| it.lane == Lane::Held && it.delete()) else {
         return Ok(());
     };
+    Idempotency::free(id);
     live.held -= 1;
     if live.status == Status::Awaited {
         live.updated_at = now();

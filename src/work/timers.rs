@@ -2,21 +2,20 @@
 //! long as its state is active, which is dormant while it has no time.
 
 use std::collections::HashMap;
-use std::str::FromStr;
 
 use workflow_core::definition::Due;
 use workflow_core::statechart::{Configuration, StateId};
 
 use crate::clock::{at_time, now};
-use crate::pg::{Result, Stored, Table, Timestamp, Wait, Word, in_scratch_memory, object};
-use crate::step::{Arming, Cause, Input, Live, Step, TermKey, may_be_stranded};
+use crate::pg::{Code, Result, Stored, Table, Timestamp, Word, in_scratch_memory, object};
+use crate::step::{Arming, Cause, FollowUps, Input, Live, Step, TermKey, may_be_stranded};
 use crate::store::{Entry, HistoryKind, Lane, Purpose};
 
 pub fn arm_all(step: &mut Step, state: StateId, at: &Configuration) -> Result<()> {
     for (number, timer) in step.workflow.extras(state).timers.iter().enumerate() {
         match step.evaluator(at).arming(timer.when).map_err(|error| step.locate(error, state, "timer"))? {
             Some(arming) => arm(step, state, number, arming),
-            None if timer.when.follows => _ = dormant(entry_for(step, state, number), false).add(),
+            None if timer.when.follows => _ = dormant(entry_for(step, state, number), None).add(),
             None => step.instance.note_unarmed(&step.workflow.chart[state].name, number),
         }
     }
@@ -33,18 +32,14 @@ pub fn arm(step: &Step, state: StateId, number: usize, arming: Arming) {
     arming.onto(entry_for(step, state, number)).add();
 }
 
-fn dormant(entry: Entry, has_fired: bool) -> Entry {
-    let terms = Some(object! {TermKey::HasFired.word() => has_fired}.build());
+fn dormant(entry: Entry, fired_at: Option<Timestamp>) -> Entry {
+    let terms = fired_at.map(|time| object! {TermKey::FiredAt.word() => time.instant()}.build());
     Entry { lane: Lane::Dormant, terms, ..entry.due(Timestamp::NEVER) }
 }
 
-fn term<T: FromStr>(entry: &Entry, key: TermKey) -> Option<T> {
-    entry.terms.as_ref()?.get_parsed(key.word())
-}
-
-/// For one that follows the data.
-pub fn has_fired(entry: &Entry) -> bool {
-    entry.attempts > 0 || term(entry, TermKey::HasFired) == Some(true)
+/// For one that is dormant.
+pub fn fired_at(entry: &Entry) -> Option<Timestamp> {
+    entry.terms.as_ref()?.get_parsed(TermKey::FiredAt.word()).map(Timestamp::from_instant)
 }
 
 /// Its entry has been taken off the agenda.
@@ -70,18 +65,21 @@ pub fn repeat(live: &Live, entry: &Entry, number: usize) -> Result<()> {
         workflow.stored_state(entry.state_name()).and_then(|state| workflow.extras(state).timers.get(number));
     let Some(when) = timer.map(|timer| timer.when) else { return Ok(()) };
     let start = entry.armed_at.unwrap_or(entry.due_at);
-    let next = match when.follows {
-        true => {
-            term(entry, TermKey::Next).map(Timestamp::from_instant).filter(|&it| it > now()).map(Arming::at)
-        }
-        false => Arming::of(entry).period_after(workflow, when, start, now().max(entry.due_at))?,
-    };
-    match next {
-        Some(arming) => _ = arming.onto(entry.again(now())).armed(start).add(),
-        None if when.follows => _ = dormant(entry.again(now()), true).add(),
-        None => {}
+    if when.follows {
+        dormant(entry.again(now()), Some(entry.due_at.max(now()))).add();
+    } else if let Some(next) =
+        Arming::of(entry).period_after(workflow, when, start, now().max(entry.due_at))?
+    {
+        next.onto(entry.again(now())).armed(start).add();
     }
     Ok(())
+}
+
+/// After a firing that has failed has been given up. Without its calendar, that was its last period.
+pub fn pass_over(live: &Live, entry: &Entry, number: usize) -> Result<()> {
+    repeat(live, entry, number).or_else(|error| {
+        if [Code::NO_RIGHT, Code::NOT_FOUND].contains(&error.code()) { Ok(()) } else { Err(error) }
+    })
 }
 
 /// Computes again the times of those that follow the data.
@@ -101,33 +99,27 @@ pub fn follow_all(step: &mut Step, at: &Configuration) -> Result<()> {
         {
             // It has come to follow the data by a migration.
             let entry = entries.remove(&number).unwrap_or_else(|| {
-                let has_fired = !step.instance.take_unarmed(name, number);
-                dormant(entry_for(step, state, number), has_fired).insert().into_stored()
+                let fired_at = (!step.instance.take_unarmed(name, number)).then(now);
+                dormant(entry_for(step, state, number), fired_at).insert().into_stored()
             });
             let compute = || step.evaluator(at).arming(timer.when);
             let arming = in_scratch_memory(|| at_time(entry.armed_at.unwrap_or(entry.queued_at), compute));
-            follow(&entry, arming.map_err(|error| step.locate(error, state, "timer"))?.map(|it| it.due));
+            follow(
+                step.cx,
+                &entry,
+                arming.map_err(|error| step.locate(error, state, "timer"))?.map(|it| it.due),
+            );
         }
     }
     Ok(())
 }
 
-fn follow(entry: &Stored<Entry>, time: Option<Timestamp>) {
-    let time = time.filter(|&time| time > now() || !has_fired(entry));
-    let present = match has_fired(entry) {
-        true => term(entry, TermKey::Next).map(Timestamp::from_instant),
-        false => Some(entry.due_at).filter(|_| entry.lane != Lane::Dormant),
-    };
-    let Some(mut entry) = (time != present).then(|| entry.lock(Wait::Yes)).flatten() else { return };
-    match time {
-        // Its firing has failed, and is still to be retried.
-        _ if entry.lane != Lane::Dormant && has_fired(&entry) => {
-            let next = time.map(Timestamp::instant);
-            entry.terms =
-                Some(object! {TermKey::HasFired.word() => true, TermKey::Next.word() => next}.build());
-        }
-        Some(time) => return Arming::at(time).move_entry(entry),
-        None => *entry = dormant(Entry::clone(&entry), false),
+/// A firing that has failed was rolled back, so it moves too.
+fn follow(follow_ups: &FollowUps, entry: &Stored<Entry>, time: Option<Timestamp>) {
+    // This transaction may have begun before it fired.
+    let time = time.filter(|&time| fired_at(entry).is_none_or(|fired_at| time > fired_at.max(now())));
+    if time != Some(entry.due_at).filter(|_| entry.lane != Lane::Dormant) && follow_ups.withdraw(entry) {
+        let fresh = entry.again(now());
+        time.map_or_else(|| dormant(fresh.clone(), None), |time| Arming::at(time).onto(fresh.clone())).add();
     }
-    entry.save();
 }

@@ -6,7 +6,7 @@ use crate::catalog::Object;
 use crate::clock::{clock, now};
 use crate::pg::{Busy, Interval, Locked, Result, Stored, Timestamp, Wait, has_lock_timeout};
 use crate::step::{Arming, Context, WhenHindered, is_stepping};
-use crate::store::{Entry, EntryKind, Instance, Lane, Purpose, Status};
+use crate::store::{Entry, EntryKind, Idempotency, Instance, Lane, Purpose, Status};
 
 const RECENTLY: Interval = Interval::seconds(2);
 /// An ancestor may end just before its request is carried out, and then nothing else wakes what has waited.
@@ -44,8 +44,7 @@ impl Turn<'_> {
 
     /// Its key may have become an alias, or its calendar have changed, since it was added.
     fn move_if_misplaced(&self, instance: Option<&Instance>) -> Result<Option<Progress>> {
-        let holder = instance
-            .filter(|it| self.entry.instance_id.is_none() && it.key != self.entry.key && it.is_live());
+        let holder = instance.filter(|it| self.entry.instance_id.is_none() && it.key != self.entry.key);
         let recounted = Arming::recounted(self.entry)?;
         if holder.is_none() && recounted.is_none() {
             return Ok(None);
@@ -55,6 +54,7 @@ impl Turn<'_> {
         };
         match (holder, recounted) {
             (_, Some(arming)) => arming.move_entry(entry),
+            (Some(holder), None) if Idempotency::is_repeat_for(holder, entry.id) => _ = entry.delete(),
             (holder, None) => holder.into_iter().for_each(|holder| entry.readdress(holder)),
         }
         Ok(Some(Progress::Parked))

@@ -239,3 +239,77 @@ fn of_two_that_take_one_alias_side_by_side_the_second_fails() {
 
     assert_eq!(db.get("T")["key"], "1");
 }
+
+#[test]
+fn an_event_that_waited_under_an_alias_is_no_second_use_of_its_idempotency_key() {
+    for (early, is_overlapping) in
+        [("wf_send_event", false), ("wf_enqueue_event", false), ("wf_enqueue_event", true)]
+    {
+        let db = TestDb::with_workflow(PARCEL);
+        db.start("1");
+        let sender = db.connect();
+        sender.run(&format!(
+            "begin; select {early}('parcel', 'T', 'scan', unhandled => 'hold', idempotency_key => 'k')"
+        ));
+        if !is_overlapping {
+            sender.run("commit");
+        }
+
+        db.run("select wf_send_event('parcel', 1, 'scan', idempotency_key => 'k')");
+        db.run(&label("1", "'T'"));
+        sender.run("commit");
+        db.run_due();
+
+        assert_eq!((db.logged().len(), db.count("wf_agenda")), (1, 0), "{early} {is_overlapping}");
+    }
+}
+
+#[test]
+fn a_repeat_under_a_reused_alias_does_not_use_up_the_new_holders_idempotency_key() {
+    let db = labelled();
+    db.run(
+        "select wf_send_event('parcel', 'T', 'close', idempotency_key => 'k'); select wf_start('parcel', 2)",
+    );
+    db.run(&label("2", "'T'"));
+
+    let results = ["T", "2"].map(|key| {
+        db.row(&format!(
+            "select wf_send_event('parcel', '{key}', 'close', idempotency_key => 'k')->>'result'"
+        ))
+    });
+
+    assert_eq!(results, ["duplicate", "handled"]);
+}
+
+#[test]
+fn a_deletion_takes_what_was_sent_to_an_alias() {
+    let db = labelled();
+    db.send("T", "close");
+    db.run("select wf_enqueue_event('parcel', 'T', 'scan', at => at, unhandled => 'error') from unnest('{2030-01-01, 2031-01-01}'::date[]) at");
+    db.run_due();
+    assert_eq!(db.get("1")["open_problems"], 1);
+
+    db.run("select wf_delete('parcel', 1)");
+
+    assert_eq!(["wf_problems", "wf_attempts", "wf_agenda"].map(|view| db.view(view, "key").len()), [0; 3]);
+}
+
+#[test]
+fn an_event_that_has_waited_for_an_aliass_last_holder_does_not_keep_its_lock() {
+    let db = labelled();
+    db.run(&label("1", "'U'"));
+    db.send("T", "close");
+    db.start("2");
+    let (taker, sender) = (db.connect(), db.connect());
+    taker.run(&format!("begin; {}", label("2", "'T'")));
+    let sending = sender.run_in_background("begin; select wf_send_event('parcel', 'T', 'scan')");
+    db.wait_for_a_lock_wait();
+
+    taker.run("commit");
+    sending.join().unwrap();
+
+    assert_eq!(
+        db.count("(select from workflow_engine.instance where key = '1' for update skip locked) free"),
+        1
+    );
+}

@@ -321,3 +321,67 @@ fn drop_owned_takes_a_calendar_with_its_users() {
 
     assert_eq!(db.count("workflow_engine.object where id > 0"), 0);
 }
+
+#[test]
+fn a_month_has_one_last_business_run_though_its_day_moves() {
+    let db = in_office("{delay: 0s, event: leave}");
+    db.define("{name: timed, initial: done, states: {done: {type: final}}}");
+    db.run(&office("january 31"));
+    db.run(&group("last business"));
+
+    for (time, closed) in [("01-30 18:00", "may 1"), ("02-27 18:00", "february 28"), ("04-02", "may 1")] {
+        db.run(&format!("set workflow_engine.fake_now = '2030-{time}'; select wf_run_due()"));
+        db.run(&office(closed));
+        db.run_due();
+    }
+
+    assert_eq!(
+        db.rows("select run_at::date from wf_group_runs order by 1"),
+        ["2030-01-30", "2030-02-27", "2030-03-29"]
+    );
+}
+
+#[test]
+fn without_read_nothing_follows_the_calendar_and_what_needs_it_ends_visibly() {
+    let db = TestDb::new();
+    db.run(&office("may 1"));
+    let team = db.owner("team").on("timed");
+    db.run("select wf_grant('office', 'public', '{read}', kind => 'calendar')");
+    team.define(&(ringing("{every: 2 business days, event: ring}") + "calendar: office"));
+    team.start("1");
+    team.run(&group("last business"));
+
+    db.run("select wf_revoke('office', 'public', '{read}', kind => 'calendar')");
+    db.run(&office("january 2, january 31"));
+    db.run_due();
+    assert_eq!(
+        (team.due_times(), team.row("select next_run_at::date from wf_groups")),
+        (vec!["01-03 09:00".to_owned()], "2030-01-31".to_owned())
+    );
+    team.advance_and_run_due("2 months");
+    team.resolve("1", "skip");
+
+    assert_eq!(team.row("select g.enabled, r.status from wf_groups g, wf_group_runs r"), "f|failed");
+    assert_eq!(team.due_times(), [""; 0]);
+    team.fails("42501", "select wf_enable_group('g')");
+}
+
+#[test]
+fn a_send_keeps_its_hold_for_while_its_calendar_has_run_out() {
+    let db = in_office("");
+    db.define(
+        &(ringing("")
+            + "calendar: office\nentry: {send: {event: ring, delay: 2 business days, hold_for: 3 days}}"),
+    );
+    db.start("1");
+
+    for change in [
+        "select wf_define_calendar('{name: office, day_plans: {days: 2030-01-01, hours: 9am-5pm}}')",
+        &office("may 1"),
+    ] {
+        db.run(change);
+        db.run_due();
+    }
+
+    assert_eq!(db.view("wf_agenda", "hold_until - due_at"), ["3 days"]);
+}

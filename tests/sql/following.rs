@@ -106,19 +106,30 @@ fn leaving_its_state_leaves_nothing_and_a_bad_date_fails_its_step() {
 }
 
 #[test]
-fn a_date_that_moves_while_its_firing_has_failed_counts_afterwards() {
-    for (action, logged) in [("retry", &["01-03 00:00", "01-09 00:00"][..]), ("skip", &["01-09 00:00"])] {
-        let db = following_until("01-02");
-        db.run("alter table log add constraint closed check (false)");
-        db.advance_and_run_due("2 days");
+fn a_firing_that_has_failed_moves_with_its_date_and_only_then() {
+    let db = following_until("01-02");
+    db.run("alter table log add constraint closed check (false)");
+    db.advance_and_run_due("2 days");
+    db.run("alter table log drop constraint closed");
 
-        set(&db, "01-09");
-        db.run("alter table log drop constraint closed");
-        db.resolve("1", action);
-        db.advance_and_run_due("1 month");
-
-        assert_eq!(db.logged(), logged, "{action}");
+    for (time, problem) in [("01-02", "open|"), ("01-09", "resolved|obsolete")] {
+        set(&db, time);
+        assert_eq!(db.view("wf_problems", "status, resolution"), [problem]);
     }
+    db.advance_and_run_due("1 month");
+
+    assert_eq!(db.logged(), ["01-09 00:00"]);
+}
+
+#[test]
+fn a_transaction_that_began_before_it_fired_does_not_arm_it_again() {
+    let db = following_until("01-02");
+    let earlier = db.connect();
+    db.advance_and_run_due("2 days");
+
+    set(&earlier, "01-02");
+
+    assert_eq!(db.count("wf_agenda"), 0);
 }
 
 #[test]

@@ -128,3 +128,15 @@ fn it_must_be_a_length_and_goes_only_with_holding() {
     let contradiction = quote(&acting("send: {event: e, hold_for: 1 hour, unhandled: ignore}"));
     db.fails("WF001", &format!("select wf_define({contradiction})"));
 }
+
+#[test]
+fn its_idempotency_key_is_free_again_once_it_has_lapsed() {
+    let db = TestDb::with_workflow(DOOR);
+    let send =
+        "select wf_send_event('door', 1, 'open', hold_for => '1 hour', idempotency_key => 'k')->>'result'";
+    db.run(send);
+    db.advance_and_run_due("1 day");
+    db.start("1");
+
+    assert_eq!(db.row(send), "handled");
+}

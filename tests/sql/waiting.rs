@@ -61,7 +61,10 @@ fn a_problem_or_a_stop_ends_it() {
     );
     db.run("select wf_stop('order', 1)");
 
-    assert_eq!(db.json("select wf_wait('order', 1, '{new}')")["result"], "completed");
+    assert_eq!(
+        db.row("select it->>'result', it->>'completion' from wf_wait('order', 1, '{new}') it"),
+        "completed|stopped"
+    );
 }
 
 #[test]

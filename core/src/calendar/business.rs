@@ -46,8 +46,12 @@ pub struct BusinessTime<'a> {
     pub zone: &'a dyn Zone,
 }
 
+pub fn is_in_the_years(instant: i64) -> bool {
+    (midnight(FIRST_DAY)..=midnight(LAST_DAY)).contains(&instant)
+}
+
 fn covered(instant: i64) -> Option<i64> {
-    (midnight(FIRST_DAY)..=midnight(LAST_DAY)).contains(&instant).then_some(instant)
+    is_in_the_years(instant).then_some(instant)
 }
 
 impl BusinessTime<'_> {
@@ -89,6 +93,10 @@ impl BusinessTime<'_> {
             (BusinessLength::Days(0), Origin::Instant(start)) => {
                 self.open_from(covered(start)?, LAST_DAY).next().map(|span| span.start)
             }
+            // The next day's hours may lie within the night shift that it starts in.
+            (BusinessLength::Days(days @ 1..), Origin::Instant(start)) => {
+                Some(self.instant(self.add_days(origin, days)?)?.max(start))
+            }
             (BusinessLength::Days(days), _) => self.instant(self.add_days(origin, days)?),
         }
     }
@@ -110,6 +118,7 @@ impl BusinessTime<'_> {
     }
 
     fn add_time(self, start: i64, mut time: i64) -> Option<i64> {
+        covered(start.checked_add(time)?)?;
         match time.cmp(&0) {
             Ordering::Equal => Some(start),
             Ordering::Less => self.take_time(start, time.saturating_neg()),

@@ -16,7 +16,7 @@ mod times;
 mod window;
 mod zone;
 
-pub use business::{BusinessLength, BusinessTime, Count, Origin};
+pub use business::{BusinessLength, BusinessTime, Count, Origin, is_in_the_years};
 pub use chart::draw_chart;
 pub use day_plan::{BusinessDay, DayPlan, Days};
 pub use opening_hours::OpeningHours;

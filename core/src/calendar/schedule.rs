@@ -10,8 +10,8 @@ use chrono::{Datelike, NaiveDate};
 use super::cron::Cron;
 use super::day_plan::every_kind_of_day;
 use super::times::Series;
-use super::zone::{Clock, LAST_DAY, day_of};
-use super::{ClockChanges, DAY, DayPlan, OpeningHours, Times, Zone, midnight};
+use super::zone::{Clock, LAST_DAY, day_of, offset};
+use super::{BusinessDay, ClockChanges, DAY, DayPlan, OpeningHours, Times, Zone, midnight};
 use crate::interrupts::checkpoint;
 
 #[derive(Clone, Debug)]
@@ -64,6 +64,17 @@ impl Schedule {
 
     pub fn has_business_days(&self) -> bool {
         matches!(&self.rule, Rule::DayPlans(plans) if plans.iter().any(|plan| !plan.days.business.is_empty()))
+    }
+
+    /// Whether the two are runs on the first business day of one month, or on the last, as the calendar once was and now is.
+    pub fn has_moved_to(&self, zone: &dyn Zone, earlier: i64, run: i64) -> bool {
+        let [was, day] = [earlier, run].map(|instant| day_of(instant + offset(instant, zone)));
+        let which = if day.day() <= 15 { BusinessDay::First } else { BusinessDay::Last };
+        let is_named = matches!(&self.rule, Rule::DayPlans(plans) if plans.iter().any(|plan| plan.days.business.contains(&which)));
+        is_named
+            && (was.with_day(1), was.day() <= 15) == (day.with_day(1), day.day() <= 15)
+            && self.hours.as_ref().is_some_and(|hours| hours.has_as(day, which))
+            && self.runs_from(zone, earlier).next() != Some(earlier)
     }
 
     fn times_on(&self, day: NaiveDate) -> &[Times] {

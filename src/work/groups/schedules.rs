@@ -5,7 +5,7 @@ use workflow_core::definition::scheduling::{Missed, Restart};
 use super::group::Group;
 use crate::catalog::{self, GroupPlan, Object};
 use crate::clock::now;
-use crate::pg::{Interval, Result, Stored, Timestamp, check_for_interrupts};
+use crate::pg::{Error, Interval, Result, Stored, Timestamp, check_for_interrupts, warn};
 use crate::store::{Entry, EntryKind, GroupState, Lane, Purpose, RunStatus};
 
 const JUST_AFTER: Interval = Interval(1);
@@ -17,14 +17,22 @@ const MOST_MISSED_ROWS: usize = 100;
 pub fn define(text: &str) -> Result<()> {
     let object = catalog::define_group(text)?;
     GroupState::BY_ID.insert_unless_taken(GroupState { group_id: object.id, enabled: true });
-    Group::lock(Object::by_id(object.id)?)?.reschedule()
+    let group = Group::lock(Object::by_id(object.id)?)?;
+    // A time that has come but not yet been run is kept, if the new schedule has it too.
+    let pending = group.ticks().map(|tick| tick.due_at).min().filter(|&time| time <= now());
+    group.schedule_from(pending.unwrap_or(now() + JUST_AFTER), None)
 }
 
 impl Group {
-    /// A time that has come but not yet been run is kept, if the new schedule has it too.
+    /// Its calendar has changed. A time that has moved into the past has been missed.
     pub fn reschedule(&self) -> Result<()> {
-        let pending = self.ticks().map(|tick| tick.due_at).min().filter(|&time| time <= now());
-        self.schedule_from(pending.unwrap_or(now() + JUST_AFTER))
+        if self.plan()?.require_calendar(&self.object).is_err() {
+            return Ok(());
+        }
+        match self.ticks().next() {
+            Some(tick) => self.schedule_from(tick.due_at.min(tick.queued_at + JUST_AFTER), tick.armed_at),
+            None => self.schedule_from(now() + JUST_AFTER, None),
+        }
     }
 
     fn ticks(&self) -> impl Iterator<Item = Stored<Entry>> + use<> {
@@ -37,16 +45,31 @@ impl Group {
         if std::mem::replace(&mut self.state.enabled, enabled) == enabled {
             return Ok(());
         }
+        if enabled {
+            self.plan()?.require_calendar(&self.object)?;
+        }
         self.state.save();
-        self.schedule_from(now() + JUST_AFTER)
+        self.schedule_from(now() + JUST_AFTER, None)
     }
 
-    fn schedule_from(&self, from: Timestamp) -> Result<()> {
+    /// `last` is the scheduled time before, which the entry keeps. If that has moved, its month has had its run.
+    fn schedule_from(&self, from: Timestamp, last: Option<Timestamp>) -> Result<()> {
         self.ticks().for_each(|tick| _ = tick.delete());
-        if let Some(next) = self.plan()?.runs_from(from).next().filter(|_| self.state.enabled) {
-            Entry::for_object(Purpose::Schedule, self.object.id).due(next).add();
+        let plan = self.plan()?;
+        let is_new = |&time: &Timestamp| last.is_none_or(|last| !plan.has_moved_to(last, time));
+        if let Some(next) = plan.runs_from(from).find(is_new).filter(|_| self.state.enabled) {
+            Entry { armed_at: last, ..Entry::for_object(Purpose::Schedule, self.object.id).due(next) }.add();
         }
         Ok(())
+    }
+
+    /// Its owner may no longer read its calendar.
+    fn break_off(&mut self, due: Timestamp, cause: &Error) -> Result<()> {
+        warn(format!("{} has been disabled: {}", self.object, cause.message()), None, None);
+        let mut run = self.add_run(due, RunStatus::Failed);
+        run.completed_at = Some(now());
+        run.save();
+        self.enable(false)
     }
 
     fn record_missed(&self, plan: &GroupPlan, from: Timestamp, before: Timestamp) {
@@ -63,26 +86,28 @@ impl Group {
         }
     }
 
-    /// The scheduled time `due` has come, perhaps long ago.
-    pub fn tick(&self, due: Timestamp) -> Result<()> {
-        let plan = self.plan()?;
+    /// Its scheduled time has come, perhaps long ago.
+    pub fn tick(&mut self, entry: &Entry) -> Result<()> {
+        let (plan, due) = (self.plan()?, entry.due_at);
         let Some(schedule) = &plan.schedule else { return Ok(()) };
-        plan.require_calendar(&self.object)?;
+        if let Err(cause) = plan.require_calendar(&self.object) {
+            return self.break_off(due, &cause);
+        }
         // The calendar, the zone's rules or the release that read the schedule, may have changed since it was set.
         if plan.runs_from(due).next() != Some(due) {
-            return self.schedule_from(due);
+            return self.schedule_from(due, entry.armed_at);
         }
         let run_at = match schedule.missed {
             Missed::Once if now() - due > GRACE => plan.last_run_in(due, now()).unwrap_or(due),
             Missed::Skip if now() - due > GRACE => {
                 let in_time = now() + Interval(-GRACE.0);
                 self.record_missed(&plan, due, in_time);
-                return self.schedule_from(in_time);
+                return self.schedule_from(in_time, None);
             }
             _ => due,
         };
         self.record_missed(&plan, due, run_at);
-        self.schedule_from(run_at + JUST_AFTER)?;
+        self.schedule_from(run_at + JUST_AFTER, Some(run_at))?;
         self.pass_over_suspended()?;
         if plan.realtime == Some(Restart::Manual) && self.active_run().is_some() {
             return Ok(());

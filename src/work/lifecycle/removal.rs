@@ -3,7 +3,7 @@
 use super::completion::report_end;
 use crate::clock::{clock, now};
 use crate::pg::{Interval, Locked, Param, Result, Wait};
-use crate::step::{EndsWith, FollowUps, Live, is_stepping};
+use crate::step::{Context, EndsWith, FollowUps, Live, is_stepping};
 use crate::store::{
     Attempt, Entry, EntryKind, EntryOutline, History, Idempotency, Instance, InstanceId, Lane, Loop, Note,
     Problem, Purpose, Registration, SetAside, Status,
@@ -25,10 +25,27 @@ pub fn remove(mut live: Live, removal: Removal) {
     Registration::remove(&mut live);
     owned::delete_all(&live, removal);
     let (cx, row) = (live.cx.clone(), live.into_row());
-    let (id, is_newest) = (row.id, row.retired == 0);
+    SetAside::BY_INSTANCE.find(&[&row.id]).for_each(|it| {
+        _ = (removal == Removal::Delete || it.is_reprocessed || it.event.is_some()) && it.delete()
+    });
+    Note::delete_of(row.id);
+    row.id.bell().ring_at_commit();
+    let aliases = row.aliases();
+    aliases
+        .iter()
+        .filter_map(|alias| alias.lock(Wait::Yes))
+        .chain([row])
+        .for_each(|row| give_up_key(&cx, row, removal));
+}
+
+/// Deletes the row of an instance or of an alias, with all that is at its address. The key goes back to whoever had it
+/// before.
+fn give_up_key(cx: &Context, row: Locked<Instance>, removal: Removal) {
     let address: [&dyn Param; 2] = [&row.workflow_id, &row.key];
     let is_own = |owner: Option<InstanceId>| {
-        owner.map_or(is_newest && removal == Removal::Delete, |owner| owner == id)
+        owner.map_or(row.retired == 0 && removal == Removal::Delete, |owner| {
+            [row.id, row.holder_id()].contains(&owner)
+        })
     };
     Entry::BY_KEY.find(&address).for_each(|entry| {
         let outlasts = (cx.hooks.rules)(&entry).ends_with == EndsWith::Purge;
@@ -41,26 +58,15 @@ pub fn remove(mut live: Live, removal: Removal) {
     });
     Problem::BY_KEY.find(&address).for_each(|problem| {
         if is_own(problem.instance_id) && problem.delete() {
-            delete_flow(&cx, &problem);
+            delete_flow(cx, &problem);
         }
     });
     Attempt::BY_KEY.find(&address).for_each(|it| _ = is_own(it.instance_id) && it.delete());
-    SetAside::BY_INSTANCE.find(&[&id]).for_each(|it| {
-        _ = (removal == Removal::Delete || it.is_reprocessed || it.event.is_some()) && it.delete()
-    });
-    Note::delete_of(id);
-    row.aliases().iter().filter_map(|alias| alias.lock(Wait::Yes)).for_each(give_up_key);
-    give_up_key(row);
-    id.bell().ring_at_commit();
-}
-
-/// Deletes the row of an instance or of an alias. Its key goes back to whoever had it before.
-fn give_up_key(row: Locked<Instance>) {
     History::delete_up_to(row.id, i64::MAX);
     Idempotency::forget(&row);
     row.delete();
     if row.retired == 0
-        && let Some(mut previous) = Instance::BY_KEY.find(&[&row.workflow_id, &row.key]).backward().lock()
+        && let Some(mut previous) = Instance::BY_KEY.find(&address).backward().lock()
     {
         previous.retired = 0;
         previous.save();

@@ -53,9 +53,9 @@ pub fn start(cx: &Context, new: NewInstance, cause: &Cause, in_background: bool)
 
 /// As `start`, where an unfinished instance with the key is an error.
 pub fn start_new(cx: &Context, new: NewInstance, cause: &Cause) -> Result<Instance> {
-    let object = new.workflow.object.clone();
+    let (object, key) = (new.workflow.object.clone(), new.key);
     let (is_started, instance) = start(cx, new, cause, false)?;
-    if is_started { Ok(instance) } else { Err(exists(&object, &instance)) }
+    if is_started { Ok(instance) } else { Err(exists(&object, &instance, key)) }
 }
 
 /// For a caller's pause, resume or stop. It never waits for the instance.

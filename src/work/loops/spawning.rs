@@ -137,7 +137,7 @@ pub fn create_child(
     };
     // An error goes to the parent, which knows nothing of these.
     let secrets = new.workflow.secrets(None)?;
-    let mut child = create(cx, new)?.new_only(object)?;
+    let mut child = create(cx, new)?.new_only(object, &item.code)?;
     let cause = Cause { caller: None, ..Cause::call(HistoryKind::Start) };
     child.start(&cause).map_err(|error| error.reworded(&|text| secrets.mask(text)))?;
     Ok(child.id)

@@ -187,7 +187,7 @@ impl<'a> Handover<'a> {
             let still_follows =
                 counterpart.is_some_and(|(new, number)| self.to.extras(new).timers[number].when.follows);
             if entry.lane == Lane::Dormant && !still_follows {
-                unarmed.extend(Some(old_number).filter(|_| !timers::has_fired(&entry)));
+                unarmed.extend(Some(old_number).filter(|_| timers::fired_at(&entry).is_none()));
                 self.changes.push(Change::Withdraw(entry));
                 continue;
             }

@@ -103,7 +103,7 @@ proptest! {
             prop_assert_eq!(time.add(from, BusinessLength::Time(-length)), Some(first.instant));
         }
         let end = time.add(from, BusinessLength::Days(days as i32));
-        prop_assert_eq!(end, Some(counted_days(&week, &minutes, start, days)));
+        prop_assert_eq!(end, Some(counted_days(&week, &minutes, start, days).max(from)));
     }
 
     #[test]

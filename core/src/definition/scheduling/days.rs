@@ -71,8 +71,13 @@ pub(super) fn day_plans<T>(
     }
     let mut decided = Days::default();
     for ((days, _), item) in plans.iter().zip(list.items()) {
-        if decided.covers(days) {
-            let warning = Diagnostic::new(Severity::Warning, &item.place, "day plan never applies");
+        let fault = match decided.covers(days) {
+            true => Some("day plan never applies"),
+            false => (!days.yearly.is_empty() && decided.weekdays.len() > 3)
+                .then_some("day plan does not apply in most years"),
+        };
+        if let Some(fault) = fault {
+            let warning = Diagnostic::new(Severity::Warning, &item.place, fault);
             reader.report(warning.hint("The first plan that matches a day decides it. Move this one up."));
         }
         decided.add(days);

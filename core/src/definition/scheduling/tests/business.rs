@@ -50,6 +50,7 @@ fn sums_are_those_that_the_manual_gives() {
         (OFFICE, "2030-04-22 10:00", "-1 business day", "2030-04-18 10:00"),
         (OFFICE, "2035-12-24 10:00", "1 business day", "2035-12-26 10:00"),
         (OFFICE, "2030-04-12 09:00", "2147483648 business days", "never"),
+        (OFFICE, "2030-04-12 09:00", "9999999999 business hours", "never"),
         (NIGHTS, "2030-03-30 22:00", "7 business hours", "2030-03-31 06:00"),
         (NIGHTS, "2030-04-14 02:00", "1 business day", "2030-04-16 02:00"),
         (NIGHTS, "2030-04-15 02:00", "1 business day", "2030-04-16 22:00"),

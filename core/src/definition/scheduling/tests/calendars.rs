@@ -51,6 +51,7 @@ fn each_fault_of_a_calendar_names_its_cause() {
     }
     let late_holiday = "{days: all, hours: '09:00-17:00'}, {days: may 1, hours: []}";
     assert_one(&read(late_holiday).unwrap().1, "never applies");
+    assert_one(&read(&late_holiday.replace("all", "weekdays")).unwrap().1, "in most years");
 }
 
 #[test]

@@ -81,12 +81,12 @@ returns jsonb language plproxy as $$
 $$;
 
 create function workflow_router.claim_tasks_on(
-    shard integer, queue text, worker text, max_tasks integer, lease interval
-) returns table (task_id bigint, token text, workflow text, key text, input jsonb, attempt integer)
+    shard integer, queue text, worker text, max_tasks integer, lease interval, workflows text[]
+) returns table (task_id bigint, token text, workflow text, key text, input jsonb, attempt integer, idempotency_key uuid)
 language plproxy as $$
     cluster 'workflow_shards';
     run on shard;
-    select * from public.wf_claim_tasks(queue, worker, max_tasks, lease);
+    select * from public.wf_claim_tasks(queue, worker, max_tasks, lease, workflows);
 $$;
 
 create function workflow_router.complete_task_on(
@@ -98,11 +98,12 @@ create function workflow_router.complete_task_on(
 $$;
 
 create function workflow_router.fail_task_on(
-    shard integer, task_id bigint, message text, token text, kind text, retryable boolean, retry_after interval
+    shard integer, task_id bigint, message text, token text, kind text, retryable boolean, retry_after interval,
+    code text, details jsonb
 ) returns jsonb language plproxy as $$
     cluster 'workflow_shards';
     run on shard;
-    select public.wf_fail_task(task_id, message, token, kind, retryable, retry_after);
+    select public.wf_fail_task(task_id, message, token, kind, retryable, retry_after, code, details);
 $$;
 
 create function workflow_router.heartbeat_task_on(
@@ -169,8 +170,9 @@ $$;
 
 -- A claim commits on its shard at once, so each shard is asked only for as many as are still wanted.
 create function workflow_router.wf_claim_tasks(
-    queue text, worker text, max_tasks integer default 1, lease interval default '5 minutes'
-) returns table (task_id bigint, token text, workflow text, key text, input jsonb, attempt integer)
+    queue text, worker text, max_tasks integer default 1, lease interval default '5 minutes',
+    workflows text[] default null
+) returns table (task_id bigint, token text, workflow text, key text, input jsonb, attempt integer, idempotency_key uuid)
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 declare
     wanted integer := coalesce(max_tasks, 1);
@@ -179,8 +181,9 @@ declare
 begin
     for shard in select generate_series(0, workflow_router.shard_count() - 1) order by random() loop
         return query
-            select task.task_id * 1024 + shard, task.token, task.workflow, task.key, task.input, task.attempt
-              from workflow_router.claim_tasks_on(shard, queue, worker, wanted, lease) task;
+            select task.task_id * 1024 + shard, task.token, task.workflow, task.key, task.input, task.attempt,
+                task.idempotency_key
+              from workflow_router.claim_tasks_on(shard, queue, worker, wanted, lease, workflows) task;
         get diagnostics claimed = row_count;
         wanted := wanted - claimed;
         exit when wanted <= 0;
@@ -195,10 +198,10 @@ $$;
 
 create function workflow_router.wf_fail_task(
     task_id bigint, message text, token text default null, kind text default 'action_failed',
-    retryable boolean default true, retry_after interval default null
+    retryable boolean default null, retry_after interval default null, code text default null, details jsonb default null
 ) returns jsonb language sql set search_path = pg_catalog, pg_temp as $$
     select workflow_router.fail_task_on(workflow_router.shard_of_task(task_id), task_id / 1024,
-        message, token, kind, retryable, retry_after)
+        message, token, kind, retryable, retry_after, code, details)
 $$;
 
 create function workflow_router.wf_heartbeat_task(

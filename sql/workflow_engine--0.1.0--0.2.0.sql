@@ -17,12 +17,41 @@ create index agenda_by_calendar on workflow_engine.agenda (calendar_id, calendar
     where calendar_id is not null;
 create index agenda_requests on workflow_engine.agenda (instance_id, id)
     where kind in ('start', 'pause', 'resume', 'stop', 'delete', 'cascade');
-alter table workflow_engine.task add terms jsonb;
+alter table workflow_engine.task add terms jsonb,
+    add idempotency_key uuid default gen_random_uuid(),
+    add priority integer not null default 0,
+    add lined_at timestamptz,
+    add line bigint,
+    add limits text[],
+    add is_counted boolean not null default false,
+    add title text,
+    add candidates text[],
+    add excluded text[],
+    add due_at timestamptz,
+    add form jsonb,
+    add opened_in text,
+    add undo_version integer,
+    add undo_no integer,
+    add is_outcome_unknown boolean not null default false,
+    add is_awaited boolean not null default false,
+    add closed_at timestamptz,
+    add outcome text,
+    add result jsonb,
+    add caller text,
+    add actor text,
+    add log_no bigint;
+update workflow_engine.task t set priority = o.priority
+from workflow_engine.object o where o.id = t.workflow_id and o.priority <> 0;
+create index task_by_line on workflow_engine.task (line, lined_at, id) where line is not null;
+create index task_log on workflow_engine.task (instance_id, log_no) where log_no is not null;
+alter table workflow_engine.loop add abort_code text, add abort_details jsonb;
+drop index workflow_engine.claim_by_time;
 alter table workflow_engine.set_aside add event text;
 alter table workflow_engine.run add times bigint not null default 1;
 alter table workflow_engine.object add owner_name text, add was_passed_to_superuser boolean not null default false;
-alter table workflow_engine.attempt add owner_message text;
-alter table workflow_engine.problem add owner_message text, add owner_detail text;
+alter table workflow_engine.attempt add owner_message text, add code text, add details jsonb;
+alter table workflow_engine.problem add owner_message text, add owner_detail text, add code text,
+    add details jsonb;
 
 -- The databases in which an object has been seen. One that turns up beside the last may be a copy.
 create table workflow_engine.residence (
@@ -34,7 +63,84 @@ create table workflow_engine.residence (
 );
 create index residence_by_object on workflow_engine.residence (object_id, seen_at);
 alter table workflow_engine.residence replica identity full;
+
+-- Where each line of tasks begins, for each name that may claim from it.
+create table workflow_engine.front (
+    line bigint not null,
+    shape bigint not null,
+    rank bigint not null,
+    at timestamptz not null,
+    task_id bigint not null,
+    first_at timestamptz not null,
+    scope_id integer not null,
+    priority integer not null,
+    full_limit integer,
+    is_candidate boolean not null,
+    full_key text collate "C",
+    name text collate "C" not null,
+    queue text collate "C" not null
+) with (
+    autovacuum_vacuum_scale_factor = 0.01,
+    autovacuum_vacuum_threshold = 2000,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_truncate = false
+);
+create index front_in_order on workflow_engine.front (queue, is_candidate, name, scope_id, shape, rank, at, task_id);
+create index front_by_line on workflow_engine.front (line, name);
+create index front_by_limit on workflow_engine.front (full_limit, full_key) where full_limit is not null;
+alter table workflow_engine.front replica identity full;
+
+-- The empty key has the figures of every key that has none of its own.
+create table workflow_engine.limit_figures (
+    limit_id integer not null,
+    max_claimed integer,
+    max_rate integer,
+    per interval not null,
+    key text collate "C" not null,
+    primary key (limit_id, key)
+);
+
+-- Room under a limit. For a queue's, limit_id is the workflow and key the queue.
+create table workflow_engine.slot (
+    number bigint not null,
+    mark timestamptz not null,
+    expires_at timestamptz not null,
+    claim bigint,
+    limit_id integer not null,
+    is_rate boolean not null,
+    key text collate "C" not null,
+    primary key (limit_id, key, is_rate, number)
+) with (
+    autovacuum_vacuum_scale_factor = 0.01,
+    autovacuum_vacuum_threshold = 2000,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_truncate = false
+);
+create index slot_by_mark on workflow_engine.slot (limit_id, key, is_rate, mark);
+create index slot_by_expiry on workflow_engine.slot (limit_id, expires_at);
+create index slot_by_claim on workflow_engine.slot (claim) where claim is not null;
+
+create table workflow_engine.undo (
+    instance_id bigint not null,
+    task_id bigint,
+    undo_no integer not null,
+    version integer not null,
+    idempotency_key uuid,
+    own_key uuid not null,
+    status text collate "C" not null,
+    state text not null,
+    run_by text,
+    input jsonb,
+    result jsonb,
+    primary key (instance_id, undo_no)
+);
+create index undo_by_status on workflow_engine.undo (instance_id, status, undo_no);
+
 select pg_extension_config_dump('workflow_engine.residence', '');
+select pg_extension_config_dump('workflow_engine.front', '');
+select pg_extension_config_dump('workflow_engine.limit_figures', '');
+select pg_extension_config_dump('workflow_engine.slot', '');
+select pg_extension_config_dump('workflow_engine.undo', '');
 
 -- Even for a schema alone, pg_dump reads the sequences.
 grant usage on schema workflow_engine to pg_database_owner;
@@ -51,13 +157,29 @@ comment on function @extschema@.wf_check is
 create function @extschema@.wf_set_owner(name text, role text, kind text default 'workflow')
 returns void language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_set_owner is
-    'Gives a workflow, group, lookup, suspension or calendar to another role, under the rules of'
+    'Gives a workflow, group, lookup, suspension, calendar or limit to another role, under the rules of'
     ' ALTER ... OWNER.';
 
 create function @extschema@.wf_adopt(name text default null, kind text default 'workflow')
 returns integer language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_adopt is
     'Lets a restored or copied object run here, or all that the caller owns. Returns how many were waiting.';
+
+create function @extschema@.wf_define_limit(
+    name text,
+    max_claimed integer default null,
+    max_rate integer default null,
+    per interval default '1 minute',
+    key anycompatible default null
+)
+returns void language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_define_limit is
+    'Defines a limit on the claims of tasks that name it, or replaces its figures. With key, only that key''s.';
+
+create function @extschema@.wf_drop_limit(name text, key anycompatible default null)
+returns void language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_drop_limit is
+    'Drops a limit, or the figures of one of its keys.';
 
 create function @extschema@.wf_wait(
     workflow text,
@@ -91,9 +213,9 @@ comment on function @extschema@.wf_business_time is
     'How long a calendar is open between two times, in hours.';
 
 comment on function @extschema@.wf_grant is
-    'Gives a role read, start, send, work or operate on a workflow, group, lookup, suspension or calendar.';
+    'Gives a role read, start, send, work or operate on a workflow, group, lookup, suspension, calendar or limit.';
 
--- These two get one more argument. Dropping them would take their grants, and fail for a view or a function
+-- These get more arguments. Dropping them would take their grants, and fail for a view or a function
 -- that calls them, so each takes over the arguments of a model.
 create function workflow_engine.wf_send_event(
     workflow text,
@@ -117,15 +239,41 @@ create function workflow_engine.wf_enqueue_event(
     hold_for interval default null
 )
 returns bigint language c as 'MODULE_PATHNAME';
+create function workflow_engine.wf_claim_tasks(
+    queue text,
+    worker text,
+    max_tasks integer default 1,
+    lease interval default '5 minutes',
+    workflows text[] default null
+)
+returns table (task_id bigint, token text, workflow text, key text, input jsonb, attempt integer, idempotency_key uuid)
+language c as 'MODULE_PATHNAME';
+create function workflow_engine.wf_fail_task(
+    task_id bigint,
+    message text,
+    token text default null,
+    kind text default 'action_failed',
+    retryable boolean default null,
+    retry_after interval default null,
+    code text default null,
+    details jsonb default null
+)
+returns jsonb language c as 'MODULE_PATHNAME';
 update pg_proc p
-set (pronargs, pronargdefaults, proargtypes, proargnames, proargdefaults) =
-    (model.pronargs, model.pronargdefaults, model.proargtypes, model.proargnames, model.proargdefaults)
+set (pronargs, pronargdefaults, proargtypes, proallargtypes, proargmodes, proargnames, proargdefaults) =
+    (model.pronargs, model.pronargdefaults, model.proargtypes, model.proallargtypes, model.proargmodes,
+     model.proargnames, model.proargdefaults)
 from pg_proc model, pg_depend d, pg_extension e
-where model.pronamespace = 'workflow_engine'::regnamespace and model.proname in ('wf_send_event', 'wf_enqueue_event')
+where model.pronamespace = 'workflow_engine'::regnamespace and model.proname like 'wf\_%'
   and p.proname = model.proname and p.oid <> model.oid
   and (d.classid, d.objid, d.refobjid, d.deptype) = ('pg_proc'::regclass, p.oid, e.oid, 'e')
   and e.extname = 'workflow_engine';
-drop function workflow_engine.wf_send_event, workflow_engine.wf_enqueue_event;
+drop function workflow_engine.wf_send_event, workflow_engine.wf_enqueue_event, workflow_engine.wf_claim_tasks,
+    workflow_engine.wf_fail_task;
+comment on function @extschema@.wf_claim_tasks is
+    'Leases a queue''s ready tasks to a worker, by priority and then by age. It never waits.';
+comment on function @extschema@.wf_fail_task is
+    'Records one failed attempt at a task. One with a code is retried only if retryable is true.';
 comment on function @extschema@.wf_send_event is
     'Runs one step in this transaction, and returns the summary with a result. unhandled is error, ignore '
     'or hold. The default is error, or hold with hold_for.';
@@ -139,6 +287,8 @@ comment on function @extschema@.wf_reprocess is
 
 create function workflow_engine.calendar_zone(calendar_id integer)
 returns text language c stable as 'MODULE_PATHNAME', 'wf_calendar_zone';
+create function workflow_engine.inbox()
+returns table (task_id bigint, workflow_id integer) language c rows 100 as 'MODULE_PATHNAME', 'wf_inbox';
 create function workflow_engine.configured_settings(object_id integer)
 returns jsonb language c as 'MODULE_PATHNAME', 'wf_configured_settings';
 create function workflow_engine.param_defaults(source text, settings jsonb)
@@ -194,6 +344,18 @@ create trigger compare_owner before insert on workflow_engine.object
     for each row execute function workflow_engine.compare_owner();
 alter table workflow_engine.object enable always trigger compare_owner;
 
+-- A claim moves a slot that is beyond its limit's figure to a free number.
+create function workflow_engine.claim_to_slot() returns trigger language plpgsql
+set search_path = pg_catalog, pg_temp as $$
+begin
+    insert into workflow_engine.slot (number, mark, expires_at, limit_id, is_rate, key)
+    select greatest(max(number) + 1, 2147483648), new.at, new.at + interval '1 minute', new.workflow_id, true, new.queue
+    from workflow_engine.slot where limit_id = new.workflow_id and key = new.queue and is_rate;
+    return null;
+end $$;
+create trigger claim_to_slot before insert on workflow_engine.claim
+    for each row execute function workflow_engine.claim_to_slot();
+
 -- A subscriber has the built-in flows already.
 create function workflow_engine.skip_row() returns trigger language plpgsql
 set search_path = pg_catalog, pg_temp as $$ begin return null; end $$;
@@ -229,7 +391,7 @@ select a.id, o.name as workflow, nullif(a.key, case when o.kind <> 'workflow' or
        coalesce(a.instance_id, (select i.id from workflow_engine.instance i
                                  where i.workflow_id = a.workflow_id and i.key = a.key and i.retired = 0
                                    and i.status <> 'awaited' and a.kind in ('event', 'send', 'held'))) as instance_id,
-       a.state,
+       case when a.state not like 'wf.task.%' then a.state end as state,
        case a.lane when 3 then 'held' when 4 then 'parked' when 5 then 'failed' else 'scheduled' end as status,
        case when a.lane < 3 then a.run_at end as run_at, a.timer, a.hold_until
   from workflow_engine.agenda a
@@ -269,7 +431,7 @@ create or replace view @extschema@.wf_attempts with (security_barrier) as
 select o.name as workflow, a.key, a.state, a.attempt, a.at, a.kind, a.sqlstate,
        case when a.owner_message is not null and workflow_engine.is_owner(a.scope_id) then a.owner_message
             else a.message end as message,
-       a.instance_id
+       a.instance_id, a.code, a.details
   from workflow_engine.attempt a
   join workflow_engine.object o on o.id = a.workflow_id and o.kind = 'workflow'
  where workflow_engine.may_read(a.scope_id);
@@ -282,7 +444,7 @@ select p.id, o.name as workflow, p.key, p.state, p.kind, p.sqlstate,
             else p.detail end as detail,
        p.event, p.payload,
        case when p.entry_id is null then 'resolved' else 'open' end as status,
-       p.resolution, p.flow, p.opened_at, p.resolved_at, p.instance_id
+       p.resolution, p.flow, p.opened_at, p.resolved_at, p.instance_id, p.code, p.details
   from workflow_engine.problem p
   join workflow_engine.object o on o.id = p.workflow_id and o.kind = 'workflow'
  where workflow_engine.may_read(p.scope_id);
@@ -311,17 +473,148 @@ select o.name as workflow,
 
 create view @extschema@.wf_calendars with (security_barrier) as
 select o.name, workflow_engine.owner(o.id) as owner, workflow_engine.calendar_zone(o.id) as time_zone, v.source
-from workflow_engine.object o
-join workflow_engine.version v on v.object_id = o.id and v.number = o.version
-where o.kind = 'calendar' and workflow_engine.may_read(o.id);
+  from workflow_engine.object o
+  join workflow_engine.version v on v.object_id = o.id and v.number = o.version
+ where o.kind = 'calendar' and workflow_engine.may_read(o.id);
 comment on view @extschema@.wf_calendars is 'Business calendars.';
 comment on column @extschema@.wf_calendars.name is 'The calendar''s name.';
 comment on column @extschema@.wf_calendars.owner is 'The role that owns it.';
 comment on column @extschema@.wf_calendars.time_zone is 'The zone of its days and hours.';
 comment on column @extschema@.wf_calendars.source is 'Its definition, as it was given.';
-grant select on @extschema@.wf_calendars to public;
+
+create or replace view @extschema@.wf_tasks with (security_barrier) as
+select t.id, o.name as workflow, t.key,
+       nullif(coalesce(t.opened_in collate "C", t.state), '') as state, t.queue, t.input, nullif(t.assignee, '') as assignee,
+       case when t.status = 'claimed' then 'claimed'
+            when coalesce(t.claimable_at, t.lined_at) <= workflow_engine.now() then 'ready'
+            else 'waiting' end as status,
+       t.attempt, t.worker, t.lease_until, t.created_at, t.instance_id, t.title, t.candidates, t.due_at, t.priority, t.form
+  from workflow_engine.task t
+  join workflow_engine.object o on o.id = t.workflow_id and o.kind = 'workflow'
+ where t.status in ('ready', 'claimed', 'failed') and workflow_engine.may_read(t.scope_id);
+
+create view @extschema@.wf_inbox with (security_barrier) as
+select t.id, o.name as workflow, t.key,
+       nullif(coalesce(t.opened_in collate "C", t.state), '') as state, t.queue, t.input, nullif(t.assignee, '') as assignee,
+       t.status,
+       t.attempt, t.worker, t.lease_until, t.created_at, t.instance_id, t.title, t.candidates, t.due_at, t.priority, t.form
+  from workflow_engine.inbox() mine
+ cross join lateral (select * from workflow_engine.task where id = mine.task_id and status = 'ready' offset 0) t
+  join workflow_engine.object o on o.id = mine.workflow_id
+ order by t.due_at, t.priority desc, t.id;
+
+create view @extschema@.wf_task_log with (security_barrier) as
+select t.id, t.instance_id, o.name as workflow, t.key, nullif(coalesce(t.opened_in collate "C", t.state), '') as state,
+       t.queue, t.title, t.outcome as status, t.result, t.caller, t.actor, t.worker, t.created_at, t.closed_at
+  from workflow_engine.task t
+  join workflow_engine.object o on o.id = t.workflow_id and o.kind = 'workflow'
+ where t.closed_at is not null and workflow_engine.may_read(t.scope_id);
+
+create view @extschema@.wf_undo_log with (security_barrier) as
+select u.instance_id, o.name as workflow, i.key, u.undo_no, u.state, u.status, u.input, u.result
+  from workflow_engine.undo u
+  join workflow_engine.instance i on i.id = u.instance_id
+  join workflow_engine.object o on o.id = i.workflow_id and o.kind = 'workflow'
+ where workflow_engine.may_read(i.scope_id);
+
+create view @extschema@.wf_limits with (security_barrier) as
+select o.name, nullif(f.key, '') as key, null::text collate "C" as workflow, null::text collate "C" as queue,
+       f.max_claimed, f.max_rate, f.per,
+       case f.key
+           when '' then (select count(*) from workflow_engine.slot s
+                         where s.limit_id = o.id and not s.is_rate and s.expires_at > workflow_engine.now() and s.claim is not null)
+           else (select count(*) from workflow_engine.slot s
+                 where s.limit_id = o.id and s.key = f.key and not s.is_rate and s.mark > workflow_engine.now())
+       end::integer as claimed,
+       workflow_engine.owner(o.id) as owner
+  from workflow_engine.limit_figures f
+  join workflow_engine.object o on o.id = f.limit_id
+ where workflow_engine.may_read(o.id)
+ union all
+select null, null, o.name, q.queue, q.max_claimed, q.max_per_minute, interval '1 minute',
+       (select count(*)::integer from workflow_engine.task t
+         where t.workflow_id = o.id and t.queue = q.queue and t.lease_until > workflow_engine.now()),
+       workflow_engine.owner(o.id)
+  from workflow_engine.queue_limit q
+  join workflow_engine.object o on o.id = q.workflow_id
+ where workflow_engine.may_read(o.id);
+
+comment on column @extschema@.wf_tasks.title is 'What it is about, for people.';
+comment on column @extschema@.wf_tasks.candidates is 'The roles or users who may do it while it has no assignee.';
+comment on column @extschema@.wf_tasks.due_at is 'When it should be done.';
+comment on column @extschema@.wf_tasks.priority is 'The highest is claimed first.';
+comment on column @extschema@.wf_tasks.form is 'What its result must be, as JSON Schema.';
+comment on column @extschema@.wf_attempts.code is 'The code that a worker gave, or the final state of a child that failed.';
+comment on column @extschema@.wf_attempts.details is 'The details that a worker gave, or that child''s output.';
+comment on column @extschema@.wf_problems.code is 'The code that a worker gave, or the final state of a child that failed.';
+comment on column @extschema@.wf_problems.details is 'The details that a worker gave, or that child''s output.';
+
+comment on view @extschema@.wf_inbox is 'The ready tasks that the caller, as role and actor, may complete. Those due first come first.';
+comment on column @extschema@.wf_inbox.id is 'The task''s id.';
+comment on column @extschema@.wf_inbox.workflow is 'The workflow''s name.';
+comment on column @extschema@.wf_inbox.key is 'The instance''s key.';
+comment on column @extschema@.wf_inbox.state is 'The state that it belongs to.';
+comment on column @extschema@.wf_inbox.queue is 'The queue that it is claimed from.';
+comment on column @extschema@.wf_inbox.input is 'What the worker is given.';
+comment on column @extschema@.wf_inbox.assignee is 'The only worker that may claim it, if any.';
+comment on column @extschema@.wf_inbox.status is
+    'ready; claimed; or waiting, for a retry, a resume or a problem''s resolution.';
+comment on column @extschema@.wf_inbox.attempt is 'Counts from 1.';
+comment on column @extschema@.wf_inbox.worker is 'Who has claimed it.';
+comment on column @extschema@.wf_inbox.lease_until is 'When the claim ends.';
+comment on column @extschema@.wf_inbox.created_at is 'When its state was entered.';
+comment on column @extschema@.wf_inbox.instance_id is 'The instance''s id.';
+comment on column @extschema@.wf_inbox.title is 'What it is about, for people.';
+comment on column @extschema@.wf_inbox.candidates is 'The roles or users who may do it while it has no assignee.';
+comment on column @extschema@.wf_inbox.due_at is 'When it should be done.';
+comment on column @extschema@.wf_inbox.priority is 'The highest is claimed first.';
+comment on column @extschema@.wf_inbox.form is 'What its result must be, as JSON Schema.';
+
+comment on view @extschema@.wf_task_log is 'Tasks that are closed.';
+comment on column @extschema@.wf_task_log.id is 'The task''s id.';
+comment on column @extschema@.wf_task_log.instance_id is 'The instance''s id.';
+comment on column @extschema@.wf_task_log.workflow is 'The workflow''s name.';
+comment on column @extschema@.wf_task_log.key is 'The instance''s key.';
+comment on column @extschema@.wf_task_log.state is 'The state that opened it.';
+comment on column @extschema@.wf_task_log.queue is 'Its queue.';
+comment on column @extschema@.wf_task_log.title is 'What it was about.';
+comment on column @extschema@.wf_task_log.status is 'completed, cancelled or failed.';
+comment on column @extschema@.wf_task_log.result is 'Its result.';
+comment on column @extschema@.wf_task_log.caller is 'The role that gave the result.';
+comment on column @extschema@.wf_task_log.actor is 'The user whom that role named.';
+comment on column @extschema@.wf_task_log.worker is 'The worker whose claim it ended under.';
+comment on column @extschema@.wf_task_log.created_at is 'When it was opened.';
+comment on column @extschema@.wf_task_log.closed_at is 'When it was closed.';
+
+comment on view @extschema@.wf_undo_log is 'What instances have done that can be undone.';
+comment on column @extschema@.wf_undo_log.instance_id is 'The instance''s id.';
+comment on column @extschema@.wf_undo_log.workflow is 'The workflow''s name.';
+comment on column @extschema@.wf_undo_log.key is 'The instance''s key.';
+comment on column @extschema@.wf_undo_log.undo_no is 'Its number in the instance. The highest is undone first.';
+comment on column @extschema@.wf_undo_log.state is 'The state that has the undo.';
+comment on column @extschema@.wf_undo_log.status is 'recorded, running, done or skipped.';
+comment on column @extschema@.wf_undo_log.input is 'The input of the task that it undoes.';
+comment on column @extschema@.wf_undo_log.result is 'The result of that work. Null if it is not known.';
+
+comment on view @extschema@.wf_limits is 'Limits on claims: named ones, their keys that have figures of their own, and those of queues.';
+comment on column @extschema@.wf_limits.name is 'The limit''s name. Null for a queue''s.';
+comment on column @extschema@.wf_limits.key is 'Null for the figures of every other key.';
+comment on column @extschema@.wf_limits.workflow is 'For a queue''s limit, the workflow.';
+comment on column @extschema@.wf_limits.queue is 'For a queue''s limit, the queue.';
+comment on column @extschema@.wf_limits.max_claimed is 'The most tasks that may be claimed at once.';
+comment on column @extschema@.wf_limits.max_rate is 'The most claims in any span of the length per.';
+comment on column @extschema@.wf_limits.per is 'The span of max_rate.';
+comment on column @extschema@.wf_limits.claimed is 'How many are claimed now. Without a key, over all keys.';
+comment on column @extschema@.wf_limits.owner is 'The role that owns it.';
+
+grant select on
+    @extschema@.wf_calendars, @extschema@.wf_inbox, @extschema@.wf_task_log, @extschema@.wf_undo_log,
+    @extschema@.wf_limits
+to public;
 
 -- Stored rows
+
+with moved as (delete from workflow_engine.claim returning *) insert into workflow_engine.claim select * from moved;
 
 select workflow_engine.complete_version(object_id, number) from workflow_engine.version where object_id > 0;
 

@@ -16,7 +16,7 @@ create sequence workflow_engine.problem_id;
 create sequence workflow_engine.set_aside_id;
 create sequence workflow_engine.run_id;
 
--- A workflow, group, suspension, lookup or calendar. Its owner and grants are those of the empty
+-- A workflow, group, suspension, lookup, calendar or limit. Its owner and grants are those of the empty
 -- materialized view object_<id>. The built-in problem flows have negative ids and no such view.
 create table workflow_engine.object (
     id integer primary key,
@@ -232,7 +232,33 @@ create table workflow_engine.task (
     assignee text collate "C" not null,
     input jsonb not null,
     -- The computed values of its timeout and retry policy.
-    terms jsonb
+    terms jsonb,
+    idempotency_key uuid default gen_random_uuid(),
+    priority integer not null default 0,
+    -- One with a priority, limits or candidates has these instead of claimable_at.
+    lined_at timestamptz,
+    line bigint,
+    -- Each as its id, a colon and its key.
+    limits text[],
+    is_counted boolean not null default false,
+    title text,
+    candidates text[],
+    excluded text[],
+    due_at timestamptz,
+    form jsonb,
+    -- For one that nothing waits for, the state whose action has opened it.
+    opened_in text,
+    undo_version integer,
+    undo_no integer,
+    is_outcome_unknown boolean not null default false,
+    is_awaited boolean not null default false,
+    -- These are set while it is in the log.
+    closed_at timestamptz,
+    outcome text,
+    result jsonb,
+    caller text,
+    actor text,
+    log_no bigint
 ) with (
     autovacuum_vacuum_scale_factor = 0.01,
     autovacuum_vacuum_threshold = 2000,
@@ -242,6 +268,80 @@ create index task_by_state on workflow_engine.task (instance_id, state, id);
 create index task_by_queue on workflow_engine.task (queue, assignee, scope_id, claimable_at, id)
     where claimable_at is not null;
 create index task_claimed on workflow_engine.task (workflow_id, queue, lease_until) where lease_until is not null;
+create index task_by_line on workflow_engine.task (line, lined_at, id) where line is not null;
+create index task_log on workflow_engine.task (instance_id, log_no) where log_no is not null;
+
+-- Where each line of tasks begins, for each name that may claim from it.
+create table workflow_engine.front (
+    line bigint not null,
+    shape bigint not null,
+    rank bigint not null,
+    at timestamptz not null,
+    task_id bigint not null,
+    first_at timestamptz not null,
+    scope_id integer not null,
+    priority integer not null,
+    full_limit integer,
+    is_candidate boolean not null,
+    full_key text collate "C",
+    name text collate "C" not null,
+    queue text collate "C" not null
+) with (
+    autovacuum_vacuum_scale_factor = 0.01,
+    autovacuum_vacuum_threshold = 2000,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_truncate = false
+);
+create index front_in_order on workflow_engine.front (queue, is_candidate, name, scope_id, shape, rank, at, task_id);
+create index front_by_line on workflow_engine.front (line, name);
+create index front_by_limit on workflow_engine.front (full_limit, full_key) where full_limit is not null;
+alter table workflow_engine.front replica identity full;
+
+-- The empty key has the figures of every key that has none of its own.
+create table workflow_engine.limit_figures (
+    limit_id integer not null,
+    max_claimed integer,
+    max_rate integer,
+    per interval not null,
+    key text collate "C" not null,
+    primary key (limit_id, key)
+);
+
+-- Room under a limit. For a queue's, limit_id is the workflow and key the queue.
+create table workflow_engine.slot (
+    number bigint not null,
+    mark timestamptz not null,
+    expires_at timestamptz not null,
+    claim bigint,
+    limit_id integer not null,
+    is_rate boolean not null,
+    key text collate "C" not null,
+    primary key (limit_id, key, is_rate, number)
+) with (
+    autovacuum_vacuum_scale_factor = 0.01,
+    autovacuum_vacuum_threshold = 2000,
+    autovacuum_vacuum_cost_delay = 0,
+    vacuum_truncate = false
+);
+create index slot_by_mark on workflow_engine.slot (limit_id, key, is_rate, mark);
+create index slot_by_expiry on workflow_engine.slot (limit_id, expires_at);
+create index slot_by_claim on workflow_engine.slot (claim) where claim is not null;
+
+create table workflow_engine.undo (
+    instance_id bigint not null,
+    task_id bigint,
+    undo_no integer not null,
+    version integer not null,
+    idempotency_key uuid,
+    own_key uuid not null,
+    status text collate "C" not null,
+    state text not null,
+    run_by text,
+    input jsonb,
+    result jsonb,
+    primary key (instance_id, undo_no)
+);
+create index undo_by_status on workflow_engine.undo (instance_id, status, undo_no);
 
 create table workflow_engine.queue_limit (
     workflow_id integer not null,
@@ -251,13 +351,12 @@ create table workflow_engine.queue_limit (
     primary key (workflow_id, queue)
 );
 
--- The last minute's claims from queues that have max_per_minute.
+-- It stays empty. A dump of 0.1 has rows for it, which become slots.
 create table workflow_engine.claim (
     at timestamptz not null,
     workflow_id integer not null,
     queue text collate "C" not null
 );
-create index claim_by_time on workflow_engine.claim (workflow_id, queue, at);
 
 -- One round of a loop.
 create table workflow_engine.loop (
@@ -277,6 +376,8 @@ create table workflow_engine.loop (
     status text not null,
     joined_by text,
     abort_reason text,
+    abort_code text,
+    abort_details jsonb,
     constraint loop_by_name unique (instance_id, name, round)
 ) with (fillfactor = 70);
 
@@ -308,7 +409,9 @@ create table workflow_engine.attempt (
     sqlstate text,
     message text not null,
     -- Set if message leaves out what only the owner may see.
-    owner_message text
+    owner_message text,
+    code text,
+    details jsonb
 );
 create index attempt_by_key on workflow_engine.attempt (workflow_id, key);
 
@@ -334,7 +437,9 @@ create table workflow_engine.problem (
     flow text,
     -- Set if message and detail leave out what only the owner may see.
     owner_message text,
-    owner_detail text
+    owner_detail text,
+    code text,
+    details jsonb
 );
 create index problem_by_key on workflow_engine.problem (workflow_id, key);
 create unique index problem_by_entry on workflow_engine.problem (entry_id) where entry_id is not null;

@@ -43,7 +43,7 @@ comment on function @extschema@.wf_diagram is
 create function @extschema@.wf_grant(name text, role text, privileges text[], kind text default 'workflow')
 returns void language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_grant is
-    'Gives a role read, start, send, work or operate on a workflow, group, lookup, suspension or calendar.';
+    'Gives a role read, start, send, work or operate on a workflow, group, lookup, suspension, calendar or limit.';
 
 create function @extschema@.wf_revoke(name text, role text, privileges text[], kind text default 'workflow')
 returns void language c as 'MODULE_PATHNAME';
@@ -53,7 +53,7 @@ comment on function @extschema@.wf_revoke is
 create function @extschema@.wf_set_owner(name text, role text, kind text default 'workflow')
 returns void language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_set_owner is
-    'Gives a workflow, group, lookup, suspension or calendar to another role, under the rules of'
+    'Gives a workflow, group, lookup, suspension, calendar or limit to another role, under the rules of'
     ' ALTER ... OWNER.';
 
 create function @extschema@.wf_adopt(name text default null, kind text default 'workflow')
@@ -263,12 +263,13 @@ create function @extschema@.wf_claim_tasks(
     queue text,
     worker text,
     max_tasks integer default 1,
-    lease interval default '5 minutes'
+    lease interval default '5 minutes',
+    workflows text[] default null
 )
-returns table (task_id bigint, token text, workflow text, key text, input jsonb, attempt integer)
+returns table (task_id bigint, token text, workflow text, key text, input jsonb, attempt integer, idempotency_key uuid)
 language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_claim_tasks is
-    'Leases a queue''s oldest ready tasks to a worker. It never waits.';
+    'Leases a queue''s ready tasks to a worker, by priority and then by age. It never waits.';
 
 create function @extschema@.wf_complete_task(
     task_id bigint,
@@ -284,12 +285,14 @@ create function @extschema@.wf_fail_task(
     message text,
     token text default null,
     kind text default 'action_failed',
-    retryable boolean default true,
-    retry_after interval default null
+    retryable boolean default null,
+    retry_after interval default null,
+    code text default null,
+    details jsonb default null
 )
 returns jsonb language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_fail_task is
-    'Records one failed attempt at a task. retry_after replaces the retry policy''s delay.';
+    'Records one failed attempt at a task. One with a code is retried only if retryable is true.';
 
 create function @extschema@.wf_release_task(task_id bigint, token text)
 returns void language c as 'MODULE_PATHNAME';
@@ -305,6 +308,22 @@ create function @extschema@.wf_assign_task(task_id bigint, assignee text default
 returns void language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_assign_task is
     'Reserves a task for one worker, or with null leaves it to anyone.';
+
+create function @extschema@.wf_define_limit(
+    name text,
+    max_claimed integer default null,
+    max_rate integer default null,
+    per interval default '1 minute',
+    key anycompatible default null
+)
+returns void language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_define_limit is
+    'Defines a limit on the claims of tasks that name it, or replaces its figures. With key, only that key''s.';
+
+create function @extschema@.wf_drop_limit(name text, key anycompatible default null)
+returns void language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_drop_limit is
+    'Drops a limit, or the figures of one of its keys.';
 
 create function @extschema@.wf_limit_queue(
     workflow text,

@@ -18,6 +18,8 @@ returns timestamptz language c stable as 'MODULE_PATHNAME', 'wf_next_window';
 
 create function workflow_engine.calendar_zone(calendar_id integer)
 returns text language c stable as 'MODULE_PATHNAME', 'wf_calendar_zone';
+create function workflow_engine.inbox()
+returns table (task_id bigint, workflow_id integer) language c rows 100 as 'MODULE_PATHNAME', 'wf_inbox';
 create function workflow_engine.configured_settings(object_id integer)
 returns jsonb language c as 'MODULE_PATHNAME', 'wf_configured_settings';
 create function workflow_engine.param_defaults(source text, settings jsonb)
@@ -72,6 +74,18 @@ end $$;
 create trigger compare_owner before insert on workflow_engine.object
     for each row execute function workflow_engine.compare_owner();
 alter table workflow_engine.object enable always trigger compare_owner;
+
+-- A claim moves a slot that is beyond its limit's figure to a free number.
+create function workflow_engine.claim_to_slot() returns trigger language plpgsql
+set search_path = pg_catalog, pg_temp as $$
+begin
+    insert into workflow_engine.slot (number, mark, expires_at, limit_id, is_rate, key)
+    select greatest(max(number) + 1, 2147483648), new.at, new.at + interval '1 minute', new.workflow_id, true, new.queue
+    from workflow_engine.slot where limit_id = new.workflow_id and key = new.queue and is_rate;
+    return null;
+end $$;
+create trigger claim_to_slot before insert on workflow_engine.claim
+    for each row execute function workflow_engine.claim_to_slot();
 
 -- A subscriber has the built-in flows already.
 create function workflow_engine.skip_row() returns trigger language plpgsql
@@ -141,7 +155,7 @@ select a.id, o.name as workflow, nullif(a.key, case when o.kind <> 'workflow' or
        coalesce(a.instance_id, (select i.id from workflow_engine.instance i
                                  where i.workflow_id = a.workflow_id and i.key = a.key and i.retired = 0
                                    and i.status <> 'awaited' and a.kind in ('event', 'send', 'held'))) as instance_id,
-       a.state,
+       case when a.state not like 'wf.task.%' then a.state end as state,
        case a.lane when 3 then 'held' when 4 then 'parked' when 5 then 'failed' else 'scheduled' end as status,
        case when a.lane < 3 then a.run_at end as run_at, a.timer, a.hold_until
   from workflow_engine.agenda a
@@ -149,14 +163,61 @@ select a.id, o.name as workflow, nullif(a.key, case when o.kind <> 'workflow' or
  where a.kind not in ('wake', 'lapse', 'forget', 'redefined') and a.lane < 6 and workflow_engine.may_read(a.scope_id);
 
 create view @extschema@.wf_tasks with (security_barrier) as
-select t.id, o.name as workflow, t.key, t.state, t.queue, t.input, nullif(t.assignee, '') as assignee,
+select t.id, o.name as workflow, t.key,
+       nullif(coalesce(t.opened_in collate "C", t.state), '') as state, t.queue, t.input, nullif(t.assignee, '') as assignee,
        case when t.status = 'claimed' then 'claimed'
-            when t.claimable_at <= workflow_engine.now() then 'ready'
+            when coalesce(t.claimable_at, t.lined_at) <= workflow_engine.now() then 'ready'
             else 'waiting' end as status,
-       t.attempt, t.worker, t.lease_until, t.created_at, t.instance_id
+       t.attempt, t.worker, t.lease_until, t.created_at, t.instance_id, t.title, t.candidates, t.due_at, t.priority, t.form
   from workflow_engine.task t
   join workflow_engine.object o on o.id = t.workflow_id and o.kind = 'workflow'
  where t.status in ('ready', 'claimed', 'failed') and workflow_engine.may_read(t.scope_id);
+
+create view @extschema@.wf_inbox with (security_barrier) as
+select t.id, o.name as workflow, t.key,
+       nullif(coalesce(t.opened_in collate "C", t.state), '') as state, t.queue, t.input, nullif(t.assignee, '') as assignee,
+       t.status,
+       t.attempt, t.worker, t.lease_until, t.created_at, t.instance_id, t.title, t.candidates, t.due_at, t.priority, t.form
+  from workflow_engine.inbox() mine
+ cross join lateral (select * from workflow_engine.task where id = mine.task_id and status = 'ready' offset 0) t
+  join workflow_engine.object o on o.id = mine.workflow_id
+ order by t.due_at, t.priority desc, t.id;
+
+create view @extschema@.wf_task_log with (security_barrier) as
+select t.id, t.instance_id, o.name as workflow, t.key, nullif(coalesce(t.opened_in collate "C", t.state), '') as state,
+       t.queue, t.title, t.outcome as status, t.result, t.caller, t.actor, t.worker, t.created_at, t.closed_at
+  from workflow_engine.task t
+  join workflow_engine.object o on o.id = t.workflow_id and o.kind = 'workflow'
+ where t.closed_at is not null and workflow_engine.may_read(t.scope_id);
+
+create view @extschema@.wf_undo_log with (security_barrier) as
+select u.instance_id, o.name as workflow, i.key, u.undo_no, u.state, u.status, u.input, u.result
+  from workflow_engine.undo u
+  join workflow_engine.instance i on i.id = u.instance_id
+  join workflow_engine.object o on o.id = i.workflow_id and o.kind = 'workflow'
+ where workflow_engine.may_read(i.scope_id);
+
+create view @extschema@.wf_limits with (security_barrier) as
+select o.name, nullif(f.key, '') as key, null::text collate "C" as workflow, null::text collate "C" as queue,
+       f.max_claimed, f.max_rate, f.per,
+       case f.key
+           when '' then (select count(*) from workflow_engine.slot s
+                         where s.limit_id = o.id and not s.is_rate and s.expires_at > workflow_engine.now() and s.claim is not null)
+           else (select count(*) from workflow_engine.slot s
+                 where s.limit_id = o.id and s.key = f.key and not s.is_rate and s.mark > workflow_engine.now())
+       end::integer as claimed,
+       workflow_engine.owner(o.id) as owner
+  from workflow_engine.limit_figures f
+  join workflow_engine.object o on o.id = f.limit_id
+ where workflow_engine.may_read(o.id)
+ union all
+select null, null, o.name, q.queue, q.max_claimed, q.max_per_minute, interval '1 minute',
+       (select count(*)::integer from workflow_engine.task t
+         where t.workflow_id = o.id and t.queue = q.queue and t.lease_until > workflow_engine.now()),
+       workflow_engine.owner(o.id)
+  from workflow_engine.queue_limit q
+  join workflow_engine.object o on o.id = q.workflow_id
+ where workflow_engine.may_read(o.id);
 
 -- A loop that has ended cancels its items at once, though their rows are not rewritten.
 create view @extschema@.wf_loop_checklist with (security_barrier) as
@@ -175,7 +236,7 @@ create view @extschema@.wf_attempts with (security_barrier) as
 select o.name as workflow, a.key, a.state, a.attempt, a.at, a.kind, a.sqlstate,
        case when a.owner_message is not null and workflow_engine.is_owner(a.scope_id) then a.owner_message
             else a.message end as message,
-       a.instance_id
+       a.instance_id, a.code, a.details
   from workflow_engine.attempt a
   join workflow_engine.object o on o.id = a.workflow_id and o.kind = 'workflow'
  where workflow_engine.may_read(a.scope_id);
@@ -188,7 +249,7 @@ select p.id, o.name as workflow, p.key, p.state, p.kind, p.sqlstate,
             else p.detail end as detail,
        p.event, p.payload,
        case when p.entry_id is null then 'resolved' else 'open' end as status,
-       p.resolution, p.flow, p.opened_at, p.resolved_at, p.instance_id
+       p.resolution, p.flow, p.opened_at, p.resolved_at, p.instance_id, p.code, p.details
   from workflow_engine.problem p
   join workflow_engine.object o on o.id = p.workflow_id and o.kind = 'workflow'
  where workflow_engine.may_read(p.scope_id);
@@ -294,14 +355,15 @@ select o.name, workflow_engine.owner(o.id) as owner, v.source as query, l.refres
 
 create view @extschema@.wf_calendars with (security_barrier) as
 select o.name, workflow_engine.owner(o.id) as owner, workflow_engine.calendar_zone(o.id) as time_zone, v.source
-from workflow_engine.object o
-join workflow_engine.version v on v.object_id = o.id and v.number = o.version
-where o.kind = 'calendar' and workflow_engine.may_read(o.id);
+  from workflow_engine.object o
+  join workflow_engine.version v on v.object_id = o.id and v.number = o.version
+ where o.kind = 'calendar' and workflow_engine.may_read(o.id);
 
 grant select on
     @extschema@.wf_definitions, @extschema@.wf_instances, @extschema@.wf_history, @extschema@.wf_agenda,
     @extschema@.wf_tasks, @extschema@.wf_loop_checklist, @extschema@.wf_attempts, @extschema@.wf_problems,
     @extschema@.wf_error_store, @extschema@.wf_workflow_table, @extschema@.wf_groups, @extschema@.wf_group_runs,
     @extschema@.wf_group_members, @extschema@.wf_stats, @extschema@.wf_suspensions, @extschema@.wf_lookups,
-    @extschema@.wf_calendars
+    @extschema@.wf_calendars, @extschema@.wf_inbox, @extschema@.wf_task_log, @extschema@.wf_undo_log,
+    @extschema@.wf_limits
 to public;

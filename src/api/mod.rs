@@ -13,6 +13,7 @@ mod groups;
 mod health;
 mod inspection;
 mod lifecycle;
+mod limits;
 mod lookups;
 mod migration;
 mod problems;

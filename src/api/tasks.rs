@@ -4,13 +4,14 @@ use workflow_core::definition::FailureKind;
 
 use super::address::Address;
 use super::arguments::{at_least, json, longer_than_zero, word_or};
-use super::gates::writing;
+use super::gates::{reading, writing};
 use crate::catalog::{Object, check_name};
 use crate::dispatch::settle::settled;
 use crate::pg::{Interval, Jsonb, Result, Rows, Span, error, export, prevent_if_read_only};
-use crate::store::{Failure, ObjectKind, Privilege, QueueLimit, TaskId};
+use crate::store::{Failure, ObjectKind, Privilege, TaskId};
+use crate::work::tasks::claims::{self, Claim};
 use crate::work::tasks::ends::{FailedAttempt, assign, complete, fail};
-use crate::work::tasks::{claims, leases};
+use crate::work::tasks::{inbox, leases};
 
 export!(writing:
     wf_claim_tasks,
@@ -18,9 +19,9 @@ export!(writing:
     wf_fail_task,
     wf_release_task,
     wf_heartbeat_task,
-    wf_assign_task,
-    wf_limit_queue
+    wf_assign_task
 );
+export!(reading: wf_inbox);
 
 fn lease_or_default(lease: Option<Interval>) -> Result<Interval> {
     Ok(longer_than_zero("lease", lease)?.unwrap_or(Interval::seconds(300)))
@@ -31,15 +32,34 @@ fn wf_claim_tasks(
     worker: String,
     max_tasks: Option<i32>,
     lease: Option<Interval>,
+    workflows: Option<Vec<String>>,
     rows: Rows,
 ) -> Result<()> {
     prevent_if_read_only();
     check_name("queue", &queue)?;
     check_name("worker", &worker)?;
     let wanted = at_least("max_tasks", max_tasks, 0)?.unwrap_or(1) as usize;
-    claims::claim((&queue, &worker), wanted, lease_or_default(lease)?, |task, workflow| {
-        rows.push(&[&task.id, &task.token, &workflow.name, &task.key, &task.input, &task.attempt]);
+    let ids = |names: Vec<String>| {
+        names.iter().map(|name| Ok(Object::named(ObjectKind::Workflow, name)?.id)).collect::<Result<_>>()
+    };
+    let (lease, workflows) = (lease_or_default(lease)?, workflows.map(ids).transpose()?);
+    claims::claim(&Claim { queue: &queue, worker: &worker, wanted, lease, workflows }, |task, workflow| {
+        rows.push(&[
+            &task.id,
+            &task.token,
+            &workflow.name,
+            &task.key,
+            &task.input,
+            &task.attempt,
+            &task.idempotency_key,
+        ]);
     })
+}
+
+/// For the view.
+fn wf_inbox(rows: Rows) -> Result<()> {
+    inbox::for_each(|task| rows.push(&[&task.id, &task.workflow_id]));
+    Ok(())
 }
 
 fn wf_complete_task(task_id: TaskId, result: Option<Jsonb>, token: Option<String>) -> Result<Jsonb> {
@@ -48,6 +68,7 @@ fn wf_complete_task(task_id: TaskId, result: Option<Jsonb>, token: Option<String
     address.change(Some(task.instance_id), |cx| complete(cx, &task, result, token.as_deref()).map(Some))
 }
 
+#[expect(clippy::too_many_arguments, reason = "they are the SQL function's")]
 fn wf_fail_task(
     task_id: TaskId,
     message: String,
@@ -55,12 +76,18 @@ fn wf_fail_task(
     kind: Option<String>,
     retryable: Option<bool>,
     retry_after: Option<Span>,
+    code: Option<String>,
+    details: Option<Jsonb>,
 ) -> Result<Jsonb> {
     if retry_after.is_some_and(|delay| delay.rough_length().0 < 0) {
         return Err(error!(INVALID, "retry_after must not be negative"));
     }
-    let failure = Failure::new(word_or("kind", kind, FailureKind::ActionFailed)?, message);
-    let attempt = FailedAttempt { failure, is_retryable: retryable != Some(false), retry_after };
+    code.iter().try_for_each(|code| check_name("code", code))?;
+    let details = details.map(|details| json("details", Some(details))).transpose()?.map(|it| it.to_string());
+    let is_retryable = retryable.unwrap_or(code.is_none());
+    let failure =
+        Failure { code, details, ..Failure::new(word_or("kind", kind, FailureKind::ActionFailed)?, message) };
+    let attempt = FailedAttempt { failure, is_retryable, retry_after };
     let task = leases::find(task_id)?;
     let address = Address::of(task.workflow_id, task.scope_id, &task.key)?;
     address.change(Some(task.instance_id), |cx| fail(cx, &task, &attempt, token.as_deref()))
@@ -78,17 +105,4 @@ fn wf_assign_task(task_id: TaskId, assignee: Option<String>) -> Result<()> {
     assignee.iter().try_for_each(|name| check_name("assignee", name))?;
     let task = leases::find_with_any(task_id, &[Privilege::Work, Privilege::Operate])?;
     settled(&*Object::by_id(task.scope_id)?, |cx| assign(cx, &task, assignee)).map(drop)
-}
-
-fn wf_limit_queue(
-    workflow: String,
-    queue: String,
-    max_claimed: Option<i32>,
-    max_per_minute: Option<i32>,
-) -> Result<()> {
-    check_name("queue", &queue)?;
-    let (max_claimed, max_per_minute) =
-        (at_least("max_claimed", max_claimed, 0)?, at_least("max_per_minute", max_per_minute, 0)?);
-    let workflow_id = Object::open(ObjectKind::Workflow, &workflow, Privilege::Operate)?.id;
-    claims::limit_queue(QueueLimit { workflow_id, max_claimed, max_per_minute, queue })
 }

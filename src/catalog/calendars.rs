@@ -4,7 +4,6 @@ use std::rc::Rc;
 
 use workflow_core::calendar::{BusinessTime, OpeningHours};
 use workflow_core::definition::scheduling::read_calendar;
-use workflow_core::definition::{Definition, Diagnostic, Severity};
 
 use super::define::{Source, define_object, require_create, reserve};
 use super::findings::{warn_of, without_mistakes};
@@ -101,18 +100,4 @@ pub fn users_of(calendar: &Object, kind: ObjectKind) -> Result<Vec<ObjectId>> {
                                    where (i.workflow_id, i.version) = (o.id, v.number)
                                      and i.status not in ('completed', 'awaited')))";
     rows(query, &[&calendar.name, &kind], |row| row.next())
-}
-
-/// Only warnings, since a calendar is looked for when a timer is armed.
-pub(super) fn unusable_calendars(definition: &Definition, owner: Role) -> impl Iterator<Item = Diagnostic> {
-    definition.code.calendars.iter().filter_map(move |(name, place)| {
-        let (fault, hint) = match Object::find(ObjectKind::Calendar, name) {
-            None => ("does not exist", "Define it with wf_define_calendar before an instance gets here."),
-            Some(calendar) if calendar.allows(owner, Privilege::Read) => return None,
-            Some(_) => {
-                ("cannot be read by this workflow's owner", "Its own owner can give \"read\" with wf_grant.")
-            }
-        };
-        Some(Diagnostic::new(Severity::Warning, place, format!("calendar \"{name}\" {fault}")).hint(hint))
-    })
 }

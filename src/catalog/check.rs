@@ -7,14 +7,13 @@ use workflow_core::definition::{
     self, Definition, Diagnostic, Reading, Severity, SqlFragment, SqlRole, mask_secrets, text_hint,
 };
 
-use super::calendars::unusable_calendars;
 use super::define::{Source, define_object, require_create, reserve};
 use super::findings::{attempt, warn_of};
 use super::program::{Program, shape_of};
 use super::zones::zone_fault;
 use super::{Object, VARIABLES, Variable, params, refusal};
 use crate::pg::{
-    Code, Environment, Error, Identity, Interval, Jsonb, OwnerSql, Result, Role, Span, error, rows,
+    Code, Environment, Error, Identity, Interval, Jsonb, OwnerSql, Result, Role, Span, Word, error, rows,
     temporary_relations,
 };
 use crate::store::{ObjectKind, ObjectRow, Privilege};
@@ -95,7 +94,7 @@ fn examine(
             let owner = identity(zone.map(|it| &*it.name))?;
             check_code(&definition.code, &owner, &mut warnings)?;
             warnings.extend(missing_workflows(&definition));
-            warnings.extend(unusable_calendars(&definition, owner.role()).take(MOST_FINDINGS));
+            warnings.extend(unusable_objects(&definition.code, owner.role()).take(MOST_FINDINGS));
             let program = Program::new(definition, source.len());
             if !warnings.iter().any(Diagnostic::is_fatal) {
                 warnings.extend(owner.environment.around(|| params::check_defaults(&program))?);
@@ -121,6 +120,29 @@ fn missing_workflows(definition: &Definition) -> impl Iterator<Item = Diagnostic
     missing.take(MOST_FINDINGS).map(|(name, place)| {
         Diagnostic::new(Severity::Warning, place, format!("workflow \"{name}\" does not exist"))
             .hint("Define it before an instance gets here.")
+    })
+}
+
+/// Only warnings, since a calendar or a limit is looked for when it is needed.
+fn unusable_objects(code: &definition::Code, owner: Role) -> impl Iterator<Item = Diagnostic> {
+    let calendars = code.calendars.iter().map(|named| (named, ObjectKind::Calendar, Privilege::Read));
+    let limits = code.named_limits.iter().map(|named| (named, ObjectKind::Limit, Privilege::Work));
+    calendars.chain(limits).filter_map(move |((name, place), kind, privilege)| {
+        let (fault, hint) = match Object::find(kind, name) {
+            None => (
+                "does not exist",
+                format!("Define it with wf_define_{} before an instance gets here.", kind.word()),
+            ),
+            Some(object) if object.allows(owner, privilege) => return None,
+            Some(_) => (
+                "may not be used by this workflow's owner",
+                format!("Its own owner can give \"{}\" with wf_grant.", privilege.word()),
+            ),
+        };
+        Some(
+            Diagnostic::new(Severity::Warning, place, format!("{} \"{name}\" {fault}", kind.word()))
+                .hint(hint),
+        )
     })
 }
 

@@ -166,3 +166,9 @@ fn revoke_defaults(anchor: &str) -> Result<()> {
         execute_text(&format!("revoke all on workflow_engine.{anchor} from {grantee}"))
     })
 }
+
+pub fn define_limit(name: &str) -> Result<Rc<Object>> {
+    reserve(ObjectKind::Limit, name)?;
+    Object::find(ObjectKind::Limit, name)
+        .map_or_else(|| define_object(ObjectKind::Limit, name, Source::plain("")), Ok)
+}

@@ -23,7 +23,7 @@ pub use adoption::{Restraint, adopt, set_owner, survey_objects};
 pub use built_in::{built_in_flow, install_built_in_flows};
 pub use calendars::{Calendar, define_calendar, users_of};
 pub use check::{check_stored, define_workflow, validate};
-pub use define::{define_lookup, delete_object, lock_for_drop};
+pub use define::{define_limit, define_lookup, delete_object, lock_for_drop};
 pub use findings::refusal;
 pub use grants::{grant, revoke};
 pub use groups::{GroupPlan, define_group};

@@ -291,7 +291,11 @@ impl Workflow {
         // An error may quote a whole value.
         const MOST_BYTES: usize = 10_000;
         let secrets = self.secrets(row)?;
-        Ok(failure.reworded(&|text| {
+        // Hiding a secret in its text could leave something that is no JSON.
+        let has_secret = |json: &String| secrets.mask(json) != *json;
+        let details =
+            failure.details.clone().map(|json| if has_secret(&json) { format!("\"{MASK}\"") } else { json });
+        Ok(Failure { details, ..failure.clone() }.reworded(&|text| {
             let mut text = secrets.mask(text);
             text.truncate(text.floor_char_boundary(MOST_BYTES));
             text

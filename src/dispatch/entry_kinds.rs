@@ -10,9 +10,9 @@ use crate::work::jobs::running::run_round;
 use crate::work::lifecycle::removal::{expire, forget};
 use crate::work::lifecycle::{completion, pausing, requests};
 use crate::work::loops::{cascades, children, joins, spawning};
-use crate::work::tasks::ends;
+use crate::work::tasks::{detached, ends};
 use crate::work::turn::{Progress, Turn, wake};
-use crate::work::{events, held, lookups, owned, problems, recounting, results, timers};
+use crate::work::{compensation, events, held, lookups, owned, problems, recounting, results, timers};
 
 type Handler = Box<dyn FnOnce(&Turn) -> Result<Progress>>;
 type Sequel = Box<dyn FnOnce(&mut Live, &Entry) -> Result<()>>;
@@ -53,6 +53,8 @@ pub enum OnDrop {
 pub fn handling(entry: &Entry) -> Handling {
     use {EndsWith::*, OnDrop::*, OnFailure::*, Remedies::*, WhenHindered::*};
 
+    let is_detached = entry.detached_task().is_some();
+    let (task_waits, task_ends_with) = if is_detached { (WaitsIfSuspended, Deletion) } else { (Waits, Completion) };
     let row: (Handler, WhenHindered, OnFailure, Remedies, EndsWith, OnDrop) = match entry.purpose() {
         Purpose::Event | Purpose::Send | Purpose::Held => (
             Box::new(|turn| turn.take(|row| events::run(turn.cx, turn.entry, row))),
@@ -91,14 +93,26 @@ pub fn handling(entry: &Entry) -> Handling {
 
         Purpose::Job => (Box::new(run_round), Waits, EscalateWork, All, Completion, Nothing),
         Purpose::Lease(id) => (
-            if_running(move |live, entry| ends::end_lease(&live, entry, id)),
-            Waits, Escalate, NoSkip, Completion, Nothing),
+            of_task(entry, move |live, entry| ends::end_lease(&live, entry, id)),
+            task_waits, Escalate, if is_detached { OnlyRetry } else { NoSkip }, task_ends_with, Nothing),
         Purpose::Timeout(id) => (
-            if_running(move |live, entry| ends::time_out(&live, entry, id)),
-            Waits, Escalate, All, Completion, Nothing),
+            of_task(entry, move |live, entry| ends::time_out(&live, entry, id)),
+            task_waits, Escalate, All, task_ends_with, Nothing),
         Purpose::Notify(id) => (
-            if_running(move |_, _| ends::notify_ready(id)),
-            Waits, Escalate, All, Completion, Nothing),
+            of_task(entry, move |_, _| ends::notify_ready(id)),
+            task_waits, Escalate, All, task_ends_with, Nothing),
+        // It is never run.
+        Purpose::Due(_) => (once(|_| Ok(())), Runs, Escalate, All, task_ends_with, Nothing),
+        Purpose::LateLease(id) => (
+            on_instance(move |live, entry| ends::end_lease(&live, entry, id)),
+            Runs, Escalate, OnlyRetry, Deletion, Nothing),
+        Purpose::Failure(failure) if is_detached => (
+            on_instance(move |live, entry| detached::open_problem(&live, entry.detached_task().expect("it is"), &failure)),
+            Runs, Escalate, OnlyRetry, Deletion, Nothing),
+        Purpose::Reoffer(id) => (
+            on_instance(move |live, entry| detached::retry(&live, id, entry.payload.clone())),
+            Runs, EscalateThen(Box::new(move |live, _| detached::skip(live, id))), RetryOrSkip, Deletion, Nothing),
+        Purpose::Compensate => (if_running(compensation::go_on), Waits, EscalateWork, All, Completion, Nothing),
         Purpose::Assign => (on_instance(ends::record_assignment), Waits, Escalate, All, Completion, Nothing),
         Purpose::Result => (
             on_instance(|mut live, entry| results::run(&mut live, entry)),
@@ -185,6 +199,11 @@ fn if_running(work: impl FnOnce(Live, &Entry) -> Result<()> + 'static) -> Handle
     on_instance(|live, entry| if live.status == Status::Running { work(live, entry) } else { Ok(()) })
 }
 
+/// A task that nothing waits for outlasts its instance's end.
+fn of_task(entry: &Entry, work: impl FnOnce(Live, &Entry) -> Result<()> + 'static) -> Handler {
+    if entry.detached_task().is_some() { on_instance(work) } else { if_running(work) }
+}
+
 fn request(request: Request) -> Handler {
     on_instance(move |live, entry| requests::carry_out(request, live, &Cause::entry(request.into(), entry)))
 }
@@ -224,6 +243,7 @@ pub fn new_context() -> Context {
         exited: owned::cancel,
         data_changed: timers::follow_all,
         spawn: |step, keys, at| spawning::spawn(step, keys, at).map(drop),
+        open_task: detached::open,
         completed: completion::completed,
         rules: |entry| handling(entry).rules,
     };

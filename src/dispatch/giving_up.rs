@@ -28,9 +28,8 @@ pub fn take_on_error(cx: &Context, it: &GiveUp) -> Result<()> {
     cx.withdraw(&entry);
     match handling(&entry).on_failure {
         OnFailure::EscalateThen(sequel) => sequel(&mut live, &entry)?,
-        OnFailure::EscalateWork => {
-            _ = work_of(&live.workflow, origin).inspect(|work| work.give_way(&live, entry.state_name()))
-        }
+        OnFailure::EscalateWork => work_of(&live.workflow, origin)
+            .map_or(Ok(()), |work| work.give_way(cx, &live, entry.state_name()))?,
         OnFailure::Escalate | OnFailure::Fail(_) | OnFailure::FallBack(_) | OnFailure::AsItsObject => {}
     }
     let cause = Cause::entry(HistoryKind::Event, &entry).with_event(&event, it.failure.payload());

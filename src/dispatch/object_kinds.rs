@@ -8,7 +8,7 @@ use crate::pg::{
     Index, Interval, Result, Sight, Stored, Wait, error, execute, in_scratch_memory, seeing, warn,
 };
 use crate::step::{Context, Live, is_stepping};
-use crate::store::{Entry, Failure, Instance, Lane, ObjectKind, Problem, Status};
+use crate::store::{Entry, Failure, Front, Instance, Lane, ObjectKind, Problem, Status};
 use crate::work::groups::group::Group;
 use crate::work::kind::Removal;
 use crate::work::lifecycle::removal::{delete_flow, remove};
@@ -59,6 +59,16 @@ pub fn object_handling(kind: ObjectKind) -> ObjectHandling {
             on_failure: |cx, entry, failure, _| try_again_later(cx, entry, failure),
             cancel: |_, calendar| recounting::refuse_if_used(calendar),
             delete: None,
+        },
+        ObjectKind::Limit => ObjectHandling {
+            runs: Runs::Nothing,
+            on_failure: |_, _, _, _| unreachable!("it has no entries"),
+            // Its open tasks go on without it.
+            cancel: |_, limit| {
+                Front::wake(&[&limit.id]);
+                Ok(())
+            },
+            delete: Some("delete from workflow_engine.limit_figures where limit_id = $1"),
         },
         ObjectKind::Lookup => ObjectHandling {
             runs: Runs::Entries,

@@ -194,6 +194,7 @@ unsafe fn scan_key(
     use pg_sys::*;
     // Less or equal, equal, greater.
     let operators = match value.type_id() {
+        BOOLOID => [F_BOOLLE, F_BOOLEQ, F_BOOLGT],
         INT2OID => [F_INT2LE, F_INT2EQ, F_INT2GT],
         INT4OID => [F_INT4LE, F_INT4EQ, F_INT4GT],
         INT8OID => [F_INT8LE, F_INT8EQ, F_INT8GT],

@@ -78,7 +78,7 @@ pub use jsonb::{Json, Jsonb};
 pub use lock::{AdvisoryLock, LockSpace};
 pub use message::{log, warn};
 pub use owner_sql::{OwnerSql, Shape, Variables};
-pub use queue::{FRONT, Position, just_before};
+pub use queue::{FRONT, Position, Queue, just_before};
 pub use record::{Record, TableName, WholeRecord};
 pub use relation::{Relation, TablePrivilege};
 pub use role::{Role, quote_identifier};

@@ -41,6 +41,15 @@ pub enum Lead<T, K> {
     Hidden(K),
 }
 
+impl<T: Record, K> Lead<T, K> {
+    pub fn or_of_row(self, columns: impl FnOnce(&T) -> K) -> K {
+        match self {
+            Self::Row(row) => columns(&row),
+            Self::Hidden(columns) => columns,
+        }
+    }
+}
+
 impl<T: Record> Index<T> {
     pub const fn named(name: &'static CStr) -> Self {
         Self { name, has_shortcuts: false, sight: None, table: PhantomData }
@@ -212,7 +221,10 @@ impl<T: WholeRecord> Scan<'_, T> {
                 true => (row, tid),
                 false => table.read_slot(slot),
             };
-            Ok(table.lock(tid, slot, wait)?.then(newest).map(|row| Either::Right(Stored::new(row))))
+            Ok(table
+                .lock(tid, slot, wait, pg_sys::LockTupleMode::LockTupleNoKeyExclusive)?
+                .then(newest)
+                .map(|row| Either::Right(Stored::new(row))))
         };
         loop {
             match self.search(&table, |slot| Some(take(slot))).transpose()? {

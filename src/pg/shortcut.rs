@@ -77,7 +77,9 @@ fn datum_of(value: &dyn Param) -> Datum {
 unsafe fn with_bytes<T>(type_id: Oid, datum: Datum, body: impl FnOnce(&[u8]) -> T) -> T {
     match type_id {
         pg_sys::TEXTOID => body(unsafe { text_bytes(datum) }),
-        pg_sys::INT2OID | pg_sys::INT4OID | pg_sys::INT8OID => body(&datum.value().to_ne_bytes()),
+        pg_sys::BOOLOID | pg_sys::INT2OID | pg_sys::INT4OID | pg_sys::INT8OID => {
+            body(&datum.value().to_ne_bytes())
+        }
         other => panic!("no key has type {other:?}"),
     }
 }

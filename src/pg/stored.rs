@@ -138,12 +138,22 @@ impl<T: WholeRecord, const IS_LOCKED: bool> Stored<T, IS_LOCKED> {
 
     /// Returns the row's newest version. None if it is gone, or would have to be waited for.
     pub fn lock(&self, wait: Wait) -> Option<Locked<T>> {
+        self.newest_under(pg_sys::LockTupleMode::LockTupleNoKeyExclusive, wait).map(Stored::new)
+    }
+
+    /// Keeps others from changing its newest version, which it returns. It does not wait.
+    pub fn try_share(&self) -> Option<Stored<T>> {
+        self.newest_under(pg_sys::LockTupleMode::LockTupleShare, Wait::No).map(Stored::new)
+    }
+
+    fn newest_under(&self, mode: pg_sys::LockTupleMode::Type, wait: Wait) -> Option<(T, Tid)> {
         let table = OpenTable::to_write::<T>();
         unsafe {
             let slot = pg_sys::table_slot_create(table.relation, null_mut());
-            let row = table.lock(self.tid(), slot, wait).unwrap_or(false).then(|| table.read_slot(slot));
+            let row =
+                table.lock(self.tid(), slot, wait, mode).unwrap_or(false).then(|| table.read_slot(slot));
             pg_sys::ExecDropSingleTupleTableSlot(slot);
-            row.map(Stored::new)
+            row
         }
     }
 

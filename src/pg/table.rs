@@ -248,6 +248,7 @@ impl OpenTable {
         mut tid: Tid,
         slot: *mut pg_sys::TupleTableSlot,
         wait: Wait,
+        mode: pg_sys::LockTupleMode::Type,
     ) -> std::result::Result<bool, Busy> {
         use pg_sys::LockWaitPolicy::{LockWaitBlock, LockWaitSkip};
         let (policy, sight) =
@@ -257,7 +258,6 @@ impl OpenTable {
         unsafe {
             let lock = (*(*table).rd_tableam).tuple_lock.expect("tables can lock rows");
             let (snapshot, command) = (sight.snapshot(), pg_sys::GetCurrentCommandId(true));
-            let mode = pg_sys::LockTupleMode::LockTupleNoKeyExclusive;
             let result =
                 catch(|| lock(table, &mut tid, snapshot, slot, command, mode, policy, flags, &mut failure));
             match result.unwrap_or_else(|error| error.unwind()) {

@@ -34,20 +34,20 @@ pub fn merge_into(instance: &mut Instance, field: Field, patch: &Jsonb) -> Resul
 
 impl Step<'_> {
     pub fn run_in(&mut self, state: StateId, role: &str, actions: BlockId, at: &Configuration) -> Result<()> {
-        self.perform(actions, at).map_err(|error| {
+        self.perform(actions, (state, at)).map_err(|error| {
             let culprit = self.culprit.take().unwrap_or_default();
             self.locate(error, state, &format!("{role} {culprit}"))
         })
     }
 
-    fn perform(&mut self, actions: BlockId, at: &Configuration) -> Result<()> {
+    fn perform(&mut self, actions: BlockId, place: (StateId, &Configuration)) -> Result<()> {
         check_stack_depth();
         let block = &self.workflow.code.blocks[actions.0];
         for action in &block.body {
             check_for_interrupts();
             self.actions_run += 1;
             let outcome = match self.actions_run {
-                ..=MOST_ACTIONS => in_scratch_memory(|| self.apply(&action.effect, at)),
+                ..=MOST_ACTIONS => in_scratch_memory(|| self.apply(&action.effect, place)),
                 _ => Err(error!(LIMIT, "a step has run more than {MOST_ACTIONS} actions")),
             };
             if let Err(error) = outcome {
@@ -62,10 +62,10 @@ impl Step<'_> {
         Ok(())
     }
 
-    fn apply(&mut self, effect: &Effect, at: &Configuration) -> Result<()> {
+    fn apply(&mut self, effect: &Effect, (state, at): (StateId, &Configuration)) -> Result<()> {
         let evaluator = self.evaluator(at);
         match effect {
-            Effect::Call(actions) => self.perform(*actions, at),
+            Effect::Call(actions) => self.perform(*actions, (state, at)),
             Effect::Sql { statement, into: None } => evaluator.sql(*statement)?.execute(),
             Effect::Sql { statement, into: Some(field) } => {
                 let value = evaluator.sql(*statement)?.json()?;
@@ -92,10 +92,11 @@ impl Step<'_> {
             }
             Effect::If { guard, then, otherwise } => {
                 let branch = if evaluator.holds(*guard)? { then } else { otherwise };
-                branch.map_or(Ok(()), |actions| self.perform(actions, at))
+                branch.map_or(Ok(()), |actions| self.perform(actions, (state, at)))
             }
             Effect::Spawn(spawn) => (self.cx.hooks.spawn)(self, spawn, at),
             Effect::SetAside(keys) => self.set_aside(keys, at),
+            Effect::Task(keys) => (self.cx.hooks.open_task)(self, keys, state, at),
             Effect::Alias(key) => self.alias(&evaluator.value(key)?),
         }
     }

@@ -88,6 +88,10 @@ impl Arming {
         }
     }
 
+    pub fn has_calendar(&self) -> bool {
+        self.calendar.is_some()
+    }
+
     /// All but the time.
     pub fn keep_in(self, entry: &mut Entry) {
         (entry.terms, (entry.calendar_id, entry.calendar_version)) = (self.terms, self.calendar.unzip());

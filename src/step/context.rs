@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 
-use workflow_core::definition::Spawn;
+use workflow_core::definition::{self, Spawn};
 use workflow_core::statechart::{Configuration, MAX_MICROSTEPS, StateId};
 
 use super::{Cause, Evaluator, FollowUps, Rules, locate};
@@ -20,10 +20,12 @@ pub struct Hooks {
     /// Begins the timers and the work of a state that has been entered.
     pub entered: fn(&mut Step, StateId, &Configuration) -> Result<()>,
     /// Cancels them.
-    pub exited: fn(&mut Step, StateId),
+    pub exited: fn(&mut Step, StateId) -> Result<()>,
     /// Moves the timers that follow the data.
     pub data_changed: fn(&mut Step, &Configuration) -> Result<()>,
     pub spawn: fn(&mut Step, &Spawn, &Configuration) -> Result<()>,
+    /// Opens a task that nothing waits for, in an action of that state.
+    pub open_task: fn(&mut Step, &definition::Task, StateId, &Configuration) -> Result<()>,
     /// Ends what the instance owns, and tells those who wait for it.
     pub completed: fn(&mut Step) -> Result<()>,
     pub rules: fn(&Entry) -> Rules,

@@ -79,6 +79,9 @@ impl<'a> Evaluator<'a> {
             Guard::Always(verdict) => return Ok(*verdict),
             Guard::Sql(id) => return self.sql(*id)?.holds(),
             Guard::In(state) => return Ok(self.at.contains(*state)),
+            Guard::Code(codes) => {
+                return Ok(self.cause.payload.get_text("code").is_some_and(|it| codes.contains(&it)));
+            }
             Guard::Not(inner) => (std::slice::from_ref(inner), false, true),
             Guard::Any(guards) => (&guards[..], true, true),
             Guard::All(guards) => (&guards[..], false, false),

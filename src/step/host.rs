@@ -88,7 +88,7 @@ impl Host for Step<'_> {
     fn exited(&mut self, state: StateId) -> Result<()> {
         self.refused.retain(|(refused, _)| *refused != state);
         if self.spent.take_if(|spent| *spent == state).is_none() {
-            (self.cx.hooks.exited)(self, state);
+            (self.cx.hooks.exited)(self, state)?;
         }
         Ok(())
     }

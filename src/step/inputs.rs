@@ -77,7 +77,7 @@ impl Live {
     pub fn abandon(&mut self, cause: &Cause) -> Result<()> {
         self.reason = cause.payload.get_text("reason");
         for &state in &self.configuration()?.active {
-            (self.cx.hooks.exited)(&mut self.as_step(cause), state);
+            (self.cx.hooks.exited)(&mut self.as_step(cause), state)?;
         }
         self.record_step(cause, self.states.clone());
         self.finish(Completion::Stopped, cause)

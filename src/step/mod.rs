@@ -37,4 +37,4 @@ pub use live::{Input, Live};
 pub use results::{keep_result, may_be_stranded, routes};
 pub use rules::{EndsWith, Remedies, Rules, WhenHindered};
 pub use stepping::{Stepping, is_stepping, outer_follow_ups};
-pub use terms::{TermKey, Terms, computed, computed_for, misread};
+pub use terms::{KEPT_RETRY, KEPT_TIMEOUT, TermKey, Terms, computed, computed_for, misread};

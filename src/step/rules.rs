@@ -11,6 +11,7 @@ pub struct Rules {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WhenHindered {
     Waits,
+    WaitsIfSuspended,
     Runs,
 }
 
@@ -24,6 +25,8 @@ pub enum Remedies {
     NoRetry,
     /// The instance is not to go on.
     NoStep,
+    /// The instance does not wait for it.
+    RetryOrSkip,
     /// Children would never learn of a deletion, stop or pause whose entry was dropped.
     OnlyRetry,
 }

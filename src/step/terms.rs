@@ -46,6 +46,17 @@ pub fn computed(timeout: Option<Length>, retry: Option<Retry>) -> Vec<(TermKey, 
     all.filter_map(|(key, sql)| Some((key, sql?))).collect()
 }
 
+const KEPT: SqlId = SqlId(usize::MAX);
+/// The timeout and the retry policy of what keeps all of them in its terms.
+pub const KEPT_TIMEOUT: Length = Term::Computed(KEPT);
+pub const KEPT_RETRY: Retry = Retry {
+    retries: Term::Computed(KEPT),
+    delay: Some(Term::Computed(KEPT)),
+    backoff: Some(Term::Computed(KEPT)),
+    max_delay: Some(Term::Computed(KEPT)),
+    jitter: Some(Term::Computed(KEPT)),
+};
+
 pub fn computed_for(work: Option<&Work>) -> Vec<(TermKey, SqlId)> {
     computed(work.and_then(Work::timeout), work.and_then(Work::retry))
 }
@@ -69,6 +80,25 @@ impl Evaluator<'_> {
             members.push((key.word(), value));
         }
         Ok((!members.is_empty()).then(|| Json::Object(members).build()))
+    }
+
+    /// Also those that are written out, for work whose definition will not be at hand.
+    pub fn all_terms(&self, timeout: Option<Length>, retry: Option<Retry>) -> Result<Option<Jsonb>> {
+        let computed = self.terms(&computed(timeout, retry), None)?;
+        let terms = Terms(self.workflow, computed.as_ref());
+        let mut json = object! {TermKey::Retries.word() => retry.and_then(|it| terms.number(TermKey::Retries, it.retries))};
+        let [delay, max_delay] = retry.map_or([None; 2], |it| [it.delay, it.max_delay]);
+        for (key, length) in
+            [(TermKey::Timeout, timeout), (TermKey::Delay, delay), (TermKey::MaxDelay, max_delay)]
+        {
+            json = json.and(key.word(), terms.span(key, length)?.map(span_json));
+        }
+        for (key, term) in
+            retry.into_iter().flat_map(|it| [(TermKey::Backoff, it.backoff), (TermKey::Jitter, it.jitter)])
+        {
+            json = json.and(key.word(), term.and_then(|it| terms.number(key, it)).map(|it| it.to_string()));
+        }
+        Ok(Some(json.build()))
     }
 
     pub fn concurrency(&self, term: Option<Term<i32>>) -> Result<Option<i32>> {

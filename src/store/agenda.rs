@@ -7,7 +7,8 @@ use workflow_core::definition::Unhandled;
 
 use super::payloads::Subject;
 use super::{
-    EntryId, EntryKind, EntryOutline, Instance, InstanceId, Lane, ObjectId, Purpose, Status, anchor_of,
+    EntryId, EntryKind, EntryOutline, Instance, InstanceId, Lane, ObjectId, Purpose, Status, TaskId,
+    anchor_of,
 };
 use crate::clock::now;
 use crate::pg::{Index, Jsonb, Locked, Position, Stored, Table, Timestamp, Vacancy, Word, record};
@@ -53,6 +54,11 @@ record! {
         pub calendar_version: Option<i32>,
     } then join_queue
 }
+
+/// With its id, the name of the state that stands in as the owner of a task that nothing waits for.
+pub const DETACHED: &str = "wf.task.";
+/// Likewise for the leases of all tasks that are awaited.
+pub const AWAITED: &str = "wf.task.awaited";
 
 impl Word for Unhandled {}
 
@@ -162,6 +168,11 @@ impl Entry {
     /// The top level's name is empty.
     pub fn state_name(&self) -> &str {
         self.state.as_deref().unwrap_or_default()
+    }
+
+    /// The task that it belongs to, if nothing waits for that.
+    pub fn detached_task(&self) -> Option<TaskId> {
+        self.state.as_ref()?.strip_prefix(DETACHED)?.parse().ok().map(TaskId)
     }
 
     pub fn position(&self) -> Position {

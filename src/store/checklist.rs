@@ -50,6 +50,9 @@ record! {
         /// The state whose join is waiting for it.
         pub joined_by: Option<String>,
         pub abort_reason: Option<String>,
+        /// The final state and the output of the child that has made it fail.
+        pub abort_code: Option<String>,
+        pub abort_details: Option<Jsonb>,
     }
 }
 

@@ -12,6 +12,9 @@ pub struct Failure {
     pub sqlstate: Option<String>,
     pub message: String,
     pub detail: Option<String>,
+    pub code: Option<String>,
+    /// As JSON, since a failure outlasts its transaction.
+    pub details: Option<String>,
     /// The whole of it, if some is for the owner alone.
     pub whole: Option<Box<Failure>>,
 }
@@ -42,6 +45,8 @@ impl From<&Error> for Failure {
             sqlstate: Some(code.as_str().to_owned()),
             message: error.message(),
             detail,
+            code: None,
+            details: None,
             whole: error.whole().map(|whole| Box::new(whole.into())),
         }
     }
@@ -49,7 +54,7 @@ impl From<&Error> for Failure {
 
 impl Failure {
     pub fn new(kind: FailureKind, message: String) -> Self {
-        Self { kind, sqlstate: None, message, detail: None, whole: None }
+        Self { kind, sqlstate: None, message, detail: None, code: None, details: None, whole: None }
     }
 
     /// A cancel or a crash, as against an error in the work itself.
@@ -60,8 +65,14 @@ impl Failure {
 
     /// What `on_error` gets as `wf.payload`.
     pub fn payload(&self) -> Jsonb {
-        object! {"kind" => self.kind, "sqlstate" => self.sqlstate.as_ref(), "message" => &self.message}
-            .build()
+        let json =
+            object! {"kind" => self.kind, "sqlstate" => self.sqlstate.as_ref(), "message" => &self.message};
+        let json = self.code.iter().fold(json, |json, code| json.and("code", code));
+        self.details().into_iter().fold(json, |json, details| json.and("details", details)).build()
+    }
+
+    pub fn details(&self) -> Option<Jsonb> {
+        Jsonb::parse(self.details.as_ref()?).ok()
     }
 
     pub(super) fn from_payload(payload: &Jsonb) -> Self {
@@ -69,6 +80,8 @@ impl Failure {
             payload.get_text("kind").and_then(|word| word.parse().ok()).unwrap_or(FailureKind::ActionFailed);
         Self {
             sqlstate: payload.get_text("sqlstate"),
+            code: payload.get_text("code"),
+            details: payload.get("details").map(|it| it.to_string()),
             ..Self::new(kind, payload.get_text("message").unwrap_or_default())
         }
     }

@@ -1,4 +1,4 @@
-//! Workflows, groups, suspensions, lookups and calendars, with their versions.
+//! Workflows, groups, suspensions, lookups, calendars and limits, with their versions.
 
 use std::collections::BTreeSet;
 
@@ -14,6 +14,7 @@ words! {
         Suspension,
         Lookup,
         Calendar,
+        Limit,
     }
 }
 

@@ -90,6 +90,8 @@ payloads! {
         status: ItemStatus = |json, key| json.get_parsed(key).unwrap_or(ItemStatus::Waiting),
         completion: Option<Completion> = Jsonb::get_parsed,
         output: Option<Jsonb> = |json, key| json.get(key).filter(|output| !output.is_null()),
+        /// The final state in which it has failed.
+        code: Option<String> = Jsonb::get_text,
         error: Option<String> = Jsonb::get_text,
     }
 

@@ -20,6 +20,8 @@ record! {
         pub message: String,
         /// Set if `message` leaves out what only the owner may see.
         pub owner_message: Option<String>,
+        pub code: Option<String>,
+        pub details: Option<Jsonb>,
     }
 }
 
@@ -39,6 +41,8 @@ impl Attempt {
             kind: failure.kind,
             sqlstate: failure.sqlstate.clone(),
             message: failure.message.clone(),
+            code: failure.code.clone(),
+            details: failure.details(),
             owner_message: failure.whole.as_ref().map(|whole| whole.message.clone()),
         };
         attempt.insert();
@@ -69,6 +73,8 @@ record! {
         /// Set if `message` and `detail` leave out what only the owner may see.
         pub owner_message: Option<String>,
         pub owner_detail: Option<String>,
+        pub code: Option<String>,
+        pub details: Option<Jsonb>,
     } then ring
 }
 

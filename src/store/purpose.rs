@@ -22,7 +22,7 @@ pub enum Lane {
     Parked = 4,
     /// It has an open problem.
     Failed = 5,
-    /// A timer that follows the data, and has no time now.
+    /// It has no time now, as a timer that follows the data may not.
     Dormant = 6,
 }
 
@@ -89,6 +89,14 @@ purposes! {
         Timeout(task: TaskId) in Step,
         /// A retry's delay is over, which listeners are told.
         Notify(task: TaskId) in Step,
+        /// It lies dormant, so that a change to its calendar finds the task's due time.
+        Due(task: TaskId) in Step,
+        /// The lease of a task that has been cancelled, and whose outcome decides an undo.
+        LateLease(task: TaskId) in Step,
+        /// It stands for the problem of a task that nothing waits for.
+        Reoffer(task: TaskId) in Step,
+        /// Its state's next undo is to be run. It lies dormant while one is under way.
+        Compensate in Step,
         /// A task has been assigned from inside its instance's step, which history is still to record.
         Assign in Step,
         /// The result of a state's work, which its instance could not take at once.

@@ -31,7 +31,7 @@ pub trait WorkKind {
     fn follow_status(&self, instance: &Instance, state: &str) -> Result<()>;
 
     /// It has failed for good, and `on_error` is about to be taken, which may not leave its state.
-    fn give_way(&self, instance: &Instance, state: &str);
+    fn give_way(&self, cx: &Context, instance: &Instance, state: &str) -> Result<()>;
 
     /// What its problem shows, and a retry may replace.
     fn input(&self, instance: &Instance, failed: &Entry) -> Option<Jsonb>;
@@ -42,7 +42,7 @@ pub trait WorkKind {
     fn skip(&self, live: &mut Live, state: StateId, cause: &Cause, result: Jsonb) -> Result<()>;
 
     /// Its state has been left.
-    fn cancel(&self, cx: &Context, instance: &Instance, state: &str);
+    fn cancel(&self, cx: &Context, instance: &Instance, state: &str) -> Result<()>;
 
     /// All that an instance has had of this kind, in any state.
     fn delete_all(live: &Live, removal: Removal)

@@ -1,5 +1,6 @@
 //! What the engine does for each of its subjects. Calls and agenda entries both end up here.
 
+pub mod compensation;
 pub mod events;
 pub mod groups;
 pub mod held;
@@ -17,3 +18,4 @@ pub mod retries;
 pub mod tasks;
 pub mod timers;
 pub mod turn;
+pub mod undos;

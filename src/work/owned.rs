@@ -4,7 +4,7 @@ use workflow_core::definition::{self, Work};
 use workflow_core::statechart::{Configuration, StateId};
 
 use super::kind::{Removal, WorkKind};
-use super::timers;
+use super::{timers, undos};
 use crate::catalog::Workflow;
 use crate::pg::{Result, Stored, in_scratch_memory};
 use crate::step::{Cause, Live, Step, may_be_stranded, record_unheard};
@@ -24,7 +24,7 @@ macro_rules! kinds_of_work {
     };
 }
 
-kinds_of_work!(Job, Task, Join);
+kinds_of_work!(Job, Task, Join, Compensate);
 
 /// The work of each active state that has some, with the state's name.
 pub fn active_work<'a>(
@@ -45,6 +45,9 @@ fn owns_nothing(workflow: &Workflow, state: StateId) -> bool {
 }
 
 pub fn begin(step: &mut Step, state: StateId, at: &Configuration) -> Result<()> {
+    if step.workflow.extras(state).work.is_none() {
+        undos::record(step.workflow, step.instance, state, None);
+    }
     if owns_nothing(step.workflow, state) {
         return Ok(());
     }
@@ -55,15 +58,16 @@ pub fn begin_work(step: &mut Step, state: StateId, at: &Configuration) -> Result
     work_of(step.workflow, state).map_or(Ok(()), |work| work.begin(step, state, at))
 }
 
-pub fn cancel(step: &mut Step, state: StateId) {
+pub fn cancel(step: &mut Step, state: StateId) -> Result<()> {
     let (workflow, name) = (step.workflow, &step.workflow.chart[state].name);
     if owns_nothing(workflow, state) && !may_be_stranded(workflow, state) {
-        return;
+        return Ok(());
     }
     step.instance.forget_unarmed(name);
     // A claim locks the task and then adds its lease, so the work comes first.
-    work_of(workflow, state).inspect(|work| work.cancel(step.cx, step.instance, name));
+    work_of(workflow, state).map(|work| work.cancel(step.cx, step.instance, name)).transpose()?;
     Entry::of_state(step.instance.id, name).iter().for_each(|entry| withdraw(step, entry));
+    Ok(())
 }
 
 /// One of a state's entries. A result that was waiting goes into history.

@@ -28,14 +28,15 @@ words! {
 
 pub fn applicable_actions(problem: &Problem, remedies: Remedies, instance: Option<&Instance>) -> Vec<Action> {
     let may_drop = remedies != Remedies::OnlyRetry;
-    let may_step = may_drop && remedies != Remedies::NoStep && instance.is_some_and(Instance::is_live);
+    let may_end = may_drop && remedies != Remedies::RetryOrSkip;
+    let may_step = may_end && remedies != Remedies::NoStep && instance.is_some_and(Instance::is_live);
     let actions = [
         (Action::Retry, remedies != Remedies::NoRetry),
         (Action::Skip, may_drop && remedies != Remedies::NoSkip),
         (Action::Restart, may_step),
         (Action::RestartProblemFlow, problem.flow_id.is_some()),
         (Action::Move, may_step),
-        (Action::Cancel, may_drop && instance.is_some_and(|it| it.status != Status::Completed)),
+        (Action::Cancel, may_end && instance.is_some_and(|it| it.status != Status::Completed)),
     ];
     actions.into_iter().filter_map(|(action, applies)| applies.then_some(action)).collect()
 }
@@ -64,6 +65,8 @@ pub fn open(
         sqlstate: failure.sqlstate.clone(),
         message: failure.message.clone(),
         detail: failure.detail.clone(),
+        code: failure.code.clone(),
+        details: failure.details(),
         event: entry.event.clone(),
         payload,
         resolution: None,
@@ -135,6 +138,8 @@ fn flow_data(cx: &Context, problem: &Problem) -> Result<Jsonb> {
         "sqlstate" => problem.sqlstate.as_ref(),
         "message" => &problem.message,
         "detail" => problem.detail.as_ref(),
+        "code" => problem.code.as_ref(),
+        "details" => problem.details.as_ref(),
         "event" => problem.event.as_ref(),
         "payload" => problem.payload.as_ref(),
         "status" => "open",

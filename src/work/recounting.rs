@@ -9,8 +9,8 @@ use crate::clock::{clock, now};
 use crate::pg::{AdvisoryLock, Busy, Interval, Param, Result, Role, Sight, Wait, Word, error};
 use crate::step::{Arming, is_stepping};
 use crate::store::{
-    COUNTING_LOCKS, Entry, EntryId, EntryKind, Instance, NAME_LOCKS, ObjectId, ObjectKind, Privilege,
-    Purpose, StaleEntries,
+    COUNTING_LOCKS, Entry, EntryId, Instance, NAME_LOCKS, ObjectId, ObjectKind, Privilege, Purpose,
+    StaleEntries, Task,
 };
 
 /// Their instances stay locked until the last has been moved.
@@ -61,8 +61,8 @@ pub fn recount(turn: &Turn, calendar_id: ObjectId, stale: StaleEntries) -> Resul
     let equal: [&dyn Param; 3] = [&calendar_id, &stale.version, &turn.entry.scope_id];
     let entries = Entry::BY_CALENDAR.find(&equal).above(&stale.after).take(MOST_AT_ONCE);
     for entry in &entries {
-        // Only the holder of a timer's instance may move it.
-        let owner = entry.instance_id.filter(|_| entry.kind == EntryKind::Timer);
+        // Only an event may be moved without its instance's lock.
+        let owner = entry.instance_id.filter(|_| !entry.kind.is_event());
         let is_busy = owner.is_some_and(|id| is_stepping(id) || Instance::lock_by_id(id, Wait::No).is_err());
         if is_busy || !try_to_move(entry.id)? {
             let later = Entry::new(Purpose::Retime(entry.id), entry.workflow_id, entry.scope_id, &entry.key);
@@ -83,7 +83,16 @@ pub fn retime(id: EntryId) -> Result<()> {
 fn try_to_move(id: EntryId) -> Result<bool> {
     let Some(entry) = Entry::by_id(id) else { return Ok(true) };
     let Some(arming) = Arming::recounted(&entry)? else { return Ok(true) };
-    Ok(entry.lock_unchanged(Wait::No).map(|entry| arming.move_entry(entry)).is_some())
+    let Some(mut entry) = entry.lock_unchanged(Wait::No) else { return Ok(false) };
+    let Purpose::Due(task_id) = entry.purpose() else {
+        arming.move_entry(entry);
+        return Ok(true);
+    };
+    let Ok(task) = Task::BY_ID.find(&[&task_id]).lock_first(Wait::No) else { return Ok(false) };
+    task.inspect(|task| _ = task.update(|it| it.due_at = Some(arming.due)));
+    arming.keep_in(&mut entry);
+    entry.save();
+    Ok(true)
 }
 
 /// A user whose owner may not read it does not count, so that nobody can hold on to another's calendar.

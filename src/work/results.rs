@@ -36,7 +36,7 @@ pub fn run(live: &mut Live, entry: &Entry) -> Result<()> {
     }
     let (message, detail) = refused(live, state);
     let sqlstate = Some(Code::NO_ROUTE.as_str().to_owned());
-    let failure = Failure { kind: FailureKind::NoRoute, sqlstate, message, detail, whole: None };
+    let failure = Failure { sqlstate, detail, ..Failure::new(FailureKind::NoRoute, message) };
     let entry = done.onto(Entry { attempts: entry.attempts + 1, ..entry.clone() }).insert();
     Attempt::log(&entry, Some(live), entry.state.clone(), &failure);
     let payload = entry.payload.clone();

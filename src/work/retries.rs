@@ -1,12 +1,12 @@
 //! Which retry policy applies to a failure, and how long it waits.
 
-use workflow_core::definition::{FailureKind, Retry, Term};
+use workflow_core::definition::{FailureKind, Retry, Term, Work};
 use workflow_core::statechart::StateId;
 
 use crate::catalog::Workflow;
 use crate::pg::{Interval, Jsonb, Result};
-use crate::step::{TermKey, Terms};
-use crate::store::Instance;
+use crate::step::{KEPT_RETRY, TermKey, Terms};
+use crate::store::{Instance, Task};
 
 const USUAL_RETRY: Retry =
     Retry { retries: Term::Fixed(5), delay: None, backoff: None, max_delay: None, jitter: None };
@@ -24,8 +24,21 @@ impl<'a> Policies<'a> {
     }
 
     pub fn for_work(self, state: Option<StateId>, terms: Option<&'a Jsonb>) -> Self {
-        let policy = state.and_then(|state| self.workflow.extras(state).work.as_ref()?.retry());
+        let policy = match state.and_then(|state| self.workflow.extras(state).work.as_ref()) {
+            Some(Work::Compensate(_)) => Some(KEPT_RETRY),
+            work => work.and_then(Work::retry),
+        };
         Self { of_work: policy.map(|policy| (policy, terms)), ..self }
+    }
+
+    pub fn for_task(self, task: &'a Task) -> Self {
+        match task.has_all_terms() {
+            true => Self { of_work: Some((KEPT_RETRY, task.terms.as_ref())), ..self },
+            false => {
+                let state = self.workflow.stored_state(&task.state);
+                self.for_work(state, task.terms.as_ref())
+            }
+        }
     }
 
     /// How long to wait after that many failed attempts. None if no retry is left.

@@ -73,6 +73,7 @@ impl Turn<'_> {
         let entry = self.entry;
         let row_name = instance.map_or_else(|| entry.row_name(), |it| it.row_name.clone());
         let suspended_until = self.object.suspended_until(row_name.as_deref(), now())?;
+        let instance = instance.filter(|_| self.when_hindered == WhenHindered::Waits);
         let is_failing = |id| id != entry.id && Entry::by_id(id).is_some_and(|it| it.attempts > 0);
         let is_blocked = |it: &Instance| entry.kind.is_event() && it.blocker.is_some_and(is_failing);
         let is_stuck = instance.is_some_and(|it| it.status == Status::Paused || is_blocked(it));

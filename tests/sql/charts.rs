@@ -173,3 +173,10 @@ states:
 "#
     )
 }
+
+/// Its one state has a task with these keys, on the queue `q`.
+pub fn with_task(keys: &str) -> String {
+    format!(
+        "name: w\ninitial: a\nstates:\n  a:\n    task: {{queue: q, {keys}}}\n    on: {{leave: b}}\n    on_done: b\n  b: {{type: final}}\n"
+    )
+}

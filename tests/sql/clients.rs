@@ -155,3 +155,23 @@ fn a_payment_whose_worker_is_killed_in_mid_task_finishes_once() {
     assert_eq!(payments.view("wf_attempts", "kind"), ["resource_unavailable"]);
     assert_eq!(db.count("wf_history where to_states = '{paid}'"), 1);
 }
+
+#[test]
+fn document_workers_keep_to_the_providers_cap_and_each_tenants_rate() {
+    let db = TestDb::blank("");
+    run_example_in(&db, "documents");
+
+    let _workers = [(); 5]
+        .map(|()| Process::spawn(python("document_worker.py").env("DATABASE_URL", url(&db, SERVER_PORT))));
+    wait_until("all are done", || {
+        assert!(db.count("wf_tasks where status = 'claimed'") <= 3);
+        db.count("wf_instances where status = 'running'") == 0
+    });
+
+    let outcomes = "select states, output->>'text', count(*) from wf_instances where key ~ '[13]' group by 1, 2 order by 1";
+    assert_eq!(db.rows(outcomes), ["{summarized}|Minutes of meeting 1|2", "{unreadable}||2"]);
+    // Nine claims at four a second.
+    assert!(db.holds(
+        "select max(closed_at) - min(created_at) >= '2 seconds' from wf_task_log where key like 'acme%'"
+    ));
+}

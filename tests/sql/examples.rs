@@ -248,3 +248,22 @@ fn a_shipment_takes_the_webhook_that_came_before_its_tracking_number() {
     assert_eq!(db.on("shipment").history("JD9999", "kind, at"), ["undelivered|2030-01-02 09:00:00+00"]);
     assert_contains(&printed, r#""result": "completed""#);
 }
+
+#[test]
+fn an_expense_is_passed_by_two_others_than_its_submitter() {
+    let (db, printed) = run_example("four_eyes");
+
+    assert_contains(&printed, "}\n0\n");
+    assert_eq!(db.rows("select actor from wf_task_log order by id"), ["alan", "grace"]);
+    assert_eq!(
+        db.on("four_eyes").view("wf_tasks", "queue, state, input->'amount'"),
+        ["payouts|approved|850"]
+    );
+}
+
+#[test]
+fn a_saga_refunds_the_charge_that_was_in_flight_and_then_returns_the_stock() {
+    let (_db, printed) = run_example("order_saga");
+
+    assert_contains(&printed, "1|reserving|done|{}\n2|charging|done|{\"receipt\": \"R-77\"}\n{cancelled}|10");
+}

@@ -139,7 +139,9 @@ fn few_searches_go_unchecked_above_read_committed() {
             "api/lifecycle",
             "api/migration",
             "dispatch/object_kinds",
+            "store/front",
             "store/instance",
+            "store/limit",
             "store/lookup",
             "store/note",
             "store/object",
@@ -148,6 +150,7 @@ fn few_searches_go_unchecked_above_read_committed() {
             "store/task",
             "work/lifecycle/completion",
             "work/recounting",
+            "work/tasks/limits",
         ]
     );
 }

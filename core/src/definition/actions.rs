@@ -6,8 +6,20 @@ use super::transitions::own_event;
 use super::{Action, Effect, Expression, Named, Recipient, Send, SetAside, SqlRole, Unhandled};
 use crate::statechart::BlockId;
 
-const KINDS: &[&str] =
-    &["sql", "set", "set_private", "merge", "raise", "send", "cancel", "if", "spawn", "set_aside", "alias"];
+const KINDS: &[&str] = &[
+    "sql",
+    "set",
+    "set_private",
+    "merge",
+    "raise",
+    "send",
+    "cancel",
+    "if",
+    "spawn",
+    "set_aside",
+    "alias",
+    "task",
+];
 /// Each with the kind of action that it belongs to.
 const COMPANIONS: [(&str, &str); 3] = [("into", "sql"), ("then", "if"), ("else", "if")];
 
@@ -95,6 +107,7 @@ impl Reader {
             "send" => Effect::Send(Box::new(self.send(value)?)),
             "spawn" => Effect::Spawn(Box::new(self.spawn(value)?)),
             "set_aside" => Effect::SetAside(Box::new(self.set_aside(value)?)),
+            "task" => Effect::Task(Box::new(self.task(value)?)),
             "alias" => match self.expression(value)? {
                 Expression::Object(_) | Expression::Array(_) => {
                     return Err(value.expected("one key").hint("Give each alias an action of its own."));

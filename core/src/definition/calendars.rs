@@ -1,4 +1,4 @@
-//! The calendar in which a timer or a send counts business time.
+//! The calendar in which a timer, a send or a task counts business time.
 
 use super::field::{Field, Keys};
 use super::reader::{Read, Reader};
@@ -27,7 +27,7 @@ impl Reader {
         match (keys.get("calendar"), is_business) {
             (Some(field), Some(false)) => Err(field
                 .error("\"calendar\" has no effect without business time")
-                .hint("Give \"delay\" or \"every\" as in \"2 business days\".")),
+                .hint("Give the length as in \"2 business days\".")),
             (Some(field), _) => self.calendar(field).map(Some),
             (None, Some(false)) => Ok(None),
             (None, Some(true)) if self.usual_calendar.is_none() => Err(owner

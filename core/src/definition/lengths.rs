@@ -19,7 +19,7 @@ const NO_UNIT: Misreading =
 
 pub const NOT_IN_BUSINESS_TIME: Misreading = Misreading {
     cause: "cannot be business time here",
-    hint: "Only the \"delay\" of a timer or a send, and \"every\", count in a calendar.",
+    hint: "Only the \"delay\" of a timer or a send, \"every\" and a task's \"due\" count in a calendar.",
 };
 
 fn is_part_of_number(character: char) -> bool {

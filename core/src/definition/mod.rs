@@ -8,6 +8,7 @@ mod diagram;
 mod expressions;
 mod failures;
 mod field;
+mod forms;
 mod guards;
 mod import;
 mod lengths;
@@ -20,6 +21,7 @@ mod references;
 pub mod scheduling;
 mod sql_text;
 mod states;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod timers;
@@ -33,14 +35,16 @@ pub use diagnostic::{Diagnostic, Place, Severity, did_you_mean, excerpt, words_h
 pub use diagram::{DiagramFormat, describe_guard, draw};
 pub use expressions::text_hint;
 pub use failures::{FailureKind, Problems, Retry};
+pub use forms::form_faults;
 pub use import::import;
 pub use lengths::{Misreading, NOT_BUSINESS_TIME, NOT_IN_BUSINESS_TIME, business_length, misreading};
 pub use loops::{Creation, Items, Join, OnItemError, Spawn, Unfinished, WaitFor};
 pub use model::*;
 pub use params::{MASK, Mode, Param, ParamType, mask_secrets};
 pub use sql_text::{bare_sql, params_read_by};
+pub use tasks::{Queue, Task};
 pub use top_level::{Reading, read, same_text};
-pub use work::{Job, Queue, Task, Work};
+pub use work::{Compensate, Job, Undo, Work};
 
 pub const MAX_DEFINITION_BYTES: usize = 4 * 1024 * 1024;
 pub const MAX_NAME_BYTES: usize = 200;

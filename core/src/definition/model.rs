@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use super::scheduling::ZoneName;
 use super::yaml::Lines;
-use super::{Param, Place, Problems, Retry, Spawn, Work};
+use super::{Param, Place, Problems, Retry, Spawn, Task, Undo, Work};
 use crate::calendar::BusinessLength;
 use crate::statechart::{BlockId, Chart, GuardId, StateId};
 
@@ -47,6 +47,7 @@ pub struct Code {
     pub constants: Vec<Constant>,
     /// Every workflow that the text names, which only the catalog can look for.
     pub named_workflows: Vec<(String, Place)>,
+    pub named_limits: Vec<(String, Place)>,
     pub calendars: Vec<(String, Place)>,
 }
 
@@ -147,6 +148,8 @@ pub enum Guard {
     Always(bool),
     Sql(SqlId),
     In(StateId),
+    /// The failure has one of these codes.
+    Code(Vec<String>),
     Not(GuardId),
     Any(Vec<GuardId>),
     All(Vec<GuardId>),
@@ -180,6 +183,7 @@ pub enum Effect {
     Spawn(Box<Spawn>),
     SetAside(Box<SetAside>),
     Alias(Expression),
+    Task(Box<Task>),
 }
 
 impl Effect {
@@ -198,6 +202,7 @@ impl Effect {
             Self::Spawn(_) => "spawn",
             Self::SetAside(_) => "set_aside",
             Self::Alias(_) => "alias",
+            Self::Task(_) => "task",
         }
     }
 }
@@ -270,6 +275,7 @@ pub struct Timer {
 pub struct Extras {
     pub timers: Vec<Timer>,
     pub work: Option<Work>,
+    pub undo: Option<Undo>,
     pub output: Option<Expression>,
     pub failure: bool,
 }

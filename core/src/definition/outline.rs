@@ -22,6 +22,8 @@ const KEYS: &[&str] = &[
     "task",
     "subprocess",
     "join",
+    "compensate",
+    "undo",
     "on_done",
     "on_error",
     "deep",

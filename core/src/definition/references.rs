@@ -74,7 +74,7 @@ fn inner_guards(guard: &Guard) -> Vec<usize> {
     match guard {
         Guard::Not(inner) => vec![inner.0],
         Guard::Any(inner) | Guard::All(inner) => inner.iter().map(|id| id.0).collect(),
-        Guard::Always(_) | Guard::Sql(_) | Guard::In(_) => Vec::new(),
+        Guard::Always(_) | Guard::Sql(_) | Guard::In(_) | Guard::Code(_) => Vec::new(),
     }
 }
 

@@ -46,6 +46,7 @@ impl Reader {
         Extras {
             timers,
             work,
+            undo: self.optional(keys.get("undo"), Self::undo),
             output: self.optional(keys.get("output"), Self::expression),
             failure: self.flag(keys.get("failure")),
         }

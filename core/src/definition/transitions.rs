@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 
 use super::field::{Field, Keys, check_name};
-use super::reader::{Read, Reader};
-use super::{Diagnostic, Place};
-use crate::statechart::{EventPattern, Kind, StateId, Transition, done_event, is_reserved};
+use super::reader::{Read, Reader, word};
+use super::{Diagnostic, FailureKind, Guard, Named, Place};
+use crate::statechart::{
+    EventPattern, GuardId, Kind, StateId, Transition, done_event, error_event, is_reserved,
+};
 
 pub const KEYS: &[&str] = &["target", "guard", "actions", "internal", "description"];
 
@@ -20,8 +22,7 @@ impl Reader {
         // `on_error` takes every failure, so it comes after handlers of particular kinds.
         transitions.extend(on.into_iter().flatten());
         transitions
-            .extend(self.transitions_on(keys.get("on_error"), &[EventPattern::Family("error".to_owned())]));
-
+            .extend(keys.get("on_error").map(|list| self.each(list, Self::on_error)).unwrap_or_default());
         let always = keys.get("always");
         if let Some(field) = always.filter(|_| self.chart[id].kind == Kind::Choice) {
             let has_target =
@@ -75,6 +76,38 @@ impl Reader {
         })?;
         let events = self.each(listed, |_, event| pattern(event.text("an event's name")?, &event.place));
         Ok((Transition { events, ..transition }, field.place.clone()))
+    }
+
+    fn on_error(&mut self, item: &Field) -> Read<Placed> {
+        let any_kind = vec![EventPattern::Family("error".to_owned())];
+        if !item.is_map() {
+            return Ok((
+                Transition { events: any_kind, targets: vec![self.state(item)?], ..Transition::default() },
+                item.place.clone(),
+            ));
+        }
+        let keys = self.keys(item, "a transition", &[KEYS, &["kind", "code"]].concat())?;
+        let mut transition = Transition { events: any_kind, ..self.transition_from_keys(&keys) };
+        if let Some(empty) =
+            ["kind", "code"].iter().filter_map(|key| keys.even_if_null(key)).find(|it| it.items().is_empty())
+        {
+            return Err(empty.expected("one value or more"));
+        }
+        if let Some(list) = keys.get("kind") {
+            let kinds = self.each(list, |_, kind| word::<FailureKind>(kind, "kind of failure"));
+            transition.events =
+                kinds.into_iter().map(|kind| EventPattern::Exact(error_event(kind.into()))).collect();
+        }
+        if let Some(list) = keys.get("code") {
+            let codes = self.each(list, |reader, code| reader.fixed_name(code, "a code"));
+            let mut add = |body| {
+                self.code.guards.push(Named { name: None, place: list.place.clone(), body });
+                GuardId(self.code.guards.len() - 1)
+            };
+            let all = [add(Guard::Code(codes))].into_iter().chain(transition.guard).collect();
+            transition.guard = Some(add(Guard::All(all)));
+        }
+        Ok((transition, item.place.clone()))
     }
 
     fn transitions_on(&mut self, field: Option<&Field>, events: &[EventPattern]) -> Vec<Placed> {

@@ -1,9 +1,8 @@
 //! The work that a state owns.
 
 use super::field::{Field, Keys};
-use super::lengths::computed_hint;
 use super::reader::{Read, Reader};
-use super::{Diagnostic, Expression, Join, Length, Retry};
+use super::{Diagnostic, Join, Length, Retry, Task};
 use crate::statechart::{BlockId, GuardId, StateId};
 
 #[derive(Debug)]
@@ -12,13 +11,14 @@ pub enum Work {
     Task(Box<Task>),
     /// `subprocess` is a join that spawns first.
     Join(Box<Join>),
+    Compensate(Compensate),
 }
 
 impl Work {
     /// Whether it can be done in the very step that enters its state.
     pub fn may_end_on_entry(&self) -> bool {
         match self {
-            Self::Job(_) | Self::Task(_) => false,
+            Self::Job(_) | Self::Task(_) | Self::Compensate(_) => false,
             Self::Join(_) => true,
         }
     }
@@ -27,7 +27,7 @@ impl Work {
         match self {
             Self::Job(job) => job.timeout,
             Self::Task(task) => task.timeout,
-            Self::Join(_) => None,
+            Self::Join(_) | Self::Compensate(_) => None,
         }
     }
 
@@ -35,7 +35,7 @@ impl Work {
         match self {
             Self::Job(job) => job.retry,
             Self::Task(task) => task.retry,
-            Self::Join(_) => None,
+            Self::Join(_) | Self::Compensate(_) => None,
         }
     }
 }
@@ -48,26 +48,24 @@ pub struct Job {
     pub retry: Option<Retry>,
 }
 
+/// It runs the undos that have been recorded for these states and their descendants.
 #[derive(Debug)]
-pub struct Task {
-    pub queue: Queue,
-    pub input: Option<Expression>,
-    pub assignee: Option<Expression>,
-    pub timeout: Option<Length>,
-    pub retry: Option<Retry>,
-    pub notify: bool,
+pub struct Compensate {
+    pub states: Vec<StateId>,
 }
 
 #[derive(Debug)]
-pub enum Queue {
-    Named(String),
-    Computed(Expression),
+pub enum Undo {
+    Job(Job),
+    Task(Box<Task>),
 }
 
 impl Reader {
     pub(super) fn work(&mut self, id: StateId, keys: &Keys) -> Option<Work> {
-        let mut given =
-            keys.0.iter().filter(|entry| ["job", "task", "subprocess", "join"].contains(&&**entry.key));
+        let mut given = keys
+            .0
+            .iter()
+            .filter(|entry| ["job", "task", "subprocess", "join", "compensate"].contains(&&**entry.key));
         let first = given.next()?;
         if let Some(second) = given.next() {
             let message = format!("{} has both \"{}\" and \"{}\"", self.describe(id), first.key, second.key);
@@ -77,6 +75,7 @@ impl Reader {
         let work = match &**first.key {
             "job" => self.job(&first.value).map(Work::Job),
             "task" => self.task(&first.value).map(Box::new).map(Work::Task),
+            "compensate" => self.compensate(&first.value).map(Work::Compensate),
             "join" => self.join(&first.value).map(Box::new).map(Work::Join),
             _ => self.subprocess(id, &first.value).map(Box::new).map(Work::Join),
         };
@@ -93,30 +92,22 @@ impl Reader {
         })
     }
 
-    fn task(&mut self, field: &Field) -> Read<Task> {
-        let keys =
-            self.keys(field, "a task", &["queue", "input", "assignee", "timeout", "retry", "notify"])?;
-        Ok(Task {
-            input: self.optional(keys.get("input"), Self::expression),
-            assignee: self.optional(keys.get("assignee"), Self::expression),
-            timeout: self.timeout(&keys),
-            retry: self.optional(keys.get("retry"), Self::retry),
-            notify: self.flag(keys.get("notify")),
-            queue: self.queue(keys.required("queue", field, "task")?)?,
-        })
-    }
-
-    fn queue(&mut self, field: &Field) -> Read<Queue> {
-        if !field.is_map() {
-            let name = field.name("a queue's name or {sql: expression}")?;
-            self.refuse_sql_as_name(field, name, computed_hint(name));
-            return Ok(Queue::Named(name.to_owned()));
+    fn compensate(&mut self, field: &Field) -> Read<Compensate> {
+        if field.text("").is_ok_and(|text| text == "all") {
+            return Ok(Compensate { states: vec![StateId::ROOT] });
         }
-        let keys = self.keys(field, "a queue", &["sql"])?;
-        self.expression(keys.required("sql", field, "queue")?).map(Queue::Computed)
+        if field.is_map() || field.items().is_empty() || field.as_bool().is_some() {
+            return Err(field.expected("\"all\", or the states to undo"));
+        }
+        Ok(Compensate { states: self.each(field, |reader, item| reader.state(item)) })
     }
 
-    fn timeout(&mut self, keys: &Keys) -> Option<Length> {
-        self.optional(keys.get("timeout"), |reader, field| reader.length(field, false))
+    pub(super) fn undo(&mut self, field: &Field) -> Read<Undo> {
+        let keys = self.keys(field, "an undo", &["job", "task"])?;
+        match (keys.get("job"), keys.get("task")) {
+            (Some(job), None) => self.job(job).map(Undo::Job),
+            (None, Some(task)) => self.task(task).map(Box::new).map(Undo::Task),
+            _ => Err(field.error("undo needs either a \"job\" or a \"task\"")),
+        }
     }
 }

@@ -56,7 +56,8 @@ pub fn open_problems() -> Result<Finding> {
 
 /// A queue's name may be computed from data, so only those who may read get it.
 pub fn unclaimed_tasks() -> Result<Finding> {
-    let query = "select scope_id, queue, count(*) from workflow_engine.task where claimable_at < $1 group by 1, 2 order by 2";
+    let query = "select scope_id, queue, count(*) from workflow_engine.task 
+                  where claimable_at < $1 or lined_at < $1 group by 1, 2 order by 2";
     let since = clock() + Interval(-LONG_UNCLAIMED.0);
     let counts: Vec<(ObjectId, String, i64)> =
         rows(query, &[&since], |row| (row.next(), row.next(), row.next()))?;

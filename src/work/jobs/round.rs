@@ -4,12 +4,12 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use workflow_core::definition::Job;
-use workflow_core::statechart::StateId;
+use workflow_core::statechart::{Configuration, StateId};
 
 use crate::catalog::Workflow;
 use crate::clock::now;
 use crate::pg::{Jsonb, Locked, Result, Wait, undoing_settings, wait_losing_deadlocks};
-use crate::step::{Cause, Context, Field, Live, Step, Stepping, add_alias, load_configuration, merge_into};
+use crate::step::{Cause, Context, Field, Live, Step, Stepping, add_alias, merge_into};
 use crate::store::{Instance, InstanceId};
 
 /// A caller who has the lock may be waiting for a row that the round has written. Then the round gives way.
@@ -44,19 +44,17 @@ impl Round {
     pub fn run(
         cx: &Context,
         workflow: &Workflow,
-        mut copy: Instance,
+        (mut copy, at): (Instance, &Configuration),
         (state, job): (StateId, &Job),
         cause: &Cause,
     ) -> Result<Self> {
         let _stepping = Stepping::begin(&workflow.object, &copy, cx)?;
-        let at = load_configuration(workflow, &copy)?;
         let found = fields_of(&copy);
         let mut step = Step::new(cx, workflow, &mut copy, cause);
         step.patches = Some([Jsonb::empty_object(), Jsonb::empty_object()]);
-        let has_run =
-            job.repeat_while.map_or(Ok(true), |guard| step.evaluator(&at).holds_in(state, guard))?;
+        let has_run = job.repeat_while.map_or(Ok(true), |guard| step.evaluator(at).holds_in(state, guard))?;
         if let Some(actions) = job.actions.filter(|_| has_run) {
-            undoing_settings(|| step.run_in(state, "job", actions, &at))?;
+            undoing_settings(|| step.run_in(state, "job", actions, at))?;
         }
         let (raised, patches) = (std::mem::take(&mut step.internal), step.patches.take().expect("set above"));
         let aliases = std::mem::take(&mut step.aliases);

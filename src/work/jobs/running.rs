@@ -2,17 +2,23 @@
 
 use std::cell::Cell;
 
-use workflow_core::definition::{Job, Unhandled, Work};
+use workflow_core::definition::{Job, Undo, Unhandled, Work};
 use workflow_core::statechart::{Configuration, StateId};
 
 use super::round::{Round, lock_for_round};
 use crate::catalog::Workflow;
 use crate::clock::{at_time, clock, fake_now, now};
 use crate::pg::{AdvisoryLock, Busy, Interval, Jsonb, Locked, Result, Stored, Wait, error, with_timeout};
-use crate::step::{Cause, Context, Input, Live, Step, TermKey, Terms, computed, is_stepping, keep_result};
-use crate::store::{Entry, EntryId, HistoryKind, Instance, Purpose, ROUND_LOCKS, Status};
+use crate::step::{
+    Cause, Context, Input, KEPT_TIMEOUT, Live, Step, TermKey, Terms, computed, is_stepping, keep_result,
+    load_configuration,
+};
+use crate::store::{
+    Entry, EntryId, HistoryKind, Instance, Purpose, ROUND_LOCKS, Status, UndoRow, UndoStatus,
+};
 use crate::work::kind::{Removal, WorkKind};
 use crate::work::turn::{Progress, Turn, lock_instance_of};
+use crate::work::undos;
 
 const USUAL_TIMEOUT: Interval = Interval::seconds(3600);
 /// After that many, a round takes the instance's lock first, so that a busy instance cannot starve it.
@@ -44,7 +50,9 @@ impl WorkKind for Job {
         Ok(())
     }
 
-    fn give_way(&self, _: &Instance, _: &str) {}
+    fn give_way(&self, _: &Context, _: &Instance, _: &str) -> Result<()> {
+        Ok(())
+    }
 
     fn input(&self, _: &Instance, failed: &Entry) -> Option<Jsonb> {
         failed.payload.clone()
@@ -60,7 +68,9 @@ impl WorkKind for Job {
     }
 
     /// It has only its entry, without which a round that is under way is undone.
-    fn cancel(&self, _: &Context, _: &Instance, _: &str) {}
+    fn cancel(&self, _: &Context, _: &Instance, _: &str) -> Result<()> {
+        Ok(())
+    }
 
     fn delete_all(_: &Live, _: Removal) {}
 }
@@ -83,12 +93,27 @@ pub fn run_round(turn: &Turn) -> Result<Progress> {
     }
     let workflow = Workflow::of_known(object, &copy)?;
     let state = workflow.state(entry.state.as_deref().unwrap_or_default())?;
-    let Some(Work::Job(job)) = &workflow.extras(state).work else { unreachable!("a job's state has a job") };
-    let timeout = Terms(&workflow, entry.terms.as_ref()).length_from_now(TermKey::Timeout, job.timeout)?;
+    let undo = matches!(workflow.extras(state).work, Some(Work::Compensate(_)))
+        .then(|| UndoRow::run_by(instance_id, entry.state_name()));
+    let (source, place, at) = match &undo {
+        None => (workflow.clone(), state, load_configuration(&workflow, &copy)?),
+        Some(None) => return Ok(Progress::Gone),
+        Some(Some(undo)) => {
+            let (source, place) = undos::definition_of(&workflow, undo)?;
+            (source.clone(), place, undos::configuration_in(&source, &copy))
+        }
+    };
+    let (job, timeout) = match (&source.extras(place).work, &source.extras(place).undo, &undo) {
+        (Some(Work::Job(job)), _, None) => (job, job.timeout),
+        (_, Some(Undo::Job(job)), Some(_)) => (job, Some(KEPT_TIMEOUT)),
+        _ => unreachable!("a job's state has a job"),
+    };
+    let timeout = Terms(&workflow, entry.terms.as_ref()).length_from_now(TermKey::Timeout, timeout)?;
     let timeout = timeout.unwrap_or(USUAL_TIMEOUT);
     let cause = Cause::entry(HistoryKind::Event, entry);
     let round =
-        match with_timeout(timeout, || Round::run(cx, &workflow, copy.into_row(), (state, job), &cause)) {
+        match with_timeout(timeout, || Round::run(cx, &source, (copy.into_row(), &at), (place, job), &cause))
+        {
             (_, true) => return Err(error!(TIMED_OUT, "the job ran for longer than its timeout")),
             (round, false) => round?,
         };
@@ -105,7 +130,8 @@ pub fn run_round(turn: &Turn) -> Result<Progress> {
     // A long round's step, and the timers that it arms, count from its end.
     let end = if fake_now().is_some() { now() } else { clock() };
     let repeats = job.repeat_while.is_some() && round.has_run;
-    at_time(end, || conclude(&mut live, entry, (state, repeats), &round)).map(|()| Progress::Ran)
+    at_time(end, || conclude(&mut live, entry, (state, repeats), undo.flatten().map(|it| it.undo_no), &round))
+        .map(|()| Progress::Ran)
 }
 
 /// If a pause or a stop has come during the round, the steps that follow from it are left on the agenda.
@@ -113,10 +139,17 @@ fn conclude(
     live: &mut Live,
     entry: &Stored<Entry>,
     (state, repeats): (StateId, bool),
+    undo_no: Option<i32>,
     round: &Round,
 ) -> Result<()> {
     let cause = Cause::entry(HistoryKind::Event, entry);
     round.apply(live, &cause)?;
+    // Its work is committed, even if an event that it has raised leaves the state.
+    match undo_no {
+        _ if repeats => {}
+        Some(undo_no) => undos::end(&live.cx, live, undo_no, UndoStatus::Done),
+        None => undos::record(&live.workflow, live, state, Some(&round.result())),
+    }
     for (event, payload) in &round.raised {
         let raised = cause.clone().with_event(event, payload.clone());
         if live.may_step() {
@@ -134,6 +167,8 @@ fn conclude(
     let name = entry.state.as_deref().unwrap_or_default();
     if repeats {
         entry.again(now()).add();
+    } else if undo_no.is_some() {
+        // Its state goes on with the next.
     } else if may_step {
         live.work_done(state, &cause, round.result())?;
     } else {

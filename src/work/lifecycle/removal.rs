@@ -6,7 +6,7 @@ use crate::pg::{Interval, Locked, Param, Result, Wait};
 use crate::step::{Context, EndsWith, FollowUps, Live, is_stepping};
 use crate::store::{
     Attempt, Entry, EntryKind, EntryOutline, History, Idempotency, Instance, InstanceId, Lane, Loop, Note,
-    Problem, Purpose, Registration, SetAside, Status,
+    Problem, Purpose, Registration, SetAside, Status, Task,
 };
 use crate::work::kind::Removal;
 use crate::work::owned;
@@ -107,6 +107,10 @@ pub fn expire(live: Live, entry: &Entry) -> Result<()> {
         entry.again(now() + BETWEEN_TRIES_TO_EXPIRE).add();
         return Ok(());
     }
+    // The last to be closed brings the entry back.
+    if Task::has_open_detached(live.id) {
+        return Ok(());
+    }
     let cx = live.cx.clone();
     remove(live, Removal::Expire);
     let due = EntryOutline::BY_TIME.page(
@@ -119,6 +123,7 @@ pub fn expire(live: Live, entry: &Entry) -> Result<()> {
         if !is_stepping(id)
             && let Ok(Some(row)) = Instance::lock_by_id(id, Wait::No)
             && !has_children_to_create(&row)
+            && !Task::has_open_detached(id)
         {
             remove(Live::open(&cx, row)?, Removal::Expire);
         }

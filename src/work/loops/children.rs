@@ -3,7 +3,7 @@
 use super::cascades::pass_down;
 use super::joins::go_on;
 use super::spawning::create_child;
-use crate::catalog::{Object, check_key};
+use crate::catalog::{Object, Workflow, check_key};
 use crate::clock::now;
 use crate::pg::{Locked, Result, Stored, Wait};
 use crate::step::{Context, Live};
@@ -42,16 +42,17 @@ pub fn create_next(parent: &Live, id: LoopId) -> Result<()> {
 pub fn next_has_failed(parent: Option<&Live>, id: LoopId, error: &str) {
     let (Some(parent), Some(mut checklist)) = (parent, Loop::lock_by_id(id)) else { return };
     if let Some(mut item) = next_item(&checklist) {
-        fail_item(&mut checklist, &mut item, error);
+        fail_item(&mut checklist, &mut item, error, None);
     }
     checklist.is_creating = false;
     go_on(parent, checklist);
 }
 
-fn fail_item(checklist: &mut Loop, item: &mut Locked<Item>, error: &str) {
+fn fail_item(checklist: &mut Loop, item: &mut Locked<Item>, error: &str, code: Option<String>) {
     item.error = Some(error.to_owned());
     checklist.set_status(item, ItemStatus::Failed);
     if item.aborts_on_error && checklist.may_create() {
+        (checklist.abort_code, checklist.abort_details) = (code, item.output.clone());
         checklist.abort_reason =
             Some(format!("item {} of loop \"{}\" failed: {error}", item.item_no, checklist.name));
     }
@@ -71,7 +72,7 @@ fn report_creation(
 ) {
     let status = if outcome.is_ok() { ItemStatus::Created } else { ItemStatus::Failed };
     let (child_id, error) = (outcome.ok(), outcome.err().map(str::to_owned));
-    let report = ChildReport { item_no, child_id, status, completion: None, output: None, error };
+    let report = ChildReport { item_no, child_id, status, completion: None, output: None, code: None, error };
     Entry::for_instance(Purpose::Report(id, report), parent).add();
 }
 
@@ -91,6 +92,15 @@ pub fn create_for_other_owner(turn: &Turn, id: LoopId, item_no: i32) -> Result<(
     Ok(())
 }
 
+fn failed_in(child: &Instance) -> Option<String> {
+    let workflow = (child.completion == Some(Completion::Failed)).then(|| Workflow::of(child).ok())??;
+    child
+        .states
+        .iter()
+        .find(|name| workflow.chart.find(name).is_some_and(|id| workflow.extras(id).failure))
+        .cloned()
+}
+
 pub fn report_end(child: &Instance, failure: Option<&str>) {
     if let (Some(id), Some(item_no)) = (child.loop_id, child.item_no)
         && let Some(parent) = Instance::addressee(|| Instance::by_id(child.parent_id?))
@@ -101,6 +111,7 @@ pub fn report_end(child: &Instance, failure: Option<&str>) {
             status: if failure.is_some() { ItemStatus::Failed } else { ItemStatus::Finished },
             completion: child.completion,
             output: child.output.clone(),
+            code: failed_in(child),
             error: failure.map(str::to_owned),
         };
         Entry::for_instance(Purpose::Report(id, report), &parent).add();
@@ -128,7 +139,7 @@ pub fn take_reports(parent: &Live, id: LoopId, first: ChildReport) -> Result<()>
 }
 
 fn take_report(cx: &Context, checklist: &mut Loop, report: ChildReport) {
-    let ChildReport { item_no, child_id, status, completion, output, error } = report;
+    let ChildReport { item_no, child_id, status, completion, output, code, error } = report;
     let Some(mut item) = Item::lock_by_number(checklist.id, item_no) else { return };
     if status == ItemStatus::Created || child_id.is_none() {
         checklist.is_creating = false;
@@ -148,7 +159,7 @@ fn take_report(cx: &Context, checklist: &mut Loop, report: ChildReport) {
     match status {
         ItemStatus::Finished => checklist.set_status(&mut item, ItemStatus::Finished),
         ItemStatus::Failed if is_cancelled => checklist.set_status(&mut item, ItemStatus::Cancelled),
-        ItemStatus::Failed => fail_item(checklist, &mut item, &error.unwrap_or_default()),
+        ItemStatus::Failed => fail_item(checklist, &mut item, &error.unwrap_or_default(), code),
         ItemStatus::Waiting | ItemStatus::Created | ItemStatus::Cancelled => {}
     }
 }

@@ -1,18 +1,19 @@
 //! A join waits for a loop's children.
 
-use workflow_core::definition::{FailureKind, Join, Unfinished, WaitFor, Work};
+use workflow_core::definition::{FailureKind, Items, Join, Unfinished, WaitFor, Work};
 use workflow_core::statechart::{Configuration, StateId, done_event};
 
 use super::cascades;
 use super::spawning::{self, save_and_go_on};
 use crate::catalog::Workflow;
-use crate::pg::{Jsonb, Locked, Result, Stored, Wait};
+use crate::pg::{Jsonb, Locked, Result, Stored, Wait, object};
 use crate::step::{Cause, Context, Evaluator, Live, Step};
 use crate::store::{
     Completion, Entry, EntryKind, Failure, HistoryKind, Instance, Item, ItemStatus, Lane, Loop, LoopId,
     LoopStatus, Purpose, Request,
 };
 use crate::work::kind::{Removal, WorkKind};
+use crate::work::undos;
 
 enum Verdict {
     Waiting,
@@ -39,7 +40,9 @@ impl WorkKind for Join {
     }
 
     /// It has failed already, and its children stay as they are until its state is left.
-    fn give_way(&self, _: &Instance, _: &str) {}
+    fn give_way(&self, _: &Context, _: &Instance, _: &str) -> Result<()> {
+        Ok(())
+    }
 
     fn input(&self, _: &Instance, _: &Entry) -> Option<Jsonb> {
         None
@@ -60,7 +63,8 @@ impl WorkKind for Join {
                 checklist.set_status(&mut item, ItemStatus::Waiting);
             }
         });
-        (checklist.status, checklist.abort_reason) = (LoopStatus::Open, None);
+        checklist.status = LoopStatus::Open;
+        (checklist.abort_reason, checklist.abort_code, checklist.abort_details) = (None, None, None);
         go_on(live, checklist);
         Ok(())
     }
@@ -70,11 +74,12 @@ impl WorkKind for Join {
             .map_or(Ok(()), |checklist| complete(live, (state, self), checklist, cause))
     }
 
-    fn cancel(&self, cx: &Context, instance: &Instance, state: &str) {
+    fn cancel(&self, cx: &Context, instance: &Instance, state: &str) -> Result<()> {
         if let Some(mut checklist) = joined_checklist(instance, self, state).and_then(|it| it.lock(Wait::Yes))
         {
             end(cx, instance, &mut checklist, self.unfinished);
         }
+        Ok(())
     }
 
     fn delete_all(live: &Live, removal: Removal) {
@@ -98,13 +103,24 @@ fn begin(join: &Join, step: &mut Step, state: StateId, at: &Configuration) -> Re
     checklist.joined_by = Some(name.to_string());
     match verdict(step.evaluator(at), join, &checklist)? {
         Verdict::Done => {
-            step.raise(done_event(name).into(), checklist.counts())?;
+            let result = result_of(join, &checklist);
+            undos::record(step.workflow, step.instance, state, Some(&result));
+            step.raise(done_event(name).into(), result)?;
             end(step.cx, step.instance, &mut checklist, join.unfinished);
         }
         Verdict::Failed(cause) => fail(step.cx, step.instance, &mut checklist, cause),
         Verdict::Waiting => checklist.save(),
     }
     Ok(())
+}
+
+fn result_of(join: &Join, checklist: &Loop) -> Jsonb {
+    let has_one_child = join.spawn.as_ref().is_some_and(|spawn| matches!(spawn.items, Items::One));
+    let child = has_one_child.then(|| Item::find(checklist.id, checklist.last_item_no)).flatten();
+    child.map_or_else(
+        || checklist.counts(),
+        |child| checklist.counts().merged(&object! {"output" => child.output.as_ref()}.build()),
+    )
 }
 
 fn is_over(join: &Join, checklist: &Loop) -> bool {
@@ -183,13 +199,18 @@ fn complete(
     cause: &Cause,
 ) -> Result<()> {
     end(&parent.cx, parent, &mut checklist, join.unfinished);
-    parent.work_done(state, cause, checklist.counts())
+    let result = result_of(join, &checklist);
+    undos::record(&parent.workflow, parent, state, Some(&result));
+    parent.work_done(state, cause, result)
 }
 
 fn fail(cx: &Context, parent: &Instance, checklist: &mut Locked<Loop>, cause: String) {
     checklist.status = LoopStatus::Failed;
     checklist.save();
-    let failure = Purpose::Failure(Failure::new(FailureKind::SubprocessFailed, cause));
+    let (code, details) =
+        (checklist.abort_code.clone(), checklist.abort_details.as_ref().map(Jsonb::to_string));
+    let failure =
+        Purpose::Failure(Failure { code, details, ..Failure::new(FailureKind::SubprocessFailed, cause) });
     cx.add_soon(
         Entry::for_instance(failure, parent).owned_by(checklist.joined_by.as_deref().unwrap_or_default()),
     );

@@ -15,10 +15,10 @@ use crate::pg::{Interval, Json, Jsonb, Result, Span, Stored, Timestamp, Wait, Wo
 use crate::step::{
     Arming, Cause, Evaluator, Live, TermKey, computed, computed_for, keep_result, load_configuration, locate,
 };
-use crate::store::{Entry, EntryKind, Instance, Lane, Loop, Purpose, Task, TaskStatus};
+use crate::store::{Entry, EntryKind, Instance, Lane, Loop, Purpose, Task, TaskStatus, UndoRow};
 use crate::work::loops::joins;
 use crate::work::owned::{self, work_of};
-use crate::work::tasks::offers::{arm_timeout, timeout_of};
+use crate::work::tasks::opening::{arm_timeout, timeout_of};
 use crate::work::timers;
 
 enum Change {
@@ -30,6 +30,8 @@ enum Change {
     /// With its new state and terms.
     KeepTask(Stored<Task>, Box<Task>),
     KeepJoin(Stored<Loop>, StateId),
+    /// With the state that runs it.
+    KeepUndo(Stored<UndoRow>, StateId),
     AddTimer(StateId, usize, Arming),
     AddTimeout(Box<Task>),
     AddWork(StateId),
@@ -80,10 +82,12 @@ impl<'a> Handover<'a> {
         for &old in &before.active {
             let name = &*from.chart[old].name;
             // A claim locks the task and then adds its lease, so the task comes first.
-            let task = matches!(from.extras(old).work, Some(Work::Task(_))).then(|| match locks {
-                true => Task::open_in(plan.instance.id, name).map(Stored::into_stored),
-                false => Task::last_in(plan.instance.id, name).filter(|task| task.is_open()),
-            });
+            let task = matches!(from.extras(old).work, Some(Work::Task(_) | Work::Compensate(_))).then(
+                || match locks {
+                    true => Task::open_in(plan.instance.id, name).map(Stored::into_stored),
+                    false => Task::last_in(plan.instance.id, name).filter(|task| task.is_open()),
+                },
+            );
             let entries = Entry::of_state(plan.instance.id, name);
             let (timers, others) = entries.into_iter().partition(|entry| entry.kind == EntryKind::Timer);
             let new = migration.counterpart(from, old).filter(|&new| at.contains(new) && kept.insert(new));
@@ -326,7 +330,8 @@ impl<'a> Handover<'a> {
                     let timeout = entries.iter().position(|entry| entry.kind == EntryKind::Timeout);
                     let (terms, state) =
                         (self.terms(new, computed(), task.terms.as_ref())?, to.chart[new].name.to_string());
-                    let kept = Box::new(Task { terms, state, ..Task::clone(&task) });
+                    let undo_version = to.extras(new).undo.as_ref().map(|_| to.version);
+                    let kept = Box::new(Task { terms, state, undo_version, ..Task::clone(&task) });
                     self.timeout((old, new), &kept, timeout.map(|index| entries.swap_remove(index)))?;
                     self.changes.push(Change::KeepTask(task, kept));
                 }
@@ -335,12 +340,22 @@ impl<'a> Handover<'a> {
                 let checklist = joins::joined_checklist(&self.instance, join, &from.chart[old].name);
                 self.changes.extend(checklist.map(|it| Change::KeepJoin(it, new)));
             }
+            // The undo that is under way goes on as it was begun.
+            Some(Work::Compensate(_)) => {
+                let moved =
+                    |task: &Task| Box::new(Task { state: to.chart[new].name.to_string(), ..task.clone() });
+                self.changes.extend(task.map(|task| Change::KeepTask(task.clone(), moved(&task))));
+                self.changes.extend(
+                    UndoRow::run_by(self.instance.id, &from.chart[old].name)
+                        .map(|undo| Change::KeepUndo(undo, new)),
+                );
+            }
             // It has only its entry.
             Some(Work::Job(_)) | None => {}
         }
         for entry in entries {
             let mut kept = Entry::clone(&entry);
-            if entry.kind == EntryKind::Job {
+            if entry.kind == EntryKind::Job && matches!(work, Some(Work::Job(_))) {
                 kept.terms = self.terms(new, computed(), entry.terms.as_ref())?;
             }
             self.keep_entry(new, entry, kept, None);
@@ -388,7 +403,7 @@ impl<'a> Handover<'a> {
         // What is cancelled is found by its old name, and what is added may take that name.
         self.changes.sort_by_key(|change| match change {
             Change::CancelWork(_) | Change::Withdraw(_) => 0,
-            Change::KeepEntry(..) | Change::KeepTask(..) | Change::KeepJoin(..) => 1,
+            Change::KeepEntry(..) | Change::KeepTask(..) | Change::KeepJoin(..) | Change::KeepUndo(..) => 1,
             Change::AddTimer(..) | Change::AddTimeout(_) | Change::AddWork(_) => 2,
         });
         let (mut step, mut checklists) = (live.as_step(self.cause), Vec::new());
@@ -397,7 +412,9 @@ impl<'a> Handover<'a> {
             match change {
                 Change::CancelWork(state) => {
                     let name = &self.from.chart[state].name;
-                    work_of(self.from, state).inspect(|work| work.cancel(step.cx, step.instance, name));
+                    work_of(self.from, state)
+                        .map(|work| work.cancel(step.cx, step.instance, name))
+                        .transpose()?;
                 }
                 Change::Withdraw(entry) => owned::withdraw(&mut step, &entry),
                 // Saving it also undoes a round of the old version's job that is under way.
@@ -412,6 +429,9 @@ impl<'a> Handover<'a> {
                 Change::KeepJoin(checklist, state) => {
                     checklist.update(|it| it.joined_by = Some(self.to.chart[state].name.to_string()));
                     checklists.push(checklist.id);
+                }
+                Change::KeepUndo(undo, state) => {
+                    _ = undo.update(|it| it.run_by = Some(self.to.chart[state].name.to_string()))
                 }
                 Change::AddTimer(state, number, arming) => timers::arm(&step, state, number, arming),
                 Change::AddTimeout(task) => arm_timeout(self.to, &task)?,

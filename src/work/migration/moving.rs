@@ -8,8 +8,9 @@ use super::plan::Migration;
 use crate::catalog::Workflow;
 use crate::pg::{Result, Stored, Table, object};
 use crate::step::{Cause, Input, Live, leaf_names, recorded_names};
-use crate::store::{Entry, EntryKind, Failure, History, Instance, Lane, Purpose};
+use crate::store::{Entry, EntryKind, Failure, History, Instance, Lane, Purpose, UndoRow, UndoStatus};
 use crate::work::problems;
+use crate::work::tasks::closing;
 
 impl Migration {
     /// What `apply` would do to the instance's timers and work. It takes no lock.
@@ -38,7 +39,29 @@ impl Migration {
     fn carry_over(&self, live: &mut Live, at: &Configuration, cause: &Cause) -> Result<Vec<String>> {
         let (from, instance) = (live.workflow.clone(), Instance::clone(live));
         problems_of(live).for_each(|entry| _ = live.cx.withdraw(&entry));
-        Handover::plan(self, (&from, &instance), (at, cause), true)?.carry_out(live)
+        let notes = Handover::plan(self, (&from, &instance), (at, cause), true)?.carry_out(live)?;
+        self.carry_undos(&from, live);
+        Ok(notes)
+    }
+
+    /// What is to be undone follows its state, if that still has an undo. Otherwise it stays with its version.
+    fn carry_undos(&self, from: &Workflow, instance: &Instance) {
+        let new_name = |name: &str| {
+            let state = from
+                .chart
+                .find(name)
+                .and_then(|old| self.counterpart(from, old))
+                .or_else(|| self.to.chart.find(name))?;
+            self.to.extras(state).undo.as_ref().map(|_| self.to.chart[state].name.to_string())
+        };
+        for undo in UndoRow::BY_STATUS.find(&[&instance.id, &UndoStatus::Recorded]).all() {
+            new_name(&undo.state)
+                .map(|name| undo.update(|it| (it.state, it.version) = (name, self.to.version)));
+        }
+        for task in closing::awaited(instance.id).filter(|task| task.undo_no.is_none()) {
+            new_name(&task.state)
+                .map(|name| task.update(|it| (it.state, it.undo_version) = (name, Some(self.to.version))));
+        }
     }
 
     /// After `state_missing`: enters `target`, beside the regions that can stay as they are, or else starts.
@@ -99,5 +122,6 @@ pub fn open_state_missing(live: &mut Live, to_version: i32, state: String, messa
 fn trim_history(live: &Live) {
     if let Some(kept) = live.workflow.keep_history {
         History::delete_up_to(live.id, live.history_length - i64::from(kept));
+        closing::bound_log(live.id, kept);
     }
 }

@@ -1,169 +1,132 @@
-//! Handing out tasks. A claim locks only the task, and never waits.
+//! Handing out tasks. A claim never waits.
 
-use std::cell::Cell;
-use std::collections::{HashMap, VecDeque};
-use std::rc::Rc;
+use std::collections::{BTreeSet, HashMap};
 
-use super::assignees::claimable_as;
+use super::backlogs::{Closed, Walk, note_taken};
+use super::limits::{figures_of, figures_of_queue, first_full, full_until, take_room};
+use super::people::Caller;
 use crate::catalog::Object;
 use crate::clock::clock;
-use crate::pg::{
-    Busy, FRONT, Interval, Lead, Locked, Param, Position, Result, Role, Stored, Table, Timestamp, Uuid, Wait,
-};
-use crate::store::{Claimed, Instance, ObjectId, Privilege, Purpose, QueueLimit, Task, TaskStatus};
+use crate::pg::{Interval, Locked, Result, Role, Stored, Timestamp, Uuid, Wait};
+use crate::store::{Figures, Front, Instance, ObjectId, Privilege, Purpose, Task, TaskStatus};
 
-const MINUTE: Interval = Interval::seconds(60);
+/// A claim that passes over more full keys than this sets their lines aside, so that the next need not.
+const MOST_PASSED: usize = 4;
 
-thread_local! {
-    /// Of the task that this connection's last claim ended with: whether anyone could claim it, and its scope.
-    static LAST_TAKEN: Cell<Option<(bool, ObjectId)>> = const { Cell::new(None) };
-}
-
-/// The ready tasks of one workflow for one assignee, oldest first.
-struct Backlog<'a> {
-    assignee: &'a str,
-    scope_id: ObjectId,
-    read: VecDeque<Stored<Task>>,
-    last_read: Position,
+pub struct Claim<'a> {
+    pub queue: &'a str,
+    pub worker: &'a str,
+    pub wanted: usize,
+    pub lease: Interval,
+    /// None for all.
+    pub workflows: Option<Vec<ObjectId>>,
 }
 
 struct Claimer<'a> {
-    queue: &'a str,
+    order: &'a Claim<'a>,
+    caller: Caller,
     time: Timestamp,
-    /// By workflow: how many more tasks it may hand out, and whether they count towards a rate.
-    allowances: HashMap<ObjectId, (usize, bool)>,
+    queue_limits: HashMap<ObjectId, Option<Figures>>,
+    /// By line, the figures of the key that has stopped it.
+    full_keys: HashMap<i64, Figures>,
+}
+
+enum Verdict {
+    Taken(Box<Locked<Task>>),
+    Passed,
+    Closed(Closed),
 }
 
 /// Passes each task that it claims to `hand_over`, with the task's workflow.
-pub fn claim(
-    (queue, worker): (&str, &str),
-    mut wanted: usize,
-    lease: Interval,
-    mut hand_over: impl FnMut(&Task, &Object),
-) -> Result<()> {
-    let mut claimer = Claimer { queue, time: clock(), allowances: HashMap::new() };
-    let last_taken = LAST_TAKEN.take();
-    let backlogs_for = |assignee| {
-        let likely = last_taken.filter(|&(is_anyones, _)| is_anyones == (assignee == Task::ANYONE));
-        backlogs_of(queue, assignee, likely.map(|(_, scope_id)| scope_id))
+pub fn claim(order: &Claim, mut hand_over: impl FnMut(&Task, &Object)) -> Result<()> {
+    let (caller, time, mut wanted) = (Caller::current(Some(order.worker)), clock(), order.wanted);
+    let names = caller.names();
+    let serves = |id: ObjectId| {
+        let is_asked_for =
+            order.workflows.as_ref().is_none_or(|ids| ids.iter().any(|it| *it == id || it.is_built_in()));
+        is_asked_for
+            && Object::peek(id)
+                .is_some_and(|scope| scope.may_run() && scope.allows(Role::current(), Privilege::Work))
     };
-    let assignees = claimable_as(worker);
-    let mut backlogs: Vec<_> = assignees.iter().map(String::as_str).flat_map(backlogs_for).collect();
-    while wanted > 0 {
-        backlogs.retain_mut(|backlog| claimer.fill(backlog, wanted));
-        let oldest = (0..backlogs.len())
-            .min_by_key(|&index| (backlogs[index].read[0].claimable_at, backlogs[index].read[0].id));
-        let Some(index) = oldest else { break };
-        let task = backlogs[index].read.pop_front().expect("it has been filled");
+    let mut walk = Walk::new(order.queue, [&names, &names[1..]], &serves, time, Some(wanted));
+    let mut claimer =
+        Claimer { order, caller, time, queue_limits: HashMap::new(), full_keys: HashMap::new() };
+    while wanted > 0
+        && let Some(task) = walk.next(wanted)
+    {
         let workflow = Object::by_id(task.workflow_id)?;
-        if !claimer.is_open(&workflow)? {
-            backlogs.swap_remove(index);
-        } else if workflow.suspended_until(task.row_name.as_deref(), claimer.time)?.is_none()
-            && Instance::halt_by_id(task.instance_id).is_none()
-            && let Some(mut locked) = task.lock(Wait::No)
-            && locked.claimable_at.is_some_and(|time| time <= claimer.time)
-            && assignees.contains(&locked.assignee)
-        {
-            claimer.take(&mut locked, worker, lease);
-            LAST_TAKEN.set(Some((locked.assignee == Task::ANYONE, locked.scope_id)));
-            hand_over(&locked, &workflow);
-            wanted -= 1;
+        match claimer.try_to_take(&workflow, &task)? {
+            Verdict::Taken(task) => {
+                note_taken(&task);
+                hand_over(&task, &workflow);
+                wanted -= 1;
+            }
+            Verdict::Passed => {}
+            Verdict::Closed(closed) => walk.leave(closed),
         }
     }
+    walk.lines.iter().for_each(|(&line, names)| claimer.tidy(line, names));
     Ok(())
 }
 
-/// The `likely` scope is given a backlog unseen, since a search that finds one compares a whole page of entries.
-fn backlogs_of<'a>(
-    queue: &'a str,
-    assignee: &'a str,
-    likely: Option<ObjectId>,
-) -> impl Iterator<Item = Backlog<'a>> {
-    let backlog_after = move |scope_id: ObjectId| {
-        let equal: [&dyn Param; 2] = [&queue, &assignee];
-        let later = Task::BY_QUEUE.find(&equal).above(&scope_id);
-        let lead = match likely.filter(|&likely| likely > scope_id) {
-            Some(likely) => {
-                later.up_to(&(likely.0 - 1)).lead(|entry| entry.next()).unwrap_or(Lead::Hidden(likely))
-            }
-            None => later.lead(|entry| entry.next())?,
-        };
-        let (scope_id, last_read, read) = match lead {
-            Lead::Row(head) => (head.scope_id, (head.ready_at, head.id.0), [head].into()),
-            Lead::Hidden(scope_id) => (scope_id, FRONT, VecDeque::new()),
-        };
-        Some(Backlog { assignee, scope_id, read, last_read })
-    };
-    let may_work = |scope: Rc<Object>| scope.may_run() && scope.allows(Role::current(), Privilege::Work);
-    std::iter::successors(backlog_after(ObjectId(0)), move |backlog| backlog_after(backlog.scope_id))
-        .filter(move |backlog| Object::peek(backlog.scope_id).is_some_and(may_work))
-}
-
 impl Claimer<'_> {
-    /// Whether the backlog has a task that is ready.
-    fn fill(&self, backlog: &mut Backlog, wanted: usize) -> bool {
-        if backlog.read.is_empty() {
-            // A few more once one has been passed over, as others' claims may hold the next too.
-            let count = wanted.clamp(if backlog.last_read == FRONT { 1 } else { 8 }, 100);
-            backlog.read = Task::BY_QUEUE
-                .queue(&[&self.queue, &backlog.assignee, &backlog.scope_id])
-                .page(backlog.last_read, self.time, count)
-                .into();
-            backlog.last_read =
-                backlog.read.back().map_or(backlog.last_read, |last| (last.ready_at, last.id.0));
+    fn try_to_take(&mut self, workflow: &Object, task: &Stored<Task>) -> Result<Verdict> {
+        let (order, time) = (self.order, self.time);
+        // The tasks of its problems' flows stand among a workflow's own.
+        let whole = if workflow.is_built_in() { Verdict::Passed } else { Verdict::Closed(Closed::Scope) };
+        if workflow.suspended_until(None, time)?.is_some() {
+            return Ok(whole);
         }
-        backlog.read.front().is_some_and(|task| task.ready_at <= self.time)
+        if order.workflows.as_ref().is_some_and(|ids| !ids.contains(&workflow.id)) {
+            return Ok(Verdict::Passed);
+        }
+        let of_queue = self
+            .queue_limits
+            .entry(workflow.id)
+            .or_insert_with(|| figures_of_queue(workflow.id, order.queue, time));
+        let (is_counted, named) = (of_queue.is_some(), figures_of(task));
+        let gauges: Vec<_> = of_queue.iter().chain(&named).flat_map(|it| it.gauges(time)).collect();
+        let mut full = first_full(&gauges);
+        if full.is_none() {
+            let is_held_up = workflow.suspended_until(task.row_name.as_deref(), time)?.is_some()
+                || !task.is_detached() && Instance::halt_by_id(task.instance_id).is_some();
+            let may_take =
+                |task: &Task| task.is_offered() && task.ready_at <= time && self.caller.may_do(task);
+            let locked = (!is_held_up && may_take(task)).then(|| task.lock(Wait::No)).flatten();
+            let Some(mut task) = locked.filter(|it| may_take(it) && it.assignee == task.assignee) else {
+                return Ok(Verdict::Passed);
+            };
+            let (token, until) = (Uuid::random().to_string(), time + order.lease);
+            full = take_room(&gauges, &token, until);
+            if full.is_none() {
+                (task.worker, task.token, task.lease_until, task.is_counted) =
+                    (Some(order.worker.to_owned()), Some(token), Some(until), is_counted);
+                task.save_as(TaskStatus::Claimed);
+                Task::BY_ID.note_new(&[&task.id], &task);
+                task.entry(Purpose::Lease(task.id)).due(until).add();
+                return Ok(Verdict::Taken(Box::new(task)));
+            }
+        }
+        let figures = full.expect("it has not returned").figures;
+        Ok(if figures.limit_id == workflow.id {
+            whole
+        } else if figures.key == Figures::NO_KEY {
+            Verdict::Closed(Closed::Shape)
+        } else {
+            self.full_keys.extend(task.line.map(|line| (line, figures.clone())));
+            Verdict::Closed(Closed::Line)
+        })
     }
 
-    fn is_open(&mut self, workflow: &Object) -> Result<bool> {
-        if workflow.suspended_until(None, self.time)?.is_some() {
-            return Ok(false);
+    fn tidy(&self, line: i64, names: &BTreeSet<String>) {
+        let full = self.full_keys.get(&line);
+        if full.is_some() && self.full_keys.len() <= MOST_PASSED {
+            return;
         }
-        let (queue, time) = (self.queue, self.time);
-        Ok(self.allowances.entry(workflow.id).or_insert_with(|| allowance(workflow.id, queue, time)).0 > 0)
-    }
-
-    fn take(&mut self, task: &mut Locked<Task>, worker: &str, lease: Interval) {
-        let until = self.time + lease;
-        (task.worker, task.token, task.lease_until) =
-            (Some(worker.to_owned()), Some(Uuid::random().to_string()), Some(until));
-        task.save_as(TaskStatus::Claimed);
-        Task::BY_ID.note_new(&[&task.id], task);
-        task.entry(Purpose::Lease(task.id)).due(until).add();
-        if let Some((left, has_rate)) = self.allowances.get_mut(&task.workflow_id) {
-            *left -= 1;
-            if *has_rate {
-                Claimed { at: self.time, workflow_id: task.workflow_id, queue: self.queue.to_owned() }
-                    .insert();
+        for mut front in names.iter().filter_map(|name| Front::tidy(line, name)) {
+            if let Some((figures, until)) = full.and_then(|it| Some((it, full_until(it, self.time)?))) {
+                front.set_aside((figures.limit_id, figures.key.clone()), until);
             }
         }
     }
-}
-
-/// Claims from a limited queue take turns on the limit's row. Whoever finds it locked gets nothing.
-fn allowance(workflow_id: ObjectId, queue: &str, time: Timestamp) -> (usize, bool) {
-    let key: [&dyn Param; 2] = [&workflow_id, &queue];
-    let limit = match QueueLimit::BY_QUEUE.find(&key).lock_first(Wait::No) {
-        Ok(Some(limit)) => limit,
-        Ok(None) => return (usize::MAX, false),
-        Err(Busy) => return (0, false),
-    };
-    // The end of a lease is not dealt with while its instance is paused, so that is not waited for.
-    let claimed = || Task::CLAIMED.find(&key).above(&time).count();
-    let by_count = limit.max_claimed.map(|most| (most as usize).saturating_sub(claimed()));
-    let by_rate = limit.max_per_minute.map(|most| {
-        Claimed::BY_TIME.find(&key).up_to(&(time + Interval(-MINUTE.0))).delete_all();
-        (most as usize).saturating_sub(Claimed::BY_TIME.find(&key).count())
-    });
-    (by_count.into_iter().chain(by_rate).min().unwrap_or(usize::MAX), by_rate.is_some())
-}
-
-pub fn limit_queue(limit: QueueLimit) -> Result<()> {
-    let key: [&dyn Param; 2] = [&limit.workflow_id, &limit.queue];
-    if limit.max_claimed.is_none() && limit.max_per_minute.is_none() {
-        QueueLimit::BY_QUEUE.find(&key).delete_all();
-        Claimed::BY_TIME.find(&key).delete_all();
-        return Ok(());
-    }
-    QueueLimit::BY_QUEUE.find(&key).upsert(limit.clone())
 }

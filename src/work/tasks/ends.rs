@@ -1,18 +1,19 @@
 //! The ends of a task's attempts: completion, failure, an expired lease and a timeout.
 
-use workflow_core::definition::FailureKind;
+use workflow_core::definition::{FailureKind, form_faults};
 use workflow_core::statechart::error_event;
 
-use super::assignees::{is_caller, require_assignee};
 use super::leases::{check_token, lock};
-use super::offers::{announce, arm_timeout, offer_again, withdraw_entries};
+use super::opening::{announce, arm_timeout, offer_again, withdraw_entries};
+use super::people::{Caller, is_excluded};
+use super::{closing, detached};
 use crate::catalog::{Object, Workflow};
 use crate::clock::now;
 use crate::pg::{Jsonb, Locked, Result, Role, Span, Wait, error, notify, object};
 use crate::step::{Cause, Context, Input, Live, is_stepping};
 use crate::store::{
-    Attempt, Entry, Failure, HistoryKind, Instance, Lane, Privilege, Purpose, Request, Status, Task, TaskId,
-    TaskStatus,
+    Attempt, Entry, EntryKind, Failure, HistoryKind, Instance, Lane, Privilege, Purpose, Request, Status,
+    Task, TaskId, TaskStatus,
 };
 use crate::work::events::Delivery;
 use crate::work::results;
@@ -29,7 +30,7 @@ fn lock_both(seen: &Task) -> Result<(Locked<Instance>, Locked<Task>)> {
 fn check_holder(task: &Task, token: Option<&str>) -> Result<()> {
     check_token(task, token)?;
     if token.is_none() && task.is_open() {
-        require_assignee(task)?;
+        Caller::current(None).require(task)?;
     }
     if task.status == TaskStatus::Failed {
         return Err(error!(WRONG_STATUS, "task {} has failed, and has no retries left", task.id)
@@ -63,18 +64,21 @@ pub fn assign(cx: &Context, seen: &Task, assignee: Option<String>) -> Result<()>
     if !task.is_open() {
         return Err(error!(WRONG_STATUS, "task {} is closed", task.id));
     }
-    let is_own_affair = match &*task.assignee {
-        Task::ANYONE => task.status != TaskStatus::Claimed && assignee.as_deref().is_none_or(is_caller),
-        present => is_caller(present),
-    };
     let scope = Object::by_id(task.scope_id)?;
-    if !(is_own_affair && scope.allows(Role::current(), Privilege::Work)) {
-        scope.require(Role::current(), Privilege::Operate)?;
+    if !(Caller::current(None).may_assign(&task, assignee.as_deref())
+        && scope.allows(Role::current(), Privilege::Work))
+    {
+        let hint = "Without it, a candidate can take a free task, and its assignee can free it or pass it to another candidate.";
+        scope.require(Role::current(), Privilege::Operate).map_err(|error| error.with_hint(hint))?;
+    }
+    if let Some(name) = assignee.as_ref().filter(|name| is_excluded(&task, name)) {
+        return Err(error!(NO_RIGHT, "task {} excludes \"{name}\"", task.id));
     }
     let payload =
-        object! {"task_id" => task.id, "state" => &task.state, "assignee" => assignee.as_ref()}.build();
+        object! {"task_id" => task.id, "state" => task.shown_state(), "assignee" => assignee.as_ref()}
+            .build();
     task.assignee = assignee.unwrap_or_default();
-    task.save();
+    task.save_as(task.status);
     announce(&task)?;
     record(
         cx,
@@ -90,13 +94,39 @@ pub fn record_assignment(mut live: Live, entry: &Entry) -> Result<()> {
     Ok(())
 }
 
+fn is_awaited(task: &Task, token: Option<&str>) -> bool {
+    task.is_awaited && token.is_some() && task.token.as_deref() == token
+}
+
+fn check_form(task: &Task, result: &Jsonb) -> Result<()> {
+    let faults = task
+        .form
+        .as_ref()
+        .map(|form| form_faults(&form.to_string(), &result.to_string()))
+        .unwrap_or_default();
+    if faults.is_empty() {
+        return Ok(());
+    }
+    Err(error!(INVALID, "result does not fit the form of task {}: {}", task.id, faults.join("; "))
+        .with_hint("wf_tasks and wf_inbox show the form."))
+}
+
 pub fn complete(cx: &Context, seen: &Task, result: Jsonb, token: Option<&str>) -> Result<Delivery> {
     let (row, mut task) = lock_both(seen)?;
-    let done = Cause::call(HistoryKind::Event).done(&task.state, result);
+    let done = Cause::call(HistoryKind::Event).done(&task.shown_state().unwrap_or_default(), result);
     match task.status {
         TaskStatus::Completed => return Ok(Delivery::Duplicate),
-        TaskStatus::Cancelled => return too_late(cx, row, &done),
+        TaskStatus::Cancelled => {
+            if is_awaited(&task, token) {
+                closing::stop_awaiting(cx, &row, &mut task, Some(&done));
+            }
+            return too_late(cx, row, &done);
+        }
         _ => check_holder(&task, token)?,
+    }
+    check_form(&task, &done.payload)?;
+    if task.is_detached() {
+        return detached::close(cx, &row, &mut task, Some(&done)).map(|()| Delivery::Handled);
     }
     // The flow resolves the problem as the workflow's owner.
     if task.workflow_id != task.scope_id
@@ -104,18 +134,21 @@ pub fn complete(cx: &Context, seen: &Task, result: Jsonb, token: Option<&str>) -
     {
         Object::by_id(task.scope_id)?.require(Role::current(), Privilege::Operate)?;
     }
-    task.save_as(TaskStatus::Completed);
+    let workflow = Workflow::of(&row)?;
     let has_timers = withdraw_entries(cx, &task, |_| true);
+    closing::close(cx, (&workflow, &row), &mut task, Some(&done));
+    if task.undo_no.is_some() {
+        return Ok(Delivery::Handled);
+    }
     let for_later = || done.onto(task.entry(Purpose::Result));
     let (halt, is_paused) = (row.halt(), row.status == Status::Paused);
-    let is_suspended =
-        Object::by_id(row.workflow_id)?.suspended_until(row.row_name.as_deref(), now())?.is_some();
+    let is_suspended = workflow.object.suspended_until(row.row_name.as_deref(), now())?.is_some();
     let must_wait = is_paused || is_suspended || halt.is_some();
     if is_stepping(row.id) {
         cx.add_nested(&row, for_later());
         return Ok(if must_wait { Delivery::Held } else { Delivery::Queued });
     }
-    let mut live = Live::open(cx, row)?;
+    let mut live = Live::new(cx, row, workflow)?;
     let state = live.workflow.state(&task.state)?;
     // With a token, work has been done that must not be done again.
     let is_refused = (token.is_none() || !must_wait) && live.refuses_result(state, &done)?;
@@ -146,8 +179,14 @@ pub fn fail(
     attempt: &FailedAttempt,
     token: Option<&str>,
 ) -> Result<Option<Delivery>> {
-    let (row, task) = lock_both(seen)?;
+    let (row, mut task) = lock_both(seen)?;
+    let leaves_doubt =
+        [FailureKind::Timeout, FailureKind::ResourceUnavailable].contains(&attempt.failure.kind);
+    task.is_outcome_unknown |= leaves_doubt;
     if task.status == TaskStatus::Cancelled {
+        if is_awaited(&task, token) {
+            closing::stop_awaiting(cx, &row, &mut task, None);
+        }
         let failure = Workflow::of(&row)?.masked(&attempt.failure, row.params.as_ref())?;
         let failed =
             Cause::call(HistoryKind::Event).with_event(&error_event(failure.kind.into()), failure.payload());
@@ -163,16 +202,15 @@ pub fn fail(
 fn end_attempt(live: &Live, mut task: Locked<Task>, attempt: &FailedAttempt) -> Result<()> {
     let failure = live.workflow.masked(&attempt.failure, live.params.as_ref())?;
     let entry = Entry { attempts: task.attempt, ..task.entry(Purpose::Failure(failure.clone())) };
-    Attempt::log(&entry, Some(live), entry.state.clone(), &failure);
-    withdraw_entries(&live.cx, &task, |_| true);
-    let delay = Policies::new(&live.workflow, Some(live))
-        .for_work(live.workflow.stored_state(&task.state), task.terms.as_ref())
-        .delay(failure.kind, task.attempt)?;
+    Attempt::log(&entry, Some(live), task.shown_state(), &failure);
+    withdraw_entries(&live.cx, &task, |kind| kind != EntryKind::Due);
+    let delay =
+        Policies::new(&live.workflow, Some(live)).for_task(&task).delay(failure.kind, task.attempt)?;
     match delay.filter(|_| attempt.is_retryable) {
         Some(delay) => {
             task.attempt += 1;
             let asked = attempt.retry_after.map(|span| live.workflow.after(now(), span)).transpose()?;
-            offer_again(&live.workflow, &mut task, asked.map_or(delay, |time| time - now()))
+            offer_again(live, &mut task, asked.map_or(delay, |time| time - now()))
         }
         None => {
             task.save_as(TaskStatus::Failed);
@@ -192,12 +230,18 @@ fn retryable(kind: FailureKind, message: String) -> FailedAttempt {
 }
 
 pub fn end_lease(live: &Live, entry: &Entry, id: TaskId) -> Result<()> {
-    with_task(id, |task| match task.lease_until {
+    with_task(id, |mut task| match task.lease_until {
         Some(until) if until > now() => {
             entry.again(until).add();
             Ok(())
         }
+        lease if task.is_awaited => {
+            task.is_outcome_unknown |= lease.is_some();
+            closing::stop_awaiting(&live.cx, live, &mut task, None);
+            Ok(())
+        }
         Some(_) => {
+            task.is_outcome_unknown = true;
             let message =
                 format!("the lease of worker \"{}\" expired", task.worker.as_deref().unwrap_or_default());
             end_attempt(live, task, &retryable(FailureKind::ResourceUnavailable, message))
@@ -207,10 +251,11 @@ pub fn end_lease(live: &Live, entry: &Entry, id: TaskId) -> Result<()> {
 }
 
 pub fn time_out(live: &Live, entry: &Entry, id: TaskId) -> Result<()> {
-    with_task(id, |task| match task.status {
+    with_task(id, |mut task| match task.status {
         // It has been parked, and meanwhile nobody could claim the task.
         TaskStatus::Ready if entry.queued_at > entry.due_at => arm_timeout(&live.workflow, &task),
         TaskStatus::Ready | TaskStatus::Claimed => {
+            task.is_outcome_unknown |= task.status == TaskStatus::Claimed;
             let message = "the task was not completed within its timeout".to_owned();
             end_attempt(live, task, &retryable(FailureKind::Timeout, message))
         }

@@ -1,6 +1,7 @@
 //! What a worker or an operator can do to a task without its instance's lock.
 
-use super::offers::{announce, withdraw_entries};
+use super::opening::{announce, withdraw_entries};
+use super::{closing, limits};
 use crate::catalog::Object;
 use crate::clock::clock;
 use crate::pg::{Code, Error, Interval, Locked, Result, Stored, error};
@@ -42,31 +43,47 @@ pub fn check_token(task: &Task, token: Option<&str>) -> Result<()> {
 pub fn release(id: TaskId, token: &str) -> Result<()> {
     find(id)?;
     let mut task = lock(id)?;
-    if task.status == TaskStatus::Cancelled {
+    if task.status == TaskStatus::Cancelled && task.token.as_deref() != Some(token) {
         return Ok(());
     }
     check_token(&task, Some(token))?;
+    task.free_slots(true);
+    if task.is_awaited {
+        // The rest takes its instance's lock.
+        task.end_claim();
+        task.save();
+        closing::late_lease(&task).add();
+        return Ok(());
+    }
     task.save_as(TaskStatus::Ready);
     withdraw_lease(&task);
     announce(&task)
 }
 
-/// Returns whether the worker should go on.
+/// Returns whether the worker should go on. One that cannot stop keeps its lease while its outcome is awaited.
 pub fn heartbeat(id: TaskId, token: &str, lease: Interval) -> Result<bool> {
     find(id)?;
     let mut task = lock(id)?;
-    if task.status == TaskStatus::Cancelled {
+    if task.status == TaskStatus::Cancelled && task.token.as_deref() != Some(token) {
         return Ok(false);
     }
     check_token(&task, Some(token))?;
     let until = clock() + lease;
+    limits::renew(&task, token, until)?;
     // The entry of a lease that has grown finds out when it is due.
     if task.lease_until.replace(until) > Some(until) {
-        withdraw_lease(&task);
-        task.entry(Purpose::Lease(id)).due(until).add();
+        let entry = if task.is_awaited {
+            closing::late_lease(&task)
+        } else {
+            withdraw_lease(&task);
+            task.entry(Purpose::Lease(id))
+        };
+        entry.due(until).add();
     }
     task.save();
-    Ok(Instance::addressee(|| Instance::by_id(task.instance_id)).is_some_and(|instance| instance.may_step()))
+    let may_step =
+        || Instance::addressee(|| Instance::by_id(task.instance_id)).is_some_and(|it| it.may_step());
+    Ok(!task.is_awaited && (task.is_detached() || may_step()))
 }
 
 /// If it had a problem, the background tells its flow.

@@ -25,6 +25,7 @@ pub use gate::Gate;
 pub use isolation::ISOLATION_LEVELS;
 pub use serde_json::{Value, json};
 pub use sources::SourceFile;
+pub use work::Claim;
 
 /// Generous, because it is spent only by tests that fail.
 const DEADLINE: Duration = Duration::from_secs(60);

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::definition::{Definition, Due, Effect, Expression, Guard, Queue, When, Work};
+use crate::definition::{Definition, Due, Effect, Expression, Guard, Queue, Task, Undo, When, Work};
 use crate::statechart::{BlockId, EventPattern, GuardId, Kind, StateId, Transition, done_event, is_reserved};
 
 /// In characters, for SQL and lists. Names are never cut.
@@ -34,6 +34,10 @@ pub fn figure(definition: &Definition, id: StateId) -> Figure<'_> {
         details.extend(actions(definition, block).map(|actions| format!("{moment} / {actions}")));
     }
     details.extend(extras.work.as_ref().map(|it| work(definition, it)));
+    details.extend(extras.undo.as_ref().map(|undo| match undo {
+        Undo::Job(_) => "undo / job".to_owned(),
+        Undo::Task(keys) => format!("undo / {}", task(definition, keys)),
+    }));
 
     // Events that the reader made up are shown as what the author wrote.
     let mut spoken = HashMap::from([(done_event(&state.name), "done".to_owned())]);
@@ -96,6 +100,7 @@ fn guard_text(definition: &Definition, guard: GuardId, is_operand: bool) -> Stri
     };
     let text = match &guard.body {
         Guard::Always(verdict) => return verdict.to_string(),
+        Guard::Code(codes) => return format!("code {}", codes.join(" or ")),
         Guard::In(state) => return format!("in {}", definition.chart[*state].name),
         Guard::Not(inner) => return format!("not {}", guard_text(definition, *inner, true)),
         Guard::All(inner) | Guard::Any(inner) if inner.len() == 1 => {
@@ -121,6 +126,7 @@ fn actions(definition: &Definition, block: Option<BlockId>) -> Option<String> {
         },
         Effect::Spawn(spawn) => format!("spawn {}", spawn.workflow),
         Effect::Alias(Expression::Sql(sql)) => format!("alias {}", definition.code.sql[sql.0].text),
+        Effect::Task(keys) => task(definition, keys),
         other => other.keyword().to_owned(),
     });
     Some(shorten(&words.collect::<Vec<_>>().join(", "))).filter(|it| !it.is_empty())
@@ -148,18 +154,36 @@ fn work(definition: &Definition, work: &Work) -> String {
             Some(guard) => format!("job while {}", shorten(&describe_guard(definition, guard))),
             None => "job".to_owned(),
         },
-        Work::Task(task) => match &task.queue {
-            Queue::Named(queue) => format!("task on {queue}"),
-            Queue::Computed(Expression::Sql(sql)) => {
-                format!("task on {}", shorten(&definition.code.sql[sql.0].text))
-            }
-            Queue::Computed(_) => "task".to_owned(),
-        },
+        Work::Task(keys) => task(definition, keys),
+        Work::Compensate(compensate) => {
+            let name = |&id: &StateId| if id == StateId::ROOT { "all" } else { &*definition.chart[id].name };
+            format!(
+                "compensate {}",
+                shorten(&compensate.states.iter().map(name).collect::<Vec<_>>().join(", "))
+            )
+        }
         Work::Join(join) => match &join.spawn {
             Some(spawn) => format!("subprocess {}", spawn.workflow),
             None => format!("join {}", join.loop_name),
         },
     }
+}
+
+fn task(definition: &Definition, task: &Task) -> String {
+    let text = match &task.queue {
+        Queue::Named(queue) => format!("task on {queue}"),
+        Queue::Computed(Expression::Sql(sql)) => {
+            format!("task on {}", shorten(&definition.code.sql[sql.0].text))
+        }
+        Queue::Computed(_) => "task".to_owned(),
+    };
+    let limits: Vec<_> = task.limits.iter().map(|(name, _)| name.as_str()).collect();
+    let remarks = [
+        task.form.map(|_| "with a form".to_owned()),
+        task.due.map(|when| format!("due {}", due(definition, when))),
+        (!limits.is_empty()).then(|| format!("within {}", shorten(&limits.join(" and ")))),
+    ];
+    remarks.into_iter().flatten().fold(text, |text, remark| format!("{text}, {remark}"))
 }
 
 fn shorten(text: &str) -> String {

@@ -47,6 +47,9 @@ fn both_formats_show_guards_timers_history_and_work() {
             "task on wf.key",
             "job while large",
             "join lines",
+            "undo / task on refunds, with a form, due after 2 business days (office), within bank and branch",
+            "compensate paying",
+            "[code declined]",
             "subprocess child",
         ] {
             assert!(diagram.contains(part), "{part} in {diagram}");

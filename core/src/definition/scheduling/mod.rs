@@ -16,6 +16,7 @@ pub use group::{Group, OnFailure, Restart, read_group};
 pub use members::{Member, Target};
 pub use schedule::{GroupSchedule, Missed, Overlap};
 pub use suspension::read_suspension;
+pub(super) use time_text::has_format;
 
 use super::field::{Field, Keys};
 use super::reader::{Read, Reader};

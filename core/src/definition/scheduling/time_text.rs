@@ -113,3 +113,18 @@ fn unit(name: &str) -> Option<i64> {
         _ => return None,
     })
 }
+
+/// Whether text is in one of a form's formats, written so that no setting changes its meaning.
+pub fn has_format(text: &str, format: &str) -> bool {
+    let has_date = || text.get(..10).and_then(date).is_some();
+    match format {
+        "date" => text.len() == 10 && has_date(),
+        "time" => clock_reading(text).is_some_and(|time| time <= DAY),
+        "date-time" => has_date() && timestamp(text).is_some(),
+        "duration" => duration(text).is_some(),
+        _ => {
+            text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
+                && text.bytes().all(|it| it.is_ascii_hexdigit() || it == b'-')
+        }
+    }
+}

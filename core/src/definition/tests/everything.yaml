@@ -68,6 +68,19 @@ states:
     states:
       bank:
         task: {queue: {sql: wf.key}, input: wf.data, assignee: wf.actor, timeout: 1 day, notify: true}
+        undo:
+          task:
+            queue: refunds
+            title: wf.key
+            candidates: wf.data->'clerks'
+            exclude: wf.actor
+            due: 2 business days
+            priority: 3
+            limits: [bank, {name: branch, key: wf.key}]
+            form:
+              how: {options: [cash, card], label: How, description: As it was paid}
+              amount: {type: number, min: 0, max: 100, required: false}
+        on_error: {kind: [timeout], code: declined, target: undoing}
       books:
         job: {actions: remind, while: large, timeout: 1 hour, retry: {retries: 1}}
   fan_out:
@@ -77,5 +90,9 @@ states:
   archive:
     subprocess: {workflow: child, count: 3, input: wf.item, concurrency: 2, on_item_error: continue}
     on_done: paid
+  undoing:
+    entry: {task: {queue: mail, due: {at: wf.now}}}
+    compensate: paying
+    on_done: rejected
   paid: {type: final, output: wf.data}
   rejected: {type: final, failure: true}

@@ -1,6 +1,7 @@
 //! The reader, as an author of definitions meets it.
 
 mod errors;
+mod forms;
 mod fuzz;
 mod limits;
 mod mistakes;

@@ -2,6 +2,7 @@
 //! guards say, so that authors can aim for none.
 
 mod dead_ends;
+mod idle_undos;
 mod restarts;
 mod shadows;
 mod unheard_timers;
@@ -31,6 +32,7 @@ pub fn add(definition: &Definition, places: &[Places], warnings: &mut Vec<Diagno
         .map(|id| warning(&places[id.0].state, format!("{} is unreachable", describe(chart, id))));
     let found = unreachable
         .chain(dead_ends::find(definition, places, &reachable))
+        .chain(idle_undos::find(definition, places))
         .chain(restarts::find(definition, places, &reachable))
         .chain(shadows::find(definition, places, &reachable))
         .chain(unheard_timers::find(definition, places, &reachable));

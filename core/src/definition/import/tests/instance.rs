@@ -103,7 +103,7 @@ impl World {
             Guard::Not(inner) => !self.verdict(*inner, at),
             Guard::Any(inner) => inner.iter().any(|&it| self.verdict(it, at)),
             Guard::All(inner) => inner.iter().all(|&it| self.verdict(it, at)),
-            Guard::Sql(_) => panic!("an import has no SQL"),
+            Guard::Sql(_) | Guard::Code(_) => panic!("an import has no SQL"),
         }
     }
 

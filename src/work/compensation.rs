@@ -1,0 +1,159 @@
+//! Running undos, newest first and one at a time. A compensating state has one entry for as long as it is at work.
+//! The job or the task of each undo belongs to that state, and so fails as its work.
+
+use workflow_core::definition::{Compensate, Undo, Work};
+use workflow_core::statechart::{Configuration, StateId};
+
+use super::kind::{Removal, WorkKind};
+use super::tasks::{closing, offers, opening};
+use super::undos;
+use crate::catalog::Workflow;
+use crate::pg::{Jsonb, Locked, Param, Result, Stored, Timestamp, undoing_settings};
+use crate::step::{Cause, Context, Evaluator, Live, Step};
+use crate::store::{Entry, EntryKind, HistoryKind, Instance, Lane, Purpose, Task, UndoRow, UndoStatus};
+
+impl WorkKind for Compensate {
+    fn name(&self) -> &'static str {
+        "compensation"
+    }
+
+    fn begin(&self, step: &mut Step, state: StateId, _: &Configuration) -> Result<()> {
+        step.cx.add_soon(step.entry_of(state, Purpose::Compensate));
+        Ok(())
+    }
+
+    fn try_lock(&self, instance: &Instance, state: &str) -> bool {
+        offers::try_lock(instance, state)
+    }
+
+    fn follow_status(&self, instance: &Instance, state: &str) -> Result<()> {
+        offers::follow_status(instance, state)
+    }
+
+    /// The undo that was under way stays recorded.
+    fn give_way(&self, cx: &Context, instance: &Instance, state: &str) -> Result<()> {
+        Entry::of_state(instance.id, state)
+            .iter()
+            .filter(|it| it.kind == EntryKind::Compensate)
+            .for_each(|it| _ = cx.withdraw(it));
+        let is_awaited = closing::cancel_in(cx, instance, state)?;
+        match UndoRow::run_by(instance.id, state) {
+            Some(undo) if is_awaited => _ = undo.update(|it| it.run_by = None),
+            Some(undo) => undos::end(cx, instance, undo.undo_no, UndoStatus::Recorded),
+            None => {}
+        }
+        Ok(())
+    }
+
+    fn input(&self, instance: &Instance, failed: &Entry) -> Option<Jsonb> {
+        match failed.kind {
+            EntryKind::Failure => offers::input(instance, failed),
+            _ => failed.payload.clone(),
+        }
+    }
+
+    fn retry(&self, live: &Live, failed: Locked<Entry>, input: Option<Jsonb>) -> Result<()> {
+        if failed.kind != EntryKind::Failure {
+            failed.retry(input);
+            return Ok(());
+        }
+        let undo = UndoRow::run_by(live.id, failed.state_name());
+        let (workflow, state) = undos::definition_of(&live.workflow, &undo.expect("its task has failed"))?;
+        let Some(Undo::Task(keys)) = &workflow.extras(state).undo else { unreachable!("it has a task") };
+        offers::retry(live, (&workflow, keys), failed, input)
+    }
+
+    /// Only the undo that has failed is passed over.
+    fn skip(&self, live: &mut Live, state: StateId, _: &Cause, _: Jsonb) -> Result<()> {
+        let name = &live.workflow.chart[state].name;
+        let failed = UndoRow::run_by(live.id, name).or_else(|| next_undo(self, live));
+        self.give_way(&live.cx, live, name)?;
+        failed.inspect(|undo| undos::end(&live.cx, live, undo.undo_no, UndoStatus::Skipped));
+        live.cx.add_soon(Entry::for_instance(Purpose::Compensate, live).owned_by(name));
+        Ok(())
+    }
+
+    fn cancel(&self, cx: &Context, instance: &Instance, state: &str) -> Result<()> {
+        self.give_way(cx, instance, state)
+    }
+
+    fn delete_all(live: &Live, removal: Removal) {
+        if removal != Removal::Drop {
+            UndoRow::BY_NUMBER.find(&[&live.id]).delete_all();
+        }
+    }
+}
+
+/// Only `all` reaches a state that a migration has left behind.
+fn covers(keys: &Compensate, workflow: &Workflow, name: &str) -> bool {
+    workflow
+        .chart
+        .lineage(workflow.chart.find(name).unwrap_or(StateId::ROOT))
+        .any(|state| keys.states.contains(&state))
+}
+
+fn next_undo(keys: &Compensate, live: &Live) -> Option<Stored<UndoRow>> {
+    let equal: [&dyn Param; 2] = [&live.id, &UndoStatus::Recorded];
+    UndoRow::BY_STATUS
+        .find(&equal)
+        .backward()
+        .find_map(|undo| covers(keys, &live.workflow, &undo.state).then_some(undo))
+}
+
+/// For an undo that is under way, or for a claim that may yet have to be undone.
+fn must_wait(keys: &Compensate, live: &Live, state: &str) -> bool {
+    let is_in_the_way = |undo: &Stored<UndoRow>| {
+        undo.run_by.as_deref() == Some(state) || covers(keys, &live.workflow, &undo.state)
+    };
+    UndoRow::running(live.id).iter().any(is_in_the_way)
+        || closing::awaited(live.id)
+            .any(|task| task.undo_no.is_none() && covers(keys, &live.workflow, &task.state))
+}
+
+/// Runs a `Compensate` entry, which has been taken off the agenda.
+pub fn go_on(mut live: Live, entry: &Entry) -> Result<()> {
+    let (workflow, name) = (live.workflow.clone(), entry.state_name());
+    let state = workflow.state(name)?;
+    let Some(Work::Compensate(keys)) = &workflow.extras(state).work else {
+        unreachable!("its state compensates")
+    };
+    if !must_wait(keys, &live, name) {
+        let Some(undo) = next_undo(keys, &live) else {
+            undos::record(&workflow, &live, state, None);
+            return live.work_done(state, &Cause::entry(HistoryKind::Event, entry), Jsonb::empty_object());
+        };
+        undo.update(|it| (it.status, it.run_by) = (UndoStatus::Running, Some(name.to_owned())));
+        undoing_settings(|| begin_undo(&live, &undo, entry))?;
+    }
+    Entry { lane: Lane::Dormant, payload: None, ..entry.again(Timestamp::NEVER) }.add();
+    Ok(())
+}
+
+fn begin_undo(live: &Live, undo: &UndoRow, entry: &Entry) -> Result<()> {
+    let (workflow, state) = undos::definition_of(&live.workflow, undo)?;
+    // An operator's retry may have corrected it.
+    let payload = entry.payload.clone().unwrap_or_else(|| undo.payload());
+    let (at, cause) = (
+        undos::configuration_in(&workflow, live),
+        Cause { payload, ..Cause::entry(HistoryKind::Event, entry) },
+    );
+    let evaluator = Evaluator::new(&workflow, live, &at, &cause);
+    let begun = match workflow.extras(state).undo.as_ref().expect("it has been recorded") {
+        Undo::Job(job) => evaluator.all_terms(job.timeout, job.retry).map(|terms| {
+            _ = Entry {
+                terms,
+                ..cause.onto(Entry::for_instance(Purpose::Job, live).owned_by(entry.state_name()))
+            }
+            .add()
+        }),
+        Undo::Task(keys) => {
+            let task = Task {
+                undo_no: Some(undo.undo_no),
+                idempotency_key: Some(undo.own_key),
+                ..opening::blank(live, entry.state_name())
+            };
+            opening::open(&live.cx, evaluator, keys, task)
+        }
+    };
+    begun.map_err(|error| evaluator.locate(error, state, "undo"))
+}

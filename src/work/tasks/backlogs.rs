@@ -1,0 +1,273 @@
+//! A queue's ready tasks for some names, by priority and then by age.
+
+use std::cell::Cell;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use crate::pg::{
+    self, FRONT, Lead, Param, Position, Record, Stored, Timestamp, check_for_interrupts, just_before,
+};
+use crate::store::{Front, ObjectId, Task};
+
+thread_local! {
+    /// Of the task that this connection's last claim ended with: whether anyone could claim it, and its scope.
+    static LAST_TAKEN: Cell<Option<(bool, ObjectId)>> = const { Cell::new(None) };
+}
+
+/// What is claimed first is least.
+type Order = (i64, Position);
+
+/// Reads on in one stretch of an index.
+struct Pages<T> {
+    read: VecDeque<Stored<T>>,
+    last_read: Position,
+    has_begun: bool,
+}
+
+impl<T: Record> Pages<T> {
+    fn after(last_read: Position) -> Self {
+        Self { read: VecDeque::new(), last_read, has_begun: false }
+    }
+
+    fn fill(&mut self, queue: pg::Queue<T>, until: Timestamp, wanted: usize, position: fn(&T) -> Position) {
+        if self.read.is_empty() {
+            // A few more once one has been passed over, as others' claims may hold the next too.
+            let count = wanted.clamp(if std::mem::replace(&mut self.has_begun, true) { 8 } else { 1 }, 100);
+            self.read = queue.page(self.last_read, until, count).into();
+            self.last_read = self.read.back().map_or(self.last_read, |last| position(last));
+        }
+    }
+}
+
+/// Tasks that are alike but for their age.
+struct Backlog<'a> {
+    scope_id: ObjectId,
+    source: Source<'a>,
+    tasks: Pages<Task>,
+}
+
+enum Source<'a> {
+    Assignee(&'a str),
+    Line(Box<Front>),
+}
+
+/// The fronts of the lines that one name has in one shape.
+struct Shape<'a> {
+    is_candidate: bool,
+    name: &'a str,
+    scope_id: ObjectId,
+    shape: i64,
+    rank: i64,
+    fronts: Pages<Front>,
+}
+
+impl Shape<'_> {
+    fn address<'s>(&'s self, queue: &'s &str) -> [&'s dyn Param; 6] {
+        [queue, &self.is_candidate, &self.name, &self.scope_id, &self.shape, &self.rank]
+    }
+
+    /// None of its tasks that are still to be read is earlier.
+    fn bound(&self) -> Order {
+        let (time, id) = self.fronts.last_read;
+        (self.rank, self.fronts.read.front().map_or((time, id + 1), |front| (front.at, front.task_id.0)))
+    }
+}
+
+/// How much of what cannot be served.
+#[derive(Clone, Copy)]
+pub enum Closed {
+    Line,
+    Shape,
+    Scope,
+}
+
+pub struct Walk<'a> {
+    queue: &'a str,
+    time: Timestamp,
+    /// Otherwise lines that have been set aside are read too, and nothing is written.
+    is_for_claims: bool,
+    backlogs: BTreeMap<Order, Backlog<'a>>,
+    /// That of the task which was returned last.
+    current: Option<Backlog<'a>>,
+    shapes: Vec<Shape<'a>>,
+    /// Each line that has been read, with the names by which it was come to.
+    pub lines: BTreeMap<i64, BTreeSet<String>>,
+}
+
+impl<'a> Walk<'a> {
+    /// `names` are the assignees, and then the candidates.
+    pub fn new(
+        queue: &'a str,
+        names: [&'a [String]; 2],
+        serves: &dyn Fn(ObjectId) -> bool,
+        time: Timestamp,
+        wanted: Option<usize>,
+    ) -> Self {
+        let (backlogs, current, shapes, lines) = Default::default();
+        let mut walk =
+            Self { queue, time, is_for_claims: wanted.is_some(), backlogs, current, shapes, lines };
+        let last_taken = LAST_TAKEN.take();
+        for name in names[0] {
+            let likely = last_taken.filter(|&(is_anyones, _)| is_anyones == (name == Task::ANYONE));
+            let found = backlogs_of(queue, name, likely.map(|(_, scope_id)| scope_id));
+            found
+                .filter(|it| serves(it.scope_id))
+                .for_each(|backlog| walk.add(backlog, wanted.unwrap_or(usize::MAX)));
+        }
+        if Front::IN_ORDER.find(&[&queue]).lead(|_| ()).is_some() {
+            for (is_candidate, name) in [false, true]
+                .into_iter()
+                .flat_map(|it| names[usize::from(it)].iter().map(move |name| (it, name)))
+            {
+                shapes_of(queue, is_candidate, name)
+                    .filter(|it| serves(it.scope_id))
+                    .for_each(|shape| walk.add_shape(shape));
+            }
+        }
+        walk
+    }
+
+    fn add(&mut self, mut backlog: Backlog<'a>, wanted: usize) {
+        let (position, scope_id) = (|task: &Task| (task.ready_at, task.id.0), backlog.scope_id);
+        match &backlog.source {
+            Source::Assignee(name) => backlog.tasks.fill(
+                Task::BY_QUEUE.queue(&[&self.queue, name, &scope_id]),
+                self.time,
+                wanted,
+                position,
+            ),
+            Source::Line(front) => {
+                backlog.tasks.fill(Task::BY_LINE.queue(&[&front.line]), self.time, wanted.min(8), position)
+            }
+        }
+        if let Some(first) = backlog.tasks.read.front().filter(|task| task.ready_at <= self.time) {
+            self.backlogs.insert((-i64::from(first.priority), position(first)), backlog);
+        }
+    }
+
+    fn add_shape(&mut self, mut shape: Shape<'a>) {
+        let first_rank = std::mem::replace(&mut shape.rank, Front::SET_ASIDE);
+        let due = if self.is_for_claims {
+            Front::IN_ORDER.find(&shape.address(&self.queue)).up_to(&self.time).all()
+        } else {
+            Vec::new()
+        };
+        shape.rank = due.iter().map(|front| -i64::from(front.priority)).fold(first_rank, i64::min);
+        due.into_iter().for_each(Front::wake_one);
+        self.shapes.extend((shape.rank != Front::SET_ASIDE || !self.is_for_claims).then_some(shape));
+    }
+
+    /// Reads a shape's next fronts, or the line of its first.
+    fn advance(&mut self, index: usize, wanted: usize) {
+        let shape = &mut self.shapes[index];
+        if let Some(front) = shape.fronts.read.pop_front().map(Stored::into_row) {
+            let names = self.lines.entry(front.line).or_default();
+            let is_new = names.is_empty();
+            names.insert(front.name.clone());
+            if is_new {
+                let tasks = Pages::after(if self.is_for_claims { just_before(front.first()) } else { FRONT });
+                self.add(
+                    Backlog { scope_id: front.scope_id, source: Source::Line(Box::new(front)), tasks },
+                    wanted,
+                );
+            }
+            return;
+        }
+        let until = if shape.rank == Front::SET_ASIDE { Timestamp::NEVER } else { self.time };
+        let mut fronts = std::mem::replace(&mut shape.fronts, Pages::after(FRONT));
+        let address = shape.address(&self.queue);
+        fronts.fill(Front::IN_ORDER.queue(&address), until, wanted, |it| (it.at, it.task_id.0));
+        if !fronts.read.is_empty() {
+            shape.fronts = fronts;
+            return;
+        }
+        let next = Front::IN_ORDER.find(&address[..5]).above(&shape.rank).lead(|entry| entry.next());
+        match next
+            .map(|lead| lead.or_of_row(|it| it.rank))
+            .filter(|&it| it != Front::SET_ASIDE || !self.is_for_claims)
+        {
+            Some(rank) => shape.rank = rank,
+            None => _ = self.shapes.swap_remove(index),
+        }
+    }
+
+    pub fn next(&mut self, wanted: usize) -> Option<Stored<Task>> {
+        if let Some(backlog) = self.current.take() {
+            self.add(backlog, wanted);
+        }
+        while let Some((bound, index)) = self.shapes.iter().map(Shape::bound).zip(0..).min()
+            && self.backlogs.first_key_value().is_none_or(|(first, _)| bound < *first)
+        {
+            check_for_interrupts();
+            self.advance(index, wanted);
+        }
+        self.current.insert(self.backlogs.pop_first()?.1).tasks.read.pop_front()
+    }
+
+    /// Passes over the rest of what the last task stands in.
+    pub fn leave(&mut self, closed: Closed) {
+        let Some(Backlog { scope_id, source, .. }) = self.current.take() else { return };
+        let own_shape = if let Source::Line(front) = &source { Some(front.shape) } else { None };
+        self.shapes.retain(|it| match closed {
+            Closed::Line => true,
+            Closed::Shape => (it.scope_id, Some(it.shape)) != (scope_id, own_shape),
+            Closed::Scope => it.scope_id != scope_id,
+        });
+    }
+}
+
+pub fn note_taken(task: &Task) {
+    LAST_TAKEN.set(Some((task.assignee == Task::ANYONE, task.scope_id)));
+}
+
+fn shapes_of<'a>(queue: &'a str, is_candidate: bool, name: &'a str) -> impl Iterator<Item = Shape<'a>> {
+    let shape = move |(scope_id, shape, rank)| Shape {
+        is_candidate,
+        name,
+        scope_id,
+        shape,
+        rank,
+        fronts: Pages::after(FRONT),
+    };
+    let columns = |front: &Front| (front.scope_id, front.shape, front.rank);
+    let first_after = move |scope_id: ObjectId| {
+        Front::IN_ORDER
+            .find(&[&queue, &is_candidate, &name])
+            .above(&scope_id)
+            .lead(|entry| (entry.next(), entry.next(), entry.next()))
+    };
+    let next = move |&(scope_id, shape, _): &(ObjectId, i64, i64)| {
+        let in_scope = Front::IN_ORDER
+            .find(&[&queue, &is_candidate, &name, &scope_id])
+            .above(&shape)
+            .lead(|entry| (scope_id, entry.next(), entry.next()));
+        in_scope.or_else(|| first_after(scope_id)).map(|lead| lead.or_of_row(columns))
+    };
+    std::iter::successors(first_after(ObjectId(0)).map(|lead| lead.or_of_row(columns)), next).map(shape)
+}
+
+/// The `likely` scope is given a backlog unseen, since a search that finds one compares a whole page of entries.
+fn backlogs_of<'a>(
+    queue: &'a str,
+    assignee: &'a str,
+    likely: Option<ObjectId>,
+) -> impl Iterator<Item = Backlog<'a>> {
+    let backlog_after = move |scope_id: ObjectId| {
+        let equal: [&dyn Param; 2] = [&queue, &assignee];
+        let later = Task::BY_QUEUE.find(&equal).above(&scope_id);
+        let lead = match likely.filter(|&likely| likely > scope_id) {
+            Some(likely) => {
+                later.up_to(&(likely.0 - 1)).lead(|entry| entry.next()).unwrap_or(Lead::Hidden(likely))
+            }
+            None => later.lead(|entry| entry.next())?,
+        };
+        let (scope_id, tasks) = match lead {
+            Lead::Row(head) => (
+                head.scope_id,
+                Pages { last_read: (head.ready_at, head.id.0), read: [head].into(), has_begun: true },
+            ),
+            Lead::Hidden(scope_id) => (scope_id, Pages::after(FRONT)),
+        };
+        Some(Backlog { scope_id, source: Source::Assignee(assignee), tasks })
+    };
+    std::iter::successors(backlog_after(ObjectId(0)), move |backlog| backlog_after(backlog.scope_id))
+}

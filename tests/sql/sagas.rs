@@ -1,0 +1,274 @@
+//! `undo` and `compensate`.
+
+use crate::harness::*;
+
+const SAGA: &str = r#"
+name: saga
+initial: buying
+states:
+  buying:
+    initial: reserving
+    on: {cancel: undoing}
+    on_error: undoing
+    states:
+      reserving:
+        job: {actions: {set: {seat: 7}}}
+        undo: {job: {actions: {sql: "insert into log values ('release ' || (wf.payload->'result'->>'seat'))"}}}
+        on_done: charging
+      charging:
+        task: {queue: charges, input: {sum: 5}, timeout: 1 day, retry: {retries: 1, delay: 0s}}
+        undo: {task: {queue: refunds, input: wf.payload, retry: {retries: 1, delay: 0s}}}
+        on_done: shipping
+      shipping:
+        task: {queue: parcels}
+        on_done: shipped
+  undoing:
+    compensate: all
+    on: {wait: waiting}
+    on_done: cancelled
+  waiting:
+    on: {cancel: undoing}
+  shipped: {type: final}
+  cancelled: {type: final, failure: true}
+"#;
+
+fn charging_in(source: &str) -> TestDb {
+    let db = TestDb::with_workflow(source);
+    db.start("1");
+    db.run_due();
+    db
+}
+
+fn undos(db: &Connection) -> Vec<String> {
+    db.rows("select state, status from wf_undo_log order by undo_no")
+}
+
+/// Does each refund, and returns the results that they were for.
+fn wind_up(db: &TestDb) -> Vec<String> {
+    db.run_due();
+    let refunds = db.rows("select input->'result' from wf_claim_tasks('refunds', 'me', 9) where wf_complete_task(task_id, token => token) is not null");
+    db.run_due();
+    assert_eq!((db.states("1"), db.logged()), (vec!["cancelled".to_owned()], vec!["release 7".to_owned()]));
+    assert_eq!(db.count("workflow_engine.agenda"), 0);
+    refunds
+}
+
+#[test]
+fn undos_run_newest_first_one_at_a_time_with_what_was_done() {
+    let db = charging_in(SAGA);
+    let key = db.row("select idempotency_key from wf_claim_tasks('charges', 'me') where wf_complete_task(task_id, '9', token) is not null");
+
+    db.send("1", "cancel");
+    db.run_due();
+
+    assert_eq!(
+        (undos(&db), db.logged().len()),
+        (vec!["reserving|recorded".to_owned(), "charging|running".to_owned()], 0)
+    );
+    assert_eq!(
+        db.json("select input from wf_tasks where state = 'undoing'"),
+        json!({"input": {"sum": 5}, "result": 9, "task_id": 1, "idempotency_key": key})
+    );
+    assert_eq!(wind_up(&db), ["9"]);
+    assert_eq!(undos(&db), ["reserving|done", "charging|done"]);
+    db.run("select wf_delete('saga', 1)");
+    assert_eq!(db.count("workflow_engine.undo"), 0);
+}
+
+#[test]
+fn a_claim_in_flight_is_waited_for_and_undone_if_it_may_have_had_its_effect() {
+    type End = fn(&TestDb, &Claim);
+    let ends: [(End, &[&str]); 6] = [
+        (|db, claim| assert_eq!(db.json(&claim.complete())["result"], "ignored"), &["{}"]),
+        (|db, claim| db.run(&claim.release()), &[]),
+        (|db, claim| db.run(&claim.fail("")), &[]),
+        (|db, claim| db.run(&claim.fail(", kind => 'timeout'")), &["null"]),
+        (|db, _| db.advance("5 minutes"), &["null"]),
+        (
+            |db, claim| {
+                db.advance("4 minutes");
+                assert!(!db.holds(&claim.heartbeat()));
+                db.advance_and_run_due("4 minutes");
+                db.run(&[claim.complete(), claim.complete()].join(";"));
+            },
+            &["{}"],
+        ),
+    ];
+    for (number, (end, refunds)) in ends.into_iter().enumerate() {
+        let db = charging_in(SAGA);
+        let claim = db.claim("charges");
+        db.send("1", "cancel");
+        db.run_due();
+        assert_eq!(undos(&db), ["reserving|recorded"]);
+
+        end(&db, &claim);
+
+        assert_eq!(wind_up(&db), refunds, "end {number}");
+    }
+}
+
+#[test]
+fn an_attempt_with_an_unknown_outcome_is_undone_once_and_others_not_at_all() {
+    for (attempts, refunds) in [
+        ("", &[][..]),
+        ("release", &[]),
+        ("fail fail", &[]),
+        ("unclaimed", &[]),
+        ("lapse", &["null"]),
+        ("lapse fail", &["null"]),
+        ("lapse lapse", &["null"]),
+        ("lapse complete", &["{}"]),
+    ] {
+        let db = charging_in(SAGA);
+
+        for attempt in attempts.split_whitespace() {
+            match attempt {
+                "release" => db.run(&db.claim("charges").release()),
+                "fail" => db.run(&db.claim("charges").fail("")),
+                "complete" => db.run(&db.claim("charges").complete()),
+                "unclaimed" => _ = db.advance_and_run_due("3 days"),
+                _ => _ = (db.claim("charges"), db.advance_and_run_due("5 minutes")),
+            }
+        }
+        db.run("select wf_send_event('saga', 1, 'cancel', unhandled => 'ignore')");
+
+        assert_eq!(wind_up(&db), refunds, "{attempts}");
+    }
+}
+
+#[test]
+fn a_failing_undo_opens_a_problem_and_skip_passes_over_only_that_one() {
+    for (action, status) in [("retry", "done"), ("skip", "skipped")] {
+        let db = charging_in(SAGA);
+        db.run(&db.claim("charges").complete());
+        db.run("alter table log add constraint closed check (false)");
+        db.send("1", "cancel");
+        (0..2).for_each(|_| db.run(&db.claim("refunds").fail("")));
+        assert_eq!(db.view("wf_problems", "state, payload->'input'"), [r#"undoing|{"sum": 5}"#]);
+
+        db.resolve("1", action);
+        db.run("select wf_complete_task(id) from wf_tasks where workflow = 'saga'; select wf_run_due(); alter table log drop constraint closed");
+        assert_eq!(undos(&db), ["reserving|running".to_owned(), format!("charging|{status}")]);
+        db.resolve("1", action);
+
+        assert_eq!(
+            (db.states("1"), &undos(&db)[0]),
+            (vec!["cancelled".to_owned()], &format!("reserving|{status}"))
+        );
+        assert_eq!(db.logged().len(), usize::from(action == "retry"));
+    }
+}
+
+#[test]
+fn leaving_keeps_the_rest_and_an_undo_in_flight_is_not_done_twice() {
+    for (is_completed, refunds) in [(true, 0), (false, 1)] {
+        let db = charging_in(SAGA);
+        db.run(&db.claim("charges").complete());
+        db.send("1", "cancel");
+        let refund = db.claim("refunds");
+
+        db.send("1", "wait");
+        db.send("1", "cancel");
+        db.run_due();
+        assert_eq!(db.count("wf_tasks"), 0);
+        db.run(&if is_completed { refund.complete() } else { refund.release() });
+
+        assert_eq!(wind_up(&db).len(), refunds);
+        assert_eq!(
+            db.count(
+                "(select distinct idempotency_key from workflow_engine.task where queue = 'refunds') keys"
+            ),
+            1
+        );
+    }
+}
+
+#[test]
+fn a_pause_holds_it_and_a_stop_does_not_compensate() {
+    let db = charging_in(SAGA);
+    db.run(&db.claim("charges").complete());
+    db.send("1", "cancel");
+    let refund = db.claim("refunds");
+
+    db.run("select wf_pause('saga', 1)");
+    db.run(&refund.complete());
+    db.run_due();
+    db.run("select wf_stop('saga', 1); select wf_run_due()");
+
+    assert_eq!(
+        (undos(&db), db.count("workflow_engine.agenda")),
+        (vec!["reserving|recorded".to_owned(), "charging|done".to_owned()], 0)
+    );
+}
+
+#[test]
+fn a_state_without_work_is_recorded_at_each_entry_and_states_choose_what_is_undone() {
+    let db = TestDb::with_workflow(
+        "name: w\ninitial: outer\nstates:
+  outer:
+    undo: {job: {actions: {sql: insert into log values ('outer')}}}
+    initial: part
+    on: {undo: undoing}
+    states:
+      part:
+        initial: inner
+        states:
+          inner:
+            undo: {job: {actions: {sql: insert into log values ('inner')}}}
+            on: {again: inner}
+  undoing: {compensate: [part], on_done: rest}
+  rest: {entry: {sql: insert into log values ('rest')}, compensate: outer, on_done: done}
+  done: {type: final}",
+    );
+    db.start("1");
+    db.send("1", "again");
+
+    db.send("1", "undo");
+    db.run_due();
+
+    assert_eq!(
+        (db.logged(), db.status("1")),
+        (["inner", "inner", "rest", "outer"].map(String::from).to_vec(), "completed".to_owned())
+    );
+}
+
+#[test]
+fn a_migration_carries_undos_to_renamed_states_and_keeps_those_that_have_gone() {
+    let without_release =
+        SAGA.lines().filter(|line| !line.contains("release")).collect::<Vec<_>>().join("\n");
+    for is_undoing in [false, true] {
+        let db = charging_in(SAGA);
+        let charge = db.claim("charges");
+        db.send("1", "cancel");
+        if is_undoing {
+            db.run(&charge.complete());
+        }
+
+        db.define(
+            &without_release
+                .replace("charging", "paying")
+                .replace("undoing", "unwinding")
+                .replace("input: wf.payload,", "input: {result: 2},"),
+        );
+        db.run(
+            r#"select wf_migrate('saga', 1, state_map => '{"charging": "paying", "undoing": "unwinding"}')"#,
+        );
+        db.run(&charge.complete());
+
+        assert_eq!(wind_up(&db), [if is_undoing { "{}" } else { "2" }]);
+    }
+}
+
+#[test]
+fn an_undo_that_nothing_runs_is_a_warning() {
+    let db = TestDb::with_workflow(&SAGA.replace("compensate: all", "compensate: shipping"));
+
+    assert_eq!(
+        db.rows("select message from wf_check()"),
+        [
+            "nothing runs the \"undo\" of state \"reserving\"",
+            "nothing runs the \"undo\" of state \"charging\"",
+            "state \"undoing\" compensates no state that has an \"undo\""
+        ]
+    );
+}

@@ -12,7 +12,8 @@ select wf_define($$
 name: four_eyes
 initial: first_review
 entry:
-  set: {submitted_by: wf.actor}
+  set:
+    submitted_by: coalesce(wf.actor, wf.caller)
 states:
   first_review:
     task:
@@ -30,7 +31,9 @@ states:
       - guard: wf.payload->>'decision' = 'approve'
         target: second_review
         actions:
-          set: {amount: wf.payload->'amount', first_approver: wf.actor}
+          set:
+            amount: wf.payload->'amount'
+            first_approver: coalesce(wf.actor, wf.caller)
       - target: rejected
   second_review:
     task:

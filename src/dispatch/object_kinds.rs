@@ -8,10 +8,11 @@ use crate::pg::{
     Index, Interval, Result, Sight, Stored, Wait, error, execute, in_scratch_memory, seeing, warn,
 };
 use crate::step::{Context, Live, is_stepping};
-use crate::store::{Entry, Failure, Front, Instance, Lane, ObjectKind, Problem, Status};
+use crate::store::{Entry, Failure, Figures, Instance, Lane, ObjectKind, Problem, Status, Task};
 use crate::work::groups::group::Group;
 use crate::work::kind::Removal;
 use crate::work::lifecycle::removal::{delete_flow, remove};
+use crate::work::tasks::limits;
 use crate::work::{lookups, recounting};
 
 pub struct ObjectHandling {
@@ -65,7 +66,7 @@ pub fn object_handling(kind: ObjectKind) -> ObjectHandling {
             on_failure: |_, _, _, _| unreachable!("it has no entries"),
             // Its open tasks go on without it.
             cancel: |_, limit| {
-                Front::wake(&[&limit.id]);
+                limits::wake(limit.id, Figures::NO_KEY);
                 Ok(())
             },
             delete: Some("delete from workflow_engine.limit_figures where limit_id = $1"),
@@ -123,6 +124,7 @@ fn cancel_entries(cx: &Context, object: &Object) -> Result<()> {
 }
 
 fn cancel_instances(cx: &Context, workflow: &Object) -> Result<()> {
+    Task::CLAIMED.find(&[&workflow.id]).for_each(|task| task.free_slots(false));
     // The built-in flows go with the workflow's own rows.
     Problem::BY_KEY.find(&[&workflow.id]).for_each(|problem| {
         if problem.flow_id.is_some_and(|flow| !flow.is_built_in()) {

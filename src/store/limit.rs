@@ -1,7 +1,8 @@
 //! Limits on claims. A limit of N has the slots 0 to N - 1 for each key, and a claim needs one under each. So
 //! claimers share no lock, and none of them can be misled by another's that has not been committed.
 
-use std::collections::HashSet;
+use std::cell::RefCell;
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use super::{Front, ObjectId};
 use crate::clock::clock;
@@ -56,9 +57,14 @@ impl Figures {
     }
 
     /// Claims are counted without a cap too, for one that may come.
-    pub fn gauges(&self, time: Timestamp) -> impl Iterator<Item = Gauge<'_>> {
-        let cap =
-            Gauge { figures: self, is_rate: false, size: self.max_claimed.unwrap_or(i32::MAX).into(), time };
+    pub fn gauges<'a>(&'a self, time: Timestamp, found: &'a FreeSlots) -> impl Iterator<Item = Gauge<'a>> {
+        let cap = Gauge {
+            figures: self,
+            is_rate: false,
+            size: self.max_claimed.unwrap_or(i32::MAX).into(),
+            time,
+            found,
+        };
         [cap].into_iter().chain(self.max_rate.map(|size| Gauge { is_rate: true, size: size.into(), ..cap }))
     }
 }
@@ -119,6 +125,24 @@ impl Slot {
     }
 }
 
+/// What one claim has found under each gauge. Each new search would pass the slots that it has filled already.
+#[derive(Default)]
+pub struct FreeSlots(RefCell<HashMap<(ObjectId, String, bool), Found>>);
+
+#[derive(Default)]
+struct Found {
+    untried: VecDeque<Stored<Slot>>,
+    numbers: HashSet<i64>,
+    is_all: bool,
+}
+
+impl FreeSlots {
+    /// Some were reserved, and have stayed free.
+    pub fn forget(&self) {
+        self.0.take();
+    }
+}
+
 /// The slots of one key's cap or rate, at the time of a claim. Its methods are to see the latest rows.
 #[derive(Clone, Copy)]
 pub struct Gauge<'a> {
@@ -126,6 +150,7 @@ pub struct Gauge<'a> {
     pub is_rate: bool,
     size: i64,
     time: Timestamp,
+    found: &'a FreeSlots,
 }
 
 impl Gauge<'_> {
@@ -142,12 +167,21 @@ impl Gauge<'_> {
         self.time + Interval(-self.hold().0)
     }
 
-    fn find_free<T>(&self, take: impl Fn(Stored<Slot>) -> Option<T>) -> Option<T> {
-        let (address, mark) = (self.address(), self.last_free_mark());
-        Slot::BY_MARK
-            .find(&address)
-            .up_to(&mark)
-            .find_map(|slot| (slot.number < self.size).then(|| take(slot))?)
+    /// Gives `choose` the free slots that this claim has not tried, after a search if there are none.
+    fn with_free<T>(&self, choose: impl FnOnce(&mut VecDeque<Stored<Slot>>) -> T) -> T {
+        let mut all = self.found.0.borrow_mut();
+        let found = all.entry((self.figures.limit_id, self.figures.key.clone(), self.is_rate)).or_default();
+        if found.untried.is_empty() && !found.is_all {
+            let (address, mark, wanted) = (self.address(), self.last_free_mark(), found.numbers.len().max(1));
+            let enough = Slot::BY_MARK.find(&address).up_to(&mark).find_map(|slot| {
+                found
+                    .untried
+                    .extend((slot.number < self.size && found.numbers.insert(slot.number)).then_some(slot));
+                (found.untried.len() >= wanted).then_some(())
+            });
+            found.is_all = enough.is_none();
+        }
+        choose(&mut found.untried)
     }
 
     /// The numbers that have no row yet, or one that has not been committed.
@@ -167,7 +201,7 @@ impl Gauge<'_> {
 
     /// It takes no lock, so that a claim which another limit stops keeps nobody from this one.
     pub fn seems_to_have_room(&self) -> bool {
-        self.find_free(Some).is_some() || self.unused_numbers().next().is_some()
+        self.with_free(|free| !free.is_empty()) || self.unused_numbers().next().is_some()
     }
 
     /// A free slot, which stays free unless it is filled.
@@ -187,10 +221,11 @@ impl Gauge<'_> {
 
     fn vacant(&self) -> Option<Locked<Slot>> {
         let is_free = |slot: &Locked<Slot>| slot.mark <= self.last_free_mark();
-        self.find_free(|slot| slot.lock(Wait::No).filter(is_free)).or_else(|| self.add())
+        std::iter::from_fn(|| self.with_free(VecDeque::pop_front))
+            .find_map(|slot| slot.lock(Wait::No).filter(is_free))
+            .or_else(|| self.add())
     }
 
-    /// It also clears away more than it adds, so that keys which are never used again leave nothing behind.
     fn add(&self) -> Option<Locked<Slot>> {
         let (limit_id, is_rate, mark) = (self.figures.limit_id, self.is_rate, Timestamp::EARLIEST);
         let blank = |number| Slot {
@@ -202,30 +237,29 @@ impl Gauge<'_> {
             is_rate,
             key: self.figures.key.clone(),
         };
-        let slot =
-            self.unused_numbers().find_map(|number| Slot::BY_NUMBER.insert_unless_taken(blank(number)))?;
-        let long_ago = self.time + Interval::seconds(-60);
-        let expired = Slot::BY_EXPIRY.find(&[&limit_id]).up_to(&long_ago).take(4);
-        expired.iter().filter(|it| it.key != slot.key).for_each(|it| _ = it.try_delete());
-        Some(slot)
+        self.unused_numbers().find_map(|number| Slot::BY_NUMBER.insert_unless_taken(blank(number)))
     }
 
-    pub fn fill(&self, mut slot: Locked<Slot>, token: &str, lease_until: Timestamp) {
+    /// Returns whether the slot is a new one.
+    pub fn fill(&self, mut slot: Locked<Slot>, token: &str, lease_until: Timestamp) -> bool {
+        let is_new = slot.expires_at == self.time;
         slot.mark = if self.is_rate { self.time } else { lease_until };
         (slot.expires_at, slot.claim) = (slot.mark + self.hold(), Some(claim_of(token)));
         slot.save();
+        is_new
     }
 
-    /// When a full one will have room at the latest. Whoever frees a slot sooner waits for this transaction, and so
-    /// finds what it has set aside. None if that cannot be made sure of.
+    /// For each new slot, so that keys which are never used again leave nothing behind.
+    pub fn clear_some_away(&self) {
+        let long_ago = self.time + Interval::seconds(-60);
+        let expired = Slot::BY_EXPIRY.find(&[&self.figures.limit_id]).up_to(&long_ago).take(4);
+        let found = self.found.0.borrow();
+        let is_in_use = |slot: &Slot| found.contains_key(&(slot.limit_id, slot.key.clone(), slot.is_rate));
+        expired.iter().filter(|it| !is_in_use(it)).for_each(|it| _ = it.try_delete());
+    }
+
+    /// When a full one will have room, unless a slot is freed before.
     pub fn full_until(&self) -> Option<Timestamp> {
-        let address = self.address();
-        let slots = Slot::BY_MARK.find(&address);
-        let stays_taken = |slot: &Stored<Slot>| slot.lock(Wait::No).is_some_and(|it| it.mark > self.time);
-        let soon = self.time + Interval::seconds(60);
-        match slots.first().map(|first| first.mark + self.hold()) {
-            Some(until) if !self.is_rate => slots.all().iter().all(stays_taken).then_some(until),
-            until => Some(until.unwrap_or(soon)),
-        }
+        Slot::BY_MARK.find(&self.address()).first().map(|first| first.mark + self.hold())
     }
 }

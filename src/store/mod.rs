@@ -37,7 +37,7 @@ pub use history::{History, HistoryKind};
 pub use idempotency::Idempotency;
 pub use ids::{EntryId, InstanceId, LoopId, ObjectId, ProblemId, RunId, SetAsideId, TaskId};
 pub use instance::{Completion, Instance, Status};
-pub use limit::{Figures, Gauge, QueueLimit, Slot};
+pub use limit::{Figures, FreeSlots, Gauge, QueueLimit, Slot};
 pub use locks::{ADDRESS_LOCKS, COUNTING_LOCKS, JOB_LOCKS, NAME_LOCKS, ROUND_LOCKS};
 pub use lookup::{Lookup, LookupRow};
 pub use note::Note;

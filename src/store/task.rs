@@ -70,7 +70,8 @@ record! {
         /// Set, with what follows, while it is in the log.
         pub closed_at: Option<Timestamp>,
         pub outcome: Option<TaskStatus>,
-        pub result: Option<Jsonb>,
+        /// Until then, the payload that it was opened with, if it had nobody to do it.
+ pub result: Option<Jsonb>,
         pub caller: Option<String>,
         pub actor: Option<String>,
         /// Its place in a log that is bounded.
@@ -176,6 +177,11 @@ impl Task {
         if let Some(token) = self.token.as_ref().filter(|_| self.limits.is_some() || self.is_counted) {
             Slot::free(token, gives_back_rate);
         }
+    }
+
+    /// Whether what becomes of its claim matters even if the task is given up: for an undo, or for a limit's room.
+    pub fn needs_its_claim_ended(&self) -> bool {
+        self.lease_until.is_some() && (self.undo_version.or(self.undo_no).is_some() || self.limits.is_some())
     }
 
     pub fn is_open(&self) -> bool {

@@ -106,8 +106,24 @@ fn must_wait(keys: &Compensate, live: &Live, state: &str) -> bool {
         undo.run_by.as_deref() == Some(state) || covers(keys, &live.workflow, &undo.state)
     };
     UndoRow::running(live.id).iter().any(is_in_the_way)
-        || closing::awaited(live.id)
-            .any(|task| task.undo_no.is_none() && covers(keys, &live.workflow, &task.state))
+        || closing::awaited(live.id).any(|task| {
+            task.undo_version.is_some()
+                && covers(keys, &live.workflow, &task.shown_state().unwrap_or_default())
+        })
+}
+
+/// A migration has made a job of the task that the state is running, or a task of the job.
+pub fn begin_anew(live: &Live, name: &str) -> Result<()> {
+    let Some(Work::Compensate(keys)) = &live.workflow.extras(live.workflow.state(name)?).work else {
+        unreachable!("its state compensates")
+    };
+    Entry::of_state(live.id, name)
+        .iter()
+        .filter(|it| it.kind != EntryKind::Timer)
+        .for_each(|it| _ = live.cx.withdraw(it));
+    keys.give_way(&live.cx, live, name)?;
+    live.cx.add_soon(Entry::for_instance(Purpose::Compensate, live).owned_by(name));
+    Ok(())
 }
 
 /// Runs a `Compensate` entry, which has been taken off the agenda.

@@ -15,6 +15,11 @@ pub fn record(workflow: &Workflow, instance: &Instance, state: StateId, result: 
     }
 }
 
+/// An operator who skips failed work gives a result only if it was done after all.
+pub fn says_it_was_done(result: &Jsonb) -> bool {
+    !result.is_empty_object()
+}
+
 /// A task will not be worked on again. It has a result if it has succeeded.
 pub fn settle_task(follow_ups: &FollowUps, instance: &Instance, task: &Task, result: Option<&Jsonb>) {
     if let Some(undo_no) = task.undo_no {
@@ -25,7 +30,8 @@ pub fn settle_task(follow_ups: &FollowUps, instance: &Instance, task: &Task, res
             if result.is_some() { UndoStatus::Done } else { UndoStatus::Recorded },
         );
     } else if let Some(version) = task.undo_version.filter(|_| result.is_some() || task.is_outcome_unknown) {
-        let undo = UndoRow::new(instance.id, version, &task.state, result.cloned());
+        let undo =
+            UndoRow::new(instance.id, version, &task.shown_state().unwrap_or_default(), result.cloned());
         UndoRow {
             task_id: Some(task.id),
             idempotency_key: task.idempotency_key,

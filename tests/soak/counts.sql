@@ -10,6 +10,9 @@ begin atomic
             union all select 'instances', workflow from wf_instances
             union all select 'steps', kind from wf_history where kind not in ('ignored', 'undelivered')
             union all select 'effects', kind from soak.effect
+            union all select 'saga claims', coalesce(ending, 'lapse') from soak.claim
+            union all select 'undos', case when has_result then state else 'unknown' end from soak.deed where is_undo
+            union all select 'members', status from wf_group_members where instance_id in (select id from wf_instances)
             union all select 'failures', kind from wf_attempts
             union all select 'problems', coalesce(resolution, 'open') from wf_problems) seen (subject, name)
      group by subject, name

@@ -25,7 +25,15 @@ insert into soak.mix values
     ('end_claim', 10, false),
     ('resolve', 4, false),
     ('resolve_by_task', 3, false),
-    ('run_due', 2, false);
+    ('run_due', 2, false),
+    ('start_saga', 3, true),
+    ('cancel_saga', 1, false),
+    ('claim_saga', 10, false),
+    ('end_saga_claim', 10, false),
+    ('run_group', 1, true),
+    ('suspend', 1, false),
+    ('refresh_lookup', 1, false),
+    ('read_lookup', 1, false);
 
 create function soak.perform(operation text) returns void language plpgsql as $$
 declare

@@ -8,7 +8,7 @@ start_server() {
     # Only processes crash here, never the kernel, so nothing depends on fsync.
     start_cluster "$cluster" "fsync = off" "max_wal_size = 256MB" "checkpoint_timeout = 30s" "jit = off" \
         "autovacuum_naptime = 2s" "deadlock_timeout = 100ms" "log_line_prefix = '%e %m [%p] '"
-    for file in tests/soak/{ledger,workflows,operations,mix,settle,counts,checks}.sql tests/soak/checks/*.sql; do
+    for file in tests/soak/{ledger,workflows,operations,sagas,groups,mix,settle,counts,checks}.sql tests/soak/checks/*.sql; do
         query "\\i $file" >/dev/null
     done
 }

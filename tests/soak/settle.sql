@@ -20,6 +20,11 @@ begin
          where status = 'open'
         union all
         select 'select op.claim_and_complete()' from wf_tasks where queue = 'work' and status = 'ready'
+        union all
+        select format('select soak.cancel_saga(%L)', key) from wf_instances where workflow = 'saga' and status = 'running'
+        union all
+        select $c$select op.claim_saga('2 s'), op.end_saga_claim('complete'), op.end_saga_claim('complete')$c$
+          from wf_tasks where queue = 'saga' and status = 'ready'
     loop
         begin
             execute call;
@@ -43,7 +48,7 @@ begin
         commit;
     end loop;
     truncate soak.deposit, soak.started_order, soak.deleted_order, soak.completed_task, soak.effect,
-             soak.operation_done;
+             soak.operation_done, soak.deed, soak.claim, soak.cancellation;
     is_clear := not exists (select from workflow_engine.agenda);
 end
 $$;

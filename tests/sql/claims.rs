@@ -280,3 +280,61 @@ fn the_idempotency_key_is_new_only_for_a_corrected_input() {
 
     assert_ne!(attempt(), first);
 }
+
+#[test]
+fn a_cancelled_claim_keeps_its_room_until_its_worker_answers_and_a_dropped_one_does_not() {
+    let db = limited(", 1", "");
+    db.define(&with_task("limits: provider").replace("name: w", "name: v"));
+    start(&db, "a1 a2");
+    db.run("select wf_start('v', 'v1')");
+    let claim = db.claim("q");
+
+    db.run("select wf_stop('w', 'a1')");
+    assert_eq!(claimed(&db, 9), "");
+    db.run(&claim.complete());
+    assert_eq!(claimed(&db, 9), "a2");
+    db.run("select wf_drop('w', cascade => true)");
+
+    assert_eq!(claimed(&db, 9), "v1");
+}
+
+#[test]
+fn a_task_with_two_keys_of_one_limit_can_reuse_an_old_slot() {
+    let db = TestDb::new();
+    db.run("select wf_define_limit('account', 1)");
+    let db = db.using(&with_task("limits: [{name: account, key: \"'bank'\"}, {name: account, key: wf.key}]"));
+
+    for key in ["x", "y", "z"] {
+        db.start(key);
+        db.run(&db.claim("q").complete());
+        db.advance("2 minutes");
+    }
+
+    assert_eq!(db.count("wf_task_log where status = 'completed'"), 3);
+}
+
+#[test]
+fn a_slot_that_is_freed_while_its_line_is_being_set_aside_waits_for_nobody_and_is_found() {
+    let db = limited("", ", 1");
+    start(&db, "a1 b1 c1 d1 e1 f1");
+    assert_eq!(claimed(&db, 9), "a1 b1 c1 d1 e1 f1");
+    start(&db, "a2 b2 c2 d2 e2 f2");
+    let other = db.connect();
+    other.run("begin");
+    assert_eq!(claimed(&other, 9), "");
+
+    db.run("set lock_timeout = '5s'");
+    end(&db, "c1", "wf_complete_task(id, token => token)");
+    other.run("commit");
+    db.advance("1 second");
+
+    assert_eq!(claimed(&db, 9), "c2");
+}
+
+#[test]
+fn candidates_who_never_claim_are_left_no_fronts() {
+    let db = TestDb::with_workflow(&with_task("candidates: [\"'me'\", wf.key]"));
+    start(&db, "a b");
+
+    assert_eq!((claimed(&db, 9), db.count("workflow_engine.front")), ("a b".to_owned(), 0));
+}

@@ -239,3 +239,38 @@ fn keep_history_bounds_the_log_also_after_a_migration() {
     }
     assert_eq!(db.complete(1, json!({}))["result"], "duplicate");
 }
+
+#[test]
+fn a_claims_worker_is_the_actor_of_a_task_for_people() {
+    let db = TestDb::with_workflow(&with_task("candidates: \"'eve'\""));
+    db.start("1");
+
+    db.run("select wf_complete_task(task_id, token => token) from wf_claim_tasks('q', 'eve')");
+
+    assert_eq!(db.rows("select actor from wf_history where kind = 'event'"), ["eve"]);
+}
+
+#[test]
+fn a_task_is_not_freed_for_nobody_nor_passed_on_by_one_who_is_excluded() {
+    let db = with_staff(PEOPLE);
+    db.start_with("1", json!({"assignee": "eve", "candidates": []}));
+    db.fails("WF004", &format!("select wf_assign_task({})", db.task_id("1")));
+
+    db.start_with("2", json!({"assignee": "pg_monitor", "exclude": "eve"}));
+    db.run("set role pg_monitor; set workflow_engine.actor = 'eve'");
+    db.fails("42501", "select wf_assign_task(2, 'max')");
+}
+
+#[test]
+fn a_retry_looks_for_candidates_with_the_payload_that_opened_the_task() {
+    let db = TestDb::with_workflow(
+        "{name: w, initial: a, states: {a: {on: {go: b}}, b: {task: {queue: q,
+          candidates: \"array(select line from log where line = wf.payload->>'who')\"}}}}",
+    );
+    db.start("1");
+    db.run(r#"select wf_send_event('w', 1, 'go', '{"who": "eve"}'); select wf_run_due(); insert into log values ('eve')"#);
+
+    db.resolve("1", "retry");
+
+    assert_eq!(db.rows("select candidates, status from wf_tasks where workflow = 'w'"), ["{eve}|ready"]);
+}

@@ -272,3 +272,82 @@ fn an_undo_that_nothing_runs_is_a_warning() {
         ]
     );
 }
+
+#[test]
+fn a_claim_that_outlasts_the_tasks_timeout_is_waited_for() {
+    let db = charging_in(&SAGA.replace("1 day, retry: {retries: 1, delay: 0s}", "1 minute"));
+    let claim = db.claim("charges");
+    db.advance_and_run_due("2 minutes");
+    assert_eq!((db.states("1"), db.count("wf_tasks")), (vec!["undoing".to_owned()], 0));
+
+    db.run(&claim.complete());
+
+    assert_eq!(wind_up(&db), ["{}"]);
+}
+
+#[test]
+fn an_operators_result_is_undone_and_so_is_a_doubtful_attempt_with_another_input() {
+    for (kind, resolution, refunds) in [
+        ("action_failed", "'skip'", &[][..]),
+        ("action_failed", "'skip', '4'", &["4"]),
+        ("timeout", "'skip'", &["null"]),
+        ("timeout", "'skip', '4'", &["4"]),
+        ("timeout", "'retry'", &["7"]),
+        ("timeout", "'retry', '{\"sum\": 6}'", &["7", "null"]),
+    ] {
+        let db = charging_in(&SAGA.replace("    on_error: undoing\n", ""));
+        db.run(&db.claim("charges").fail(&format!(", kind => '{kind}', retryable => false")));
+        db.run_due();
+
+        db.run(&format!("select wf_resolve_problem(id, {resolution}) from wf_problems"));
+        db.run("select wf_complete_task(id, '7') from wf_tasks where queue = 'charges'");
+        db.send("1", "cancel");
+        let first = db.rows("select input->'result' from wf_claim_tasks('refunds', 'me') where wf_complete_task(task_id, token => token) is not null");
+
+        assert_eq!([first, wind_up(&db)].concat(), refunds, "{kind} {resolution}");
+    }
+}
+
+#[test]
+fn a_migration_repairs_an_undo_that_has_begun() {
+    let saga = |state: &str, undo: &str| {
+        format!(
+            "{{name: w, initial: {state}, states: {{{state}: {{undo: {undo}, on: {{cancel: u}}}}, u: {{compensate: {state}, on_done: z}}, z: {{type: final}}}}}}"
+        )
+    };
+    let (broken, task) = ("{job: {actions: {sql: select 1 / 0}}}", "{task: {queue: q}}");
+    let job = "{job: {actions: {sql: insert into log values (1)}}}";
+    for (old, new) in [(broken, job), (broken, task), (task, job), (task, task)] {
+        let db = TestDb::with_workflow(&saga("a", old));
+        db.start("1");
+        db.send("1", "cancel");
+        db.run_due();
+
+        db.define(&saga("b", new));
+        db.run(r#"select wf_migrate('w', 1, state_map => '{"a": "b"}')"#);
+        db.run("select wf_resolve_problem(id, 'retry') from wf_problems where status = 'open'; select wf_run_due()");
+        assert_eq!(db.count("wf_tasks") + db.count("log"), 1, "{old} to {new}");
+        db.run("select wf_complete_task(id) from wf_tasks; select wf_run_due()");
+
+        assert_eq!((db.states("1"), undos(&db)), (vec!["z".to_owned()], vec!["b|done".to_owned()]));
+        assert_eq!(db.count("log"), i64::from(new == job));
+    }
+}
+
+#[test]
+fn a_migration_does_not_hide_an_open_task_behind_an_awaited_one() {
+    let source = "{name: w, type: parallel, states: {
+        x: {initial: a, states: {a: {task: {queue: p}, undo: {task: {queue: r}}, on: {leave_a: a2}}, a2: {}}},
+        y: {initial: b, states: {b: {task: {queue: q}, undo: {task: {queue: r}}, on: {leave_b: b2}}, b2: {}}}}}";
+    let db = TestDb::with_workflow(source);
+    db.start("1");
+    let claim = db.claim("q");
+    db.send("1", "leave_b");
+    db.define(&source.replace("queue: r", "queue: s"));
+    db.run(r#"select wf_migrate('w', 1, state_map => '{"b": "a"}')"#);
+
+    db.send("1", "leave_a");
+    db.run(&claim.complete());
+
+    assert_eq!((db.count("wf_tasks"), undos(&db)), (0, vec!["a|recorded".to_owned()]));
+}

@@ -96,7 +96,12 @@ impl Reader {
         if field.text("").is_ok_and(|text| text == "all") {
             return Ok(Compensate { states: vec![StateId::ROOT] });
         }
-        if field.is_map() || field.items().is_empty() || field.as_bool().is_some() {
+        if field.items().is_empty() {
+            return Err(field
+                .error("\"compensate\" names no state")
+                .hint("Write \"all\", or the states to undo."));
+        }
+        if field.is_map() || field.as_bool().is_some() {
             return Err(field.expected("\"all\", or the states to undo"));
         }
         Ok(Compensate { states: self.each(field, |reader, item| reader.state(item)) })

@@ -64,6 +64,9 @@ impl WorkKind for Job {
     }
 
     fn skip(&self, live: &mut Live, state: StateId, cause: &Cause, result: Jsonb) -> Result<()> {
+        if undos::says_it_was_done(&result) {
+            undos::record(&live.workflow, live, state, Some(&result));
+        }
         live.work_done(state, cause, result)
     }
 

@@ -28,7 +28,7 @@ enum Change {
     /// With its new values, and the time at which it is to be due.
     KeepEntry(Stored<Entry>, Box<Entry>, Option<Timestamp>),
     /// With its new state and terms.
-    KeepTask(Stored<Task>, Box<Task>),
+    KeepTask(Box<Stored<Task>>, Box<Task>),
     KeepJoin(Stored<Loop>, StateId),
     /// With the state that runs it.
     KeepUndo(Stored<UndoRow>, StateId),
@@ -333,7 +333,7 @@ impl<'a> Handover<'a> {
                     let undo_version = to.extras(new).undo.as_ref().map(|_| to.version);
                     let kept = Box::new(Task { terms, state, undo_version, ..Task::clone(&task) });
                     self.timeout((old, new), &kept, timeout.map(|index| entries.swap_remove(index)))?;
-                    self.changes.push(Change::KeepTask(task, kept));
+                    self.changes.push(Change::KeepTask(Box::new(task), kept));
                 }
             }
             Some(Work::Join(join)) => {
@@ -344,7 +344,7 @@ impl<'a> Handover<'a> {
             Some(Work::Compensate(_)) => {
                 let moved =
                     |task: &Task| Box::new(Task { state: to.chart[new].name.to_string(), ..task.clone() });
-                self.changes.extend(task.map(|task| Change::KeepTask(task.clone(), moved(&task))));
+                self.changes.extend(task.map(|task| Change::KeepTask(Box::new(task.clone()), moved(&task))));
                 self.changes.extend(
                     UndoRow::run_by(self.instance.id, &from.chart[old].name)
                         .map(|undo| Change::KeepUndo(undo, new)),

@@ -91,6 +91,8 @@ pub struct Walk<'a> {
     shapes: Vec<Shape<'a>>,
     /// Each line that has been read, with the names by which it was come to.
     pub lines: BTreeMap<i64, BTreeSet<String>>,
+    /// The lines that had been set aside until now.
+    pub woken: BTreeSet<i64>,
 }
 
 impl<'a> Walk<'a> {
@@ -102,9 +104,9 @@ impl<'a> Walk<'a> {
         time: Timestamp,
         wanted: Option<usize>,
     ) -> Self {
-        let (backlogs, current, shapes, lines) = Default::default();
+        let (backlogs, current, shapes, lines, woken) = Default::default();
         let mut walk =
-            Self { queue, time, is_for_claims: wanted.is_some(), backlogs, current, shapes, lines };
+            Self { queue, time, is_for_claims: wanted.is_some(), backlogs, current, shapes, lines, woken };
         let last_taken = LAST_TAKEN.take();
         for name in names[0] {
             let likely = last_taken.filter(|&(is_anyones, _)| is_anyones == (name == Task::ANYONE));
@@ -152,6 +154,7 @@ impl<'a> Walk<'a> {
             Vec::new()
         };
         shape.rank = due.iter().map(|front| -i64::from(front.priority)).fold(first_rank, i64::min);
+        self.woken.extend(due.iter().map(|front| front.line));
         due.into_iter().for_each(Front::wake_one);
         self.shapes.extend((shape.rank != Front::SET_ASIDE || !self.is_for_claims).then_some(shape));
     }

@@ -3,12 +3,12 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::backlogs::{Closed, Walk, note_taken};
-use super::limits::{figures_of, figures_of_queue, first_full, full_until, take_room};
+use super::limits::{figures_of, figures_of_queue, first_full, set_aside_until, take_room};
 use super::people::Caller;
 use crate::catalog::Object;
 use crate::clock::clock;
 use crate::pg::{Interval, Locked, Result, Role, Stored, Timestamp, Uuid, Wait};
-use crate::store::{Figures, Front, Instance, ObjectId, Privilege, Purpose, Task, TaskStatus};
+use crate::store::{Figures, FreeSlots, Front, Instance, ObjectId, Privilege, Purpose, Task, TaskStatus};
 
 /// A claim that passes over more full keys than this sets their lines aside, so that the next need not.
 const MOST_PASSED: usize = 4;
@@ -29,6 +29,7 @@ struct Claimer<'a> {
     queue_limits: HashMap<ObjectId, Option<Figures>>,
     /// By line, the figures of the key that has stopped it.
     full_keys: HashMap<i64, Figures>,
+    free_slots: FreeSlots,
 }
 
 enum Verdict {
@@ -49,8 +50,14 @@ pub fn claim(order: &Claim, mut hand_over: impl FnMut(&Task, &Object)) -> Result
                 .is_some_and(|scope| scope.may_run() && scope.allows(Role::current(), Privilege::Work))
     };
     let mut walk = Walk::new(order.queue, [&names, &names[1..]], &serves, time, Some(wanted));
-    let mut claimer =
-        Claimer { order, caller, time, queue_limits: HashMap::new(), full_keys: HashMap::new() };
+    let mut claimer = Claimer {
+        order,
+        caller,
+        time,
+        queue_limits: HashMap::new(),
+        full_keys: HashMap::new(),
+        free_slots: FreeSlots::default(),
+    };
     while wanted > 0
         && let Some(task) = walk.next(wanted)
     {
@@ -65,7 +72,7 @@ pub fn claim(order: &Claim, mut hand_over: impl FnMut(&Task, &Object)) -> Result
             Verdict::Closed(closed) => walk.leave(closed),
         }
     }
-    walk.lines.iter().for_each(|(&line, names)| claimer.tidy(line, names));
+    walk.lines.iter().for_each(|(&line, names)| claimer.tidy(line, names, walk.woken.contains(&line)));
     Ok(())
 }
 
@@ -85,7 +92,8 @@ impl Claimer<'_> {
             .entry(workflow.id)
             .or_insert_with(|| figures_of_queue(workflow.id, order.queue, time));
         let (is_counted, named) = (of_queue.is_some(), figures_of(task));
-        let gauges: Vec<_> = of_queue.iter().chain(&named).flat_map(|it| it.gauges(time)).collect();
+        let gauges: Vec<_> =
+            of_queue.iter().chain(&named).flat_map(|it| it.gauges(time, &self.free_slots)).collect();
         let mut full = first_full(&gauges);
         if full.is_none() {
             let is_held_up = workflow.suspended_until(task.row_name.as_deref(), time)?.is_some()
@@ -106,6 +114,7 @@ impl Claimer<'_> {
                 task.entry(Purpose::Lease(task.id)).due(until).add();
                 return Ok(Verdict::Taken(Box::new(task)));
             }
+            self.free_slots.forget();
         }
         let figures = full.expect("it has not returned").figures;
         Ok(if figures.limit_id == workflow.id {
@@ -118,13 +127,17 @@ impl Claimer<'_> {
         })
     }
 
-    fn tidy(&self, line: i64, names: &BTreeSet<String>) {
+    fn tidy(&self, line: i64, names: &BTreeSet<String>, was_set_aside: bool) {
         let full = self.full_keys.get(&line);
         if full.is_some() && self.full_keys.len() <= MOST_PASSED {
             return;
         }
-        for mut front in names.iter().filter_map(|name| Front::tidy(line, name)) {
-            if let Some((figures, until)) = full.and_then(|it| Some((it, full_until(it, self.time)?))) {
+        for name in names {
+            // Other candidates may never come by.
+            let Some(mut front) = Front::tidy(line, name) else { return Front::clear_if_empty(line) };
+            if let Some((figures, until)) =
+                full.and_then(|it| Some((it, set_aside_until(it, self.time, was_set_aside)?)))
+            {
                 front.set_aside((figures.limit_id, figures.key.clone()), until);
             }
         }

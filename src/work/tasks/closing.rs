@@ -7,7 +7,9 @@ use crate::catalog::Workflow;
 use crate::clock::now;
 use crate::pg::{Index, Locked, Result, Stored};
 use crate::step::{Cause, Context};
-use crate::store::{AWAITED, Entry, EntryKind, Instance, InstanceId, Purpose, Task, TaskId, TaskStatus};
+use crate::store::{
+    AWAITED, DETACHED, Entry, EntryKind, Instance, InstanceId, Purpose, Task, TaskId, TaskStatus,
+};
 use crate::work::undos;
 
 const BY_LOG_NO: Index<Task> = Index::named(c"task_log");
@@ -20,6 +22,7 @@ pub fn close(
     by: Option<&Cause>,
 ) {
     let status = if by.is_some() { TaskStatus::Completed } else { TaskStatus::Cancelled };
+    task.result = None;
     if !task.is_awaited {
         undos::settle_task(cx, instance, task, by.map(|by| &by.payload));
     }
@@ -58,10 +61,21 @@ pub fn bound_log(instance_id: InstanceId, kept: i32) {
     newer.iter().zip(1..).for_each(|(task, number)| _ = task.update(|it| it.log_no = Some(number)));
 }
 
+/// A state's task is found as the newest with its name, and a migration may have given that name to closed ones.
+pub fn uncover_open_tasks(instance_id: InstanceId) {
+    for open in Task::BY_STATE.find(&[&instance_id]).all().iter().filter(|task| task.is_open()) {
+        for newer in Task::BY_STATE.find(&[&instance_id, &open.state]).above(&open.id).all() {
+            newer.update(|it| {
+                (it.opened_in, it.state) = (Some(it.state.clone()), format!("{DETACHED}{}", it.id))
+            });
+        }
+    }
+}
+
 /// Cancels the state's task, if it has one. Returns whether its claim is awaited, since it may yet have its effect.
 pub fn cancel_in(cx: &Context, instance: &Instance, state: &str) -> Result<bool> {
     let Some(mut task) = Task::open_in(instance.id, state) else { return Ok(false) };
-    if let Some(until) = task.lease_until.filter(|_| task.undo_version.or(task.undo_no).is_some()) {
+    if let Some(until) = task.lease_until.filter(|_| task.needs_its_claim_ended()) {
         task.is_awaited = true;
         late_lease(&task).due(until).add();
     }

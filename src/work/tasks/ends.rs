@@ -5,7 +5,7 @@ use workflow_core::statechart::error_event;
 
 use super::leases::{check_token, lock};
 use super::opening::{announce, arm_timeout, offer_again, withdraw_entries};
-use super::people::{Caller, is_excluded};
+use super::people::{Caller, is_excluded, lack_of_people};
 use super::{closing, detached};
 use crate::catalog::{Object, Workflow};
 use crate::clock::now;
@@ -64,6 +64,9 @@ pub fn assign(cx: &Context, seen: &Task, assignee: Option<String>) -> Result<()>
     if !task.is_open() {
         return Err(error!(WRONG_STATUS, "task {} is closed", task.id));
     }
+    if let Some(name) = assignee.as_ref().filter(|name| is_excluded(&task, name)) {
+        return Err(error!(NO_RIGHT, "task {} excludes \"{name}\"", task.id));
+    }
     let scope = Object::by_id(task.scope_id)?;
     if !(Caller::current(None).may_assign(&task, assignee.as_deref())
         && scope.allows(Role::current(), Privilege::Work))
@@ -71,13 +74,14 @@ pub fn assign(cx: &Context, seen: &Task, assignee: Option<String>) -> Result<()>
         let hint = "Without it, a candidate can take a free task, and its assignee can free it or pass it to another candidate.";
         scope.require(Role::current(), Privilege::Operate).map_err(|error| error.with_hint(hint))?;
     }
-    if let Some(name) = assignee.as_ref().filter(|name| is_excluded(&task, name)) {
-        return Err(error!(NO_RIGHT, "task {} excludes \"{name}\"", task.id));
-    }
     let payload =
         object! {"task_id" => task.id, "state" => task.shown_state(), "assignee" => assignee.as_ref()}
             .build();
     task.assignee = assignee.unwrap_or_default();
+    if let Some(lack) = lack_of_people(&task).filter(|_| task.status != TaskStatus::Failed) {
+        return Err(error!(WRONG_STATUS, "task {} cannot be freed, since {lack}", task.id)
+            .with_hint("Give it to someone."));
+    }
     task.save_as(task.status);
     announce(&task)?;
     record(
@@ -113,7 +117,11 @@ fn check_form(task: &Task, result: &Jsonb) -> Result<()> {
 
 pub fn complete(cx: &Context, seen: &Task, result: Jsonb, token: Option<&str>) -> Result<Delivery> {
     let (row, mut task) = lock_both(seen)?;
-    let done = Cause::call(HistoryKind::Event).done(&task.shown_state().unwrap_or_default(), result);
+    let mut done = Cause::call(HistoryKind::Event).done(&task.shown_state().unwrap_or_default(), result);
+    // A claim's worker can be the person, whom a later task may have to exclude.
+    if task.candidates.is_some() || task.excluded.is_some() {
+        done.actor = done.actor.or_else(|| task.worker.clone());
+    }
     match task.status {
         TaskStatus::Completed => return Ok(Delivery::Duplicate),
         TaskStatus::Cancelled => {
@@ -196,10 +204,15 @@ pub fn fail(
     if task.status == TaskStatus::Completed {
         return Err(error!(WRONG_STATUS, "task {} has been completed", task.id));
     }
-    end_attempt(&Live::open(cx, row)?, task, attempt).map(|()| None)
+    end_attempt(&Live::open(cx, row)?, task, attempt, false).map(|()| None)
 }
 
-fn end_attempt(live: &Live, mut task: Locked<Task>, attempt: &FailedAttempt) -> Result<()> {
+fn end_attempt(
+    live: &Live,
+    mut task: Locked<Task>,
+    attempt: &FailedAttempt,
+    is_still_at_work: bool,
+) -> Result<()> {
     let failure = live.workflow.masked(&attempt.failure, live.params.as_ref())?;
     let entry = Entry { attempts: task.attempt, ..task.entry(Purpose::Failure(failure.clone())) };
     Attempt::log(&entry, Some(live), task.shown_state(), &failure);
@@ -213,7 +226,13 @@ fn end_attempt(live: &Live, mut task: Locked<Task>, attempt: &FailedAttempt) -> 
             offer_again(live, &mut task, asked.map_or(delay, |time| time - now()))
         }
         None => {
-            task.save_as(TaskStatus::Failed);
+            if is_still_at_work && task.needs_its_claim_ended() {
+                // It keeps its claim, which `on_error` may have to await.
+                task.status = TaskStatus::Failed;
+                task.save();
+            } else {
+                task.save_as(TaskStatus::Failed);
+            }
             live.cx.add_soon(entry);
             Ok(())
         }
@@ -244,7 +263,7 @@ pub fn end_lease(live: &Live, entry: &Entry, id: TaskId) -> Result<()> {
             task.is_outcome_unknown = true;
             let message =
                 format!("the lease of worker \"{}\" expired", task.worker.as_deref().unwrap_or_default());
-            end_attempt(live, task, &retryable(FailureKind::ResourceUnavailable, message))
+            end_attempt(live, task, &retryable(FailureKind::ResourceUnavailable, message), false)
         }
         None => Ok(()),
     })
@@ -257,7 +276,7 @@ pub fn time_out(live: &Live, entry: &Entry, id: TaskId) -> Result<()> {
         TaskStatus::Ready | TaskStatus::Claimed => {
             task.is_outcome_unknown |= task.status == TaskStatus::Claimed;
             let message = "the task was not completed within its timeout".to_owned();
-            end_attempt(live, task, &retryable(FailureKind::Timeout, message))
+            end_attempt(live, task, &retryable(FailureKind::Timeout, message), true)
         }
         TaskStatus::Failed | TaskStatus::Completed | TaskStatus::Cancelled => Ok(()),
     })

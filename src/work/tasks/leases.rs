@@ -28,7 +28,7 @@ pub fn lock(id: TaskId) -> Result<Locked<Task>> {
 
 /// A claimed task needs its token, and any other task none.
 pub fn check_token(task: &Task, token: Option<&str>) -> Result<()> {
-    if task.token.as_deref() == token {
+    if task.token.as_deref().filter(|_| task.status != TaskStatus::Failed) == token {
         return Ok(());
     }
     let (message, detail) = match token {

@@ -4,8 +4,8 @@ use workflow_core::definition::excerpt;
 
 use crate::catalog::{self, Object};
 use crate::clock::clock;
-use crate::pg::{Param, Result, Sight, Table, Timestamp, error, seeing};
-use crate::store::{Figures, Front, Gauge, ObjectId, QueueLimit, Slot, Task};
+use crate::pg::{Interval, Param, Result, Sight, Table, Timestamp, error, seeing};
+use crate::store::{Figures, FreeSlots, Front, Gauge, ObjectId, QueueLimit, Slot, Task};
 
 pub fn define(name: &str, figures: impl FnOnce(ObjectId) -> Figures) -> Result<()> {
     let figures = figures(catalog::define_limit(name)?.id);
@@ -27,7 +27,9 @@ pub fn drop_key(limit: &Object, key: &str) -> Result<()> {
     Ok(())
 }
 
+/// It waits for claims that are setting lines aside under the old figures.
 pub fn wake(limit_id: ObjectId, key: &str) {
+    Figures::BY_KEY.find(&[&limit_id, &Figures::NO_KEY]).lock();
     if key == Figures::NO_KEY { Front::wake(&[&limit_id]) } else { Front::wake(&[&limit_id, &key]) }
 }
 
@@ -70,14 +72,28 @@ pub(super) fn take_room<'a>(gauges: &[Gauge<'a>], token: &str, until: Timestamp)
     seeing(Sight::Latest, || {
         let slots: std::result::Result<Vec<_>, _> =
             gauges.iter().map(|gauge| gauge.reserve().ok_or(*gauge)).collect();
-        slots
-            .map(|slots| gauges.iter().zip(slots).for_each(|(gauge, slot)| gauge.fill(slot, token, until)))
-            .err()
+        let fill = |(gauge, slot): (&Gauge<'a>, _)| gauge.fill(slot, token, until).then_some(*gauge);
+        let grown = slots.map(|slots| gauges.iter().zip(slots).filter_map(fill).collect::<Vec<_>>());
+        grown.map(|gauges| gauges.iter().for_each(Gauge::clear_some_away)).err()
     })
 }
 
-pub(super) fn full_until(figures: &Figures, time: Timestamp) -> Option<Timestamp> {
-    seeing(Sight::Latest, || figures.gauges(time).find(|gauge| !gauge.seems_to_have_room())?.full_until())
+/// Until when a full key's line can be set aside. None if it has room, or its figures are being changed.
+///
+/// Whoever frees a slot wakes the lines that it sees set aside, so one is looked at again soon after that has first
+/// been committed. A cap's is also looked at every minute, in case the slot was freed in a long transaction.
+pub(super) fn set_aside_until(full: &Figures, time: Timestamp, was_set_aside: bool) -> Option<Timestamp> {
+    seeing(Sight::Latest, || {
+        Figures::BY_KEY.find(&[&full.limit_id, &Figures::NO_KEY]).first()?.try_share()?;
+        let (figures, found) = (Figures::of(full.limit_id, &full.key)?, FreeSlots::default());
+        let gauge = figures.gauges(time, &found).find(|gauge| !gauge.seems_to_have_room())?;
+        let latest = match (was_set_aside, gauge.is_rate) {
+            (false, _) => time + Interval::seconds(1),
+            (true, false) => time + Interval::seconds(60),
+            (true, true) => time + figures.per,
+        };
+        Some(gauge.full_until().map_or(latest, |until| until.min(latest)))
+    })
 }
 
 /// Once a lease has run out, its room may have gone to another claim.

@@ -45,7 +45,13 @@ impl WorkKind for definition::Task {
     }
 
     fn skip(&self, live: &mut Live, state: StateId, cause: &Cause, result: Jsonb) -> Result<()> {
-        self.give_way(&live.cx, live, &live.workflow.chart[state].name)?;
+        let name = &live.workflow.chart[state].name;
+        if let Some(mut task) = Task::open_in(live.id, name).filter(|_| undos::says_it_was_done(&result)) {
+            undos::settle_task(&live.cx, live, &task, Some(&result));
+            task.undo_version = None;
+            task.save_as(task.status);
+        }
+        self.give_way(&live.cx, live, name)?;
         live.work_done(state, cause, result)
     }
 
@@ -94,7 +100,10 @@ pub fn retry(
     failed.delete();
     let Some(mut task) = Task::open_in(live.id, failed.state_name()) else { return Ok(()) };
     if lack_of_people(&task).is_some() {
-        let (at, cause) = (undos::configuration_in(workflow, live), Cause::call(HistoryKind::Event));
+        let (at, cause) = (
+            undos::configuration_in(workflow, live),
+            Cause { payload: task.result.clone().unwrap_or_default(), ..Cause::call(HistoryKind::Event) },
+        );
         let evaluator = Evaluator::new(workflow, live, &at, &cause);
         task.candidates =
             undoing_settings(|| opening::names(evaluator, "candidates", keys.candidates.as_ref()))?;

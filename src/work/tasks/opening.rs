@@ -14,6 +14,7 @@ use crate::store::{
     Entry, EntryKind, Failure, Instance, Lane, ObjectKind, Privilege, Purpose, Status, Task, TaskId,
     TaskStatus,
 };
+use crate::work::undos;
 
 const MOST_NAMES: usize = 1000;
 
@@ -71,6 +72,8 @@ pub fn open(cx: &Context, evaluator: Evaluator, keys: &definition::Task, blank: 
         Entry { lane: Lane::Dormant, ..arming.onto(task.entry(Purpose::Due(task.id))) }.add();
     }
     task.status = status_for(cx, &task);
+    // A retry looks for its candidates again.
+    task.result = (task.status == TaskStatus::Failed).then(|| evaluator.cause.payload.clone());
     task.take_place();
     begin_attempt(workflow, &task.insert())
 }
@@ -146,6 +149,10 @@ pub(super) fn offer_again(live: &Live, task: &mut Locked<Task>, delay: Interval)
 /// After an operator's retry. Outside services are to take a corrected input as a new request.
 pub(super) fn start_over(live: &Live, task: &mut Locked<Task>, input: Option<Jsonb>) -> Result<()> {
     if let Some(input) = input.filter(|input| *input != task.input) {
+        if task.undo_version.is_some() {
+            undos::settle_task(&live.cx, live, task, None);
+            task.is_outcome_unknown = false;
+        }
         (task.input, task.idempotency_key) = (input, Some(Uuid::random()));
     }
     task.attempt = 1;

@@ -97,10 +97,7 @@ impl Caller {
     /// Whether it may make that change without the privilege `operate`.
     pub fn may_assign(&self, task: &Task, assignee: Option<&str>) -> bool {
         let is_own_affair = match &*task.assignee {
-            Task::ANYONE => {
-                task.status != TaskStatus::Claimed
-                    && assignee.is_none_or(|name| self.is(name) && !self.is_excluded_from(task))
-            }
+            Task::ANYONE => task.status != TaskStatus::Claimed && assignee.is_none_or(|name| self.is(name)),
             present => self.is(present),
         };
         let stands_for = |name: &str, candidate: &str| {
@@ -113,7 +110,9 @@ impl Caller {
         };
         let fits =
             |(name, candidates): (&str, &Vec<String>)| candidates.iter().any(|it| stands_for(name, it));
-        is_own_affair && assignee.zip(task.candidates.as_ref()).is_none_or(fits)
+        is_own_affair
+            && !self.is_excluded_from(task)
+            && assignee.zip(task.candidates.as_ref()).is_none_or(fits)
     }
 }
 

@@ -6,6 +6,7 @@ select *
         union all select 'task', instance_id from workflow_engine.task
         union all select 'loop', instance_id from workflow_engine.loop
         union all select 'note', instance_id from workflow_engine.note
+        union all select 'undo', instance_id from workflow_engine.undo
         union all select 'attempt', instance_id from workflow_engine.attempt
         union all select 'problem', instance_id from workflow_engine.problem
         union all select 'idempotency', instance_id from workflow_engine.idempotency) r (source, instance_id)
@@ -59,6 +60,7 @@ union all select 'task', id, key from workflow_engine.task
 union all select 'loop', id, null from workflow_engine.loop
 union all select 'item', loop_id, code from workflow_engine.item
 union all select 'note', instance_id, null from workflow_engine.note
+union all select 'undo', instance_id, state from workflow_engine.undo
 union all select 'attempt', instance_id, key from workflow_engine.attempt
 union all select 'problem', id, key from workflow_engine.problem
 union all select 'idempotency', instance_id, key from workflow_engine.idempotency;

@@ -28,7 +28,9 @@ union all
 select 'instance', id, workflow, key, concat_ws(' ', status, states) from wf_instances
  where case workflow when 'account' then status <> 'running' when 'receipt' then true else status <> 'completed' end
 union all
-select 'task', id, workflow, key, status from wf_tasks;
+select 'task', id, workflow, key, status from wf_tasks
+union all
+select 'run', id, group_name, null, status from wf_group_runs where completed_at is null;
 
 -- Background errors reach no client. WF005 is a child whose key an earlier order's child still has.
 create view always.background_errors_are_expected as

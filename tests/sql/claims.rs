@@ -68,6 +68,8 @@ fn a_task_takes_room_under_all_of_its_limits_or_none() {
     end(&db, "b1", "wf_complete_task(id, token => token)");
     assert_eq!(claimed(&db, 9), "b3");
     db.send("b2", "leave");
+    assert_eq!(claimed(&db, 9), "");
+    end(&db, "b2", "wf_release_task(id, token)");
     assert_eq!(claimed(&db, 9), "c1");
     db.run("select wf_delete('w', 'a1')");
     assert_eq!(claimed(&db, 9), "a2");

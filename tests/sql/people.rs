@@ -264,8 +264,8 @@ fn a_task_is_not_freed_for_nobody_nor_passed_on_by_one_who_is_excluded() {
 #[test]
 fn a_retry_looks_for_candidates_with_the_payload_that_opened_the_task() {
     let db = TestDb::with_workflow(
-        "{name: w, initial: a, states: {a: {on: {go: b}}, b: {task: {queue: q,
-          candidates: \"array(select line from log where line = wf.payload->>'who')\"}}}}",
+        "name: w\ninitial: a\nstates: {a: {on: {go: b}}, b: {task: {queue: q,
+          candidates: \"array(select line from log where line = wf.payload->>'who')\"}}}",
     );
     db.start("1");
     db.run(r#"select wf_send_event('w', 1, 'go', '{"who": "eve"}'); select wf_run_due(); insert into log values ('eve')"#);

@@ -312,7 +312,7 @@ fn an_operators_result_is_undone_and_so_is_a_doubtful_attempt_with_another_input
 fn a_migration_repairs_an_undo_that_has_begun() {
     let saga = |state: &str, undo: &str| {
         format!(
-            "{{name: w, initial: {state}, states: {{{state}: {{undo: {undo}, on: {{cancel: u}}}}, u: {{compensate: {state}, on_done: z}}, z: {{type: final}}}}}}"
+            "name: w\ninitial: {state}\nstates: {{{state}: {{undo: {undo}, on: {{cancel: u}}}}, u: {{compensate: {state}, on_done: z}}, z: {{type: final}}}}"
         )
     };
     let (broken, task) = ("{job: {actions: {sql: select 1 / 0}}}", "{task: {queue: q}}");
@@ -336,9 +336,9 @@ fn a_migration_repairs_an_undo_that_has_begun() {
 
 #[test]
 fn a_migration_does_not_hide_an_open_task_behind_an_awaited_one() {
-    let source = "{name: w, type: parallel, states: {
+    let source = "name: w\ntype: parallel\nstates: {
         x: {initial: a, states: {a: {task: {queue: p}, undo: {task: {queue: r}}, on: {leave_a: a2}}, a2: {}}},
-        y: {initial: b, states: {b: {task: {queue: q}, undo: {task: {queue: r}}, on: {leave_b: b2}}, b2: {}}}}}";
+        y: {initial: b, states: {b: {task: {queue: q}, undo: {task: {queue: r}}, on: {leave_b: b2}}, b2: {}}}}";
     let db = TestDb::with_workflow(source);
     db.start("1");
     let claim = db.claim("q");

@@ -29,16 +29,16 @@ run "select wf_define_limit('provider', max_claimed => 1000000);" \
     "select wf_define_limit('tenant', max_rate => 10, per => '1 hour', key => 'large');" \
     "select wf_define('{name: call, initial: calling, states: {done: {type: final}, calling: {on_done: done,
         task: {queue: calls, limits: [provider, {name: tenant, key: \"wf.data->>''tenant''\"}]}}}}');"
-for database in empty empty_too full many; do
+for database in empty empty_too behind many; do
     copy_database postgres "$database"
 done
-PGDATABASE=full start_calls 200000 "'large'"
-PGDATABASE=full run "select count(*) from wf_claim_tasks('calls', 'me', 100, '1 hour');" "vacuum analyze;"
+PGDATABASE=behind start_calls 200000 "'large'"
+PGDATABASE=behind run "select count(*) from wf_claim_tasks('calls', 'me', 100, '1 hour');" "vacuum analyze;"
 PGDATABASE=many start_calls 100000 n
 PGDATABASE=many run "vacuum analyze;"
 
-compare round empty full
-PGDATABASE=full expect "count(*) = 10 from wf_tasks t join wf_instances i using (instance_id)
+compare round empty behind
+PGDATABASE=behind expect "count(*) = 10 from wf_tasks t join wf_instances i using (instance_id)
                          where t.status = 'claimed' and data->>'tenant' = 'large'"
 report_cost "claim under limits, behind 200,000 tasks of a full key over none" 2
 compare round empty_too many

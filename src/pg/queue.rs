@@ -72,6 +72,16 @@ impl<T: Record> Index<T> {
         until: Timestamp,
         count: usize,
     ) -> Vec<Stored<T>> {
+        self.page_to(equal, after, (until, i64::MAX), count)
+    }
+
+    fn page_to(
+        &self,
+        equal: &[&dyn Param],
+        after: Position,
+        until: Position,
+        count: usize,
+    ) -> Vec<Stored<T>> {
         let mut rows = Vec::new();
         self.search_after(equal, after, until, |scan| {
             rows.extend(scan.take(count - rows.len()));
@@ -85,14 +95,18 @@ impl<T: Record> Index<T> {
         &self,
         equal: &[&dyn Param],
         (time, id): Position,
-        until: Timestamp,
+        (until, last_id): Position,
         mut search: impl FnMut(Scan<T>) -> Option<R>,
     ) -> Option<R> {
         if time > until {
             return None;
         }
-        search(self.find(&[equal, &[&time]].concat()).above(&id))
-            .or_else(|| search(self.find(equal).above(&time).up_to(&until)))
+        let at_that_time = [equal, &[&time]].concat();
+        let first = self.find(&at_that_time).above(&id);
+        if time == until {
+            return search(first.up_to(&last_id));
+        }
+        search(first).or_else(|| search(self.find(equal).above(&time).up_to(&until)))
     }
 }
 
@@ -111,24 +125,29 @@ impl<T: Record> Queue<'_, T> {
 
     /// As `Index::page`.
     pub fn page(&self, after: Position, until: Timestamp, count: usize) -> Vec<Stored<T>> {
+        self.page_to(after, (until, i64::MAX), count)
+    }
+
+    /// It may also return rows with a later id at the last time.
+    pub fn page_to(&self, after: Position, until: Position, count: usize) -> Vec<Stored<T>> {
         // The predicate locks of SERIALIZABLE must cover all that is ahead.
         if !is_preloaded() || is_serializable() || is_standby() {
-            return self.index.page(self.equal, after, until, count);
+            return self.index.page_to(self.equal, after, until, count);
         }
         let note = NOTES.share().0[self.room()];
         let known = note.is_for(self.name, real_clock()).then(|| just_before(note.start));
         let start = known.unwrap_or(FRONT).max(FRONT);
         let pages_before = pages_read();
-        let rows = self.index.page(self.equal, after.max(start), until, count);
+        let rows = self.index.page_to(self.equal, after.max(start), until, count);
         if after <= start && pages_read() - pages_before > MOST_PAGES_READ + rows.len() as i64 {
-            self.move_start(until);
+            self.move_start(until.0);
         }
         rows
     }
 
     fn move_start(&self, until: Timestamp) {
         let (survey, start) = self.begin_survey();
-        let found = self.index.search_after(self.equal, just_before(start), until, |scan| {
+        let found = self.index.search_after(self.equal, just_before(start), (until, i64::MAX), |scan| {
             scan.first_that_may_live(self.equal.len(), |entry| (entry.next(), entry.next()))
         });
         let note = &mut NOTES.exclusive().0[self.room()];

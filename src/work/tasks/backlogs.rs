@@ -4,13 +4,23 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crate::pg::{
-    self, FRONT, Lead, Param, Position, Record, Stored, Timestamp, check_for_interrupts, just_before,
+    self, FRONT, Interval, Lead, Param, Position, Record, Stored, Timestamp, check_for_interrupts,
+    just_before,
 };
 use crate::store::{Front, ObjectId, Task};
 
 thread_local! {
-    /// Of the task that this connection's last claim ended with: whether anyone could claim it, and its scope.
-    static LAST_TAKEN: Cell<Option<(bool, ObjectId)>> = const { Cell::new(None) };
+    static LAST_TAKEN: Cell<Option<Taken>> = const { Cell::new(None) };
+}
+
+/// The task that this connection's last claim ended with.
+#[derive(Clone, Copy)]
+struct Taken {
+    is_anyones: bool,
+    scope_id: ObjectId,
+    position: Position,
+    /// The next is likely to be no later. A search compares a whole page of entries unless its bound is near.
+    horizon: Option<Position>,
 }
 
 /// What is claimed first is least.
@@ -21,18 +31,27 @@ struct Pages<T> {
     read: VecDeque<Stored<T>>,
     last_read: Position,
     has_begun: bool,
+    horizon: Option<Position>,
 }
 
 impl<T: Record> Pages<T> {
     fn after(last_read: Position) -> Self {
-        Self { read: VecDeque::new(), last_read, has_begun: false }
+        Self { read: VecDeque::new(), last_read, has_begun: false, horizon: None }
     }
 
     fn fill(&mut self, queue: pg::Queue<T>, until: Timestamp, wanted: usize, position: fn(&T) -> Position) {
         if self.read.is_empty() {
             // A few more once one has been passed over, as others' claims may hold the next too.
             let count = wanted.clamp(if std::mem::replace(&mut self.has_begun, true) { 8 } else { 1 }, 100);
-            self.read = queue.page(self.last_read, until, count).into();
+            let near = self
+                .horizon
+                .take()
+                .filter(|it| it.0 < until)
+                .map(|it| queue.page_to(self.last_read, it, count));
+            self.read = near
+                .filter(|rows| !rows.is_empty())
+                .unwrap_or_else(|| queue.page(self.last_read, until, count))
+                .into();
             self.last_read = self.read.back().map_or(self.last_read, |last| position(last));
         }
     }
@@ -107,10 +126,11 @@ impl<'a> Walk<'a> {
         let (backlogs, current, shapes, lines, woken) = Default::default();
         let mut walk =
             Self { queue, time, is_for_claims: wanted.is_some(), backlogs, current, shapes, lines, woken };
-        let last_taken = LAST_TAKEN.take();
+        let last_taken = LAST_TAKEN.get();
+        LAST_TAKEN.set(last_taken.map(|it| Taken { horizon: None, ..it }));
         for name in names[0] {
-            let likely = last_taken.filter(|&(is_anyones, _)| is_anyones == (name == Task::ANYONE));
-            let found = backlogs_of(queue, name, likely.map(|(_, scope_id)| scope_id));
+            let likely = last_taken.filter(|it| it.is_anyones == (name == Task::ANYONE));
+            let found = backlogs_of(queue, name, likely);
             found
                 .filter(|it| serves(it.scope_id))
                 .for_each(|backlog| walk.add(backlog, wanted.unwrap_or(usize::MAX)));
@@ -219,7 +239,20 @@ impl<'a> Walk<'a> {
 }
 
 pub fn note_taken(task: &Task) {
-    LAST_TAKEN.set(Some((task.assignee == Task::ANYONE, task.scope_id)));
+    let position @ (time, id) = (task.ready_at, task.id.0);
+    // A few strides like the last.
+    let horizon = LAST_TAKEN.get().map(|last| last.position).filter(|&last| last < position).map(|last| {
+        match last.0 == time {
+            true => (time, id.saturating_add((id - last.1).saturating_mul(4))),
+            false => (time + Interval((time - last.0).0.saturating_mul(4)), i64::MAX),
+        }
+    });
+    LAST_TAKEN.set(Some(Taken {
+        is_anyones: task.assignee == Task::ANYONE,
+        scope_id: task.scope_id,
+        position,
+        horizon,
+    }));
 }
 
 fn shapes_of<'a>(queue: &'a str, is_candidate: bool, name: &'a str) -> impl Iterator<Item = Shape<'a>> {
@@ -252,12 +285,12 @@ fn shapes_of<'a>(queue: &'a str, is_candidate: bool, name: &'a str) -> impl Iter
 fn backlogs_of<'a>(
     queue: &'a str,
     assignee: &'a str,
-    likely: Option<ObjectId>,
+    likely: Option<Taken>,
 ) -> impl Iterator<Item = Backlog<'a>> {
     let backlog_after = move |scope_id: ObjectId| {
         let equal: [&dyn Param; 2] = [&queue, &assignee];
         let later = Task::BY_QUEUE.find(&equal).above(&scope_id);
-        let lead = match likely.filter(|&likely| likely > scope_id) {
+        let lead = match likely.map(|it| it.scope_id).filter(|&likely| likely > scope_id) {
             Some(likely) => {
                 later.up_to(&(likely.0 - 1)).lead(|entry| entry.next()).unwrap_or(Lead::Hidden(likely))
             }
@@ -266,9 +299,17 @@ fn backlogs_of<'a>(
         let (scope_id, tasks) = match lead {
             Lead::Row(head) => (
                 head.scope_id,
-                Pages { last_read: (head.ready_at, head.id.0), read: [head].into(), has_begun: true },
+                Pages {
+                    last_read: (head.ready_at, head.id.0),
+                    read: [head].into(),
+                    has_begun: true,
+                    horizon: None,
+                },
             ),
-            Lead::Hidden(scope_id) => (scope_id, Pages::after(FRONT)),
+            Lead::Hidden(scope_id) => {
+                let horizon = likely.filter(|it| it.scope_id == scope_id).and_then(|it| it.horizon);
+                (scope_id, Pages { horizon, ..Pages::after(FRONT) })
+            }
         };
         Some(Backlog { scope_id, source: Source::Assignee(assignee), tasks })
     };

@@ -9,6 +9,12 @@ alter table workflow_engine.version add settings jsonb, add calendars text[];
 alter table workflow_engine.instance add has_own_pause boolean not null default false, add terms jsonb,
     add unarmed text[], add alias_of bigint, add alias_count integer;
 create index instance_by_alias on workflow_engine.instance (alias_of, id) where alias_of is not null;
+create index instance_by_workflow on workflow_engine.instance (workflow_id, id);
+create index instance_by_parent on workflow_engine.instance (parent_id) where parent_id is not null;
+-- Views join by the workflow's name, so the planner would take each workflow to be as large as the largest.
+alter table workflow_engine.instance alter workflow_id set (n_distinct = 1000);
+create index run_by_time on workflow_engine.run (group_id, run_at, id);
+create index run_by_end on workflow_engine.run (group_id, completed_at) where completed_at is not null;
 alter table workflow_engine.idempotency add event text;
 create index idempotency_by_entry on workflow_engine.idempotency (entry_id) where entry_id is not null;
 alter table workflow_engine.agenda add armed_at timestamptz, add timer text, add terms jsonb,
@@ -51,7 +57,7 @@ alter table workflow_engine.run add times bigint not null default 1;
 alter table workflow_engine.object add owner_name text, add was_passed_to_superuser boolean not null default false;
 alter table workflow_engine.attempt add owner_message text, add code text, add details jsonb;
 alter table workflow_engine.problem add owner_message text, add owner_detail text, add code text,
-    add details jsonb;
+    add details jsonb, add resolved_by text, add resolved_by_actor text;
 
 -- The databases in which an object has been seen. One that turns up beside the last may be a copy.
 create table workflow_engine.residence (
@@ -181,6 +187,26 @@ returns void language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_drop_limit is
     'Drops a limit, or the figures of one of its keys.';
 
+create function @extschema@.wf_chart(workflow text default null, version integer default null, definition text default null)
+returns jsonb language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_chart is
+    'The states and transitions of a stored version, or of a text, for tools to draw.';
+
+create function @extschema@.wf_instance_ids(
+    workflow text,
+    completion text default null,
+    before bigint default null,
+    max_rows integer default 100
+)
+returns table (id bigint, key text) language c rows 100 as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_instance_ids is
+    'A workflow''s instances, newest first. completion is unfinished, finished, failed or stopped.';
+
+create function @extschema@.wf_retry_run(run_id bigint)
+returns void language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_retry_run is
+    'Runs again what failed or was skipped in an ended run, with the same run_at.';
+
 create function @extschema@.wf_wait(
     workflow text,
     key anycompatible,
@@ -259,6 +285,11 @@ create function workflow_engine.wf_fail_task(
     details jsonb default null
 )
 returns jsonb language c as 'MODULE_PATHNAME';
+create function workflow_engine.wf_validate(definition text)
+returns table (severity text, path text, line integer, message text, hint text, column_no integer)
+language c as 'MODULE_PATHNAME';
+create function workflow_engine.wf_run_group(name text, run_at timestamptz default null)
+returns bigint language c as 'MODULE_PATHNAME';
 update pg_proc p
 set (pronargs, pronargdefaults, proargtypes, proallargtypes, proargmodes, proargnames, proargdefaults) =
     (model.pronargs, model.pronargdefaults, model.proargtypes, model.proallargtypes, model.proargmodes,
@@ -269,7 +300,9 @@ where model.pronamespace = 'workflow_engine'::regnamespace and model.proname lik
   and (d.classid, d.objid, d.refobjid, d.deptype) = ('pg_proc'::regclass, p.oid, e.oid, 'e')
   and e.extname = 'workflow_engine';
 drop function workflow_engine.wf_send_event, workflow_engine.wf_enqueue_event, workflow_engine.wf_claim_tasks,
-    workflow_engine.wf_fail_task;
+    workflow_engine.wf_fail_task, workflow_engine.wf_validate, workflow_engine.wf_run_group;
+comment on function @extschema@.wf_run_group is
+    'Runs a group now or for run_at, or restarts a realtime group''s aborted members, and returns the run''s id.';
 comment on function @extschema@.wf_claim_tasks is
     'Leases a queue''s ready tasks to a worker, by priority and then by age. It never waits.';
 comment on function @extschema@.wf_fail_task is
@@ -287,6 +320,8 @@ comment on function @extschema@.wf_reprocess is
 
 create function workflow_engine.calendar_zone(calendar_id integer)
 returns text language c stable as 'MODULE_PATHNAME', 'wf_calendar_zone';
+create function workflow_engine.problem_actions(problem_id bigint)
+returns text[] language c stable as 'MODULE_PATHNAME', 'wf_problem_actions';
 create function workflow_engine.inbox()
 returns table (task_id bigint, workflow_id integer) language c rows 100 as 'MODULE_PATHNAME', 'wf_inbox';
 create function workflow_engine.configured_settings(object_id integer)
@@ -385,16 +420,30 @@ revoke execute on function workflow_engine.configured_settings from public;
 
 -- Views
 
+-- A runner shows its entry's id, and when it began, as the keys of two locks.
+create view workflow_engine.running with (security_barrier) as
+select pid, max(number) filter (where objsubid = 22278) as entry_id,
+       timestamptz '2000-01-01 00:00+00' + max(number) filter (where objsubid = 22279) * interval '1 microsecond' as started_at
+  from pg_locks, lateral (select (classid::bigint << 32) | objid::bigint as number) key
+ where locktype = 'advisory' and objsubid in (22278, 22279)
+   and database = (select oid from pg_database where datname = current_database())
+ group by pid;
+
 create or replace view @extschema@.wf_agenda with (security_barrier) as
-select a.id, o.name as workflow, nullif(a.key, case when o.kind <> 'workflow' or a.kind = 'recount' then '' end) as key,
-       a.kind, a.event, a.due_at, a.attempts,
+select a.id, o.name as workflow, a.shown_key as key, a.kind, a.event, a.due_at, a.attempts,
        coalesce(a.instance_id, (select i.id from workflow_engine.instance i
                                  where i.workflow_id = a.workflow_id and i.key = a.key and i.retired = 0
                                    and i.status <> 'awaited' and a.kind in ('event', 'send', 'held'))) as instance_id,
        case when a.state not like 'wf.task.%' then a.state end as state,
-       case a.lane when 3 then 'held' when 4 then 'parked' when 5 then 'failed' else 'scheduled' end as status,
+       case when a.lane = 3 then 'held' when a.lane = 4 then 'parked' when a.lane = 5 then 'failed'
+            when a.id in (select entry_id from workflow_engine.running) then 'running'
+            else 'scheduled' end as status,
        case when a.lane < 3 then a.run_at end as run_at, a.timer, a.hold_until
-  from workflow_engine.agenda a
+  from (select *, key as shown_key from workflow_engine.agenda where key <> ''
+        union all
+        select *, (select a.key from workflow_engine.object
+                    where id = a.workflow_id and kind = 'workflow' and a.kind <> 'recount')
+          from workflow_engine.agenda a where key = '') a
   join workflow_engine.object o on o.id = a.workflow_id
  where a.kind not in ('wake', 'lapse', 'forget', 'redefined') and a.lane < 6 and workflow_engine.may_read(a.scope_id);
 comment on column @extschema@.wf_agenda.timer is 'The id of its timer.';
@@ -442,10 +491,12 @@ select p.id, o.name as workflow, p.key, p.state, p.kind, p.sqlstate,
             else p.message end as message,
        case when p.owner_message is not null and workflow_engine.is_owner(p.scope_id) then p.owner_detail
             else p.detail end as detail,
-       p.event, p.payload,
-       case when p.entry_id is null then 'resolved' else 'open' end as status,
-       p.resolution, p.flow, p.opened_at, p.resolved_at, p.instance_id, p.code, p.details
-  from workflow_engine.problem p
+       p.event, p.payload, p.status,
+       p.resolution, p.flow, p.opened_at, p.resolved_at, p.instance_id, p.code, p.details,
+       p.resolved_by, p.resolved_by_actor,
+       case when p.entry_id is null then '{}' else workflow_engine.problem_actions(p.id) end as actions
+  from (select *, 'open' as status from workflow_engine.problem where entry_id is not null
+        union all select *, 'resolved' from workflow_engine.problem where entry_id is null) p
   join workflow_engine.object o on o.id = p.workflow_id and o.kind = 'workflow'
  where workflow_engine.may_read(p.scope_id);
 
@@ -471,6 +522,46 @@ select o.name as workflow,
  where o.kind = 'workflow' and workflow_engine.may_read(o.id) and (o.id > 0 or i.id is not null)
  group by o.id, o.name;
 
+-- The union lets a filter on status pass over one half. An "exists" can be hashed, which its subquery cannot.
+create or replace view @extschema@.wf_instances with (security_barrier) as
+select i.id, o.name as workflow, i.key, i.version, i.shown_status as status,
+       i.completion, i.states, workflow_engine.active_states(i.workflow_id, i.version, i.states) as active_states,
+       i.data, i.output, i.seq, i.parent_id,
+       case when exists (select from workflow_engine.note n where n.instance_id = i.id) then
+           (select n.value from workflow_engine.note n where n.instance_id = i.id and n.name = '') end as progress,
+       case when exists (select from workflow_engine.problem p
+                          where (p.workflow_id, p.key) = (i.workflow_id, i.key) and p.entry_id is not null) then
+           (select count(*)::integer from workflow_engine.problem p
+             where p.workflow_id = i.workflow_id and p.key = i.key and p.instance_id = i.id and p.entry_id is not null)
+           else 0 end as open_problems,
+       i.created_at, i.updated_at, i.completed_at, i.reason, i.row_name, i.id as instance_id,
+       i.history_length as last_entry_no
+  from (select *, 'completed' as shown_status from workflow_engine.instance where completion is not null
+        union all
+        select *, case when exists (select from workflow_engine.agenda a where a.instance_id = i.id
+                                       and a.kind in ('start', 'pause', 'resume', 'stop'))
+                       then (select a.kind || '_requested' from workflow_engine.agenda a
+                              where a.instance_id = i.id and a.kind in ('start', 'pause', 'resume', 'stop')
+                              order by a.kind = 'stop' desc, a.id desc limit 1)
+                       else status end
+          from workflow_engine.instance i where completion is null and alias_of is null and status <> 'awaited') i
+  join workflow_engine.object o on o.id = i.workflow_id and o.kind = 'workflow'
+ where workflow_engine.may_read(o.id) and (o.id > 0 or workflow_engine.may_read(i.scope_id));
+
+create or replace view @extschema@.wf_workflow_table with (security_barrier) as
+select o.name as workflow, r.name as row_name,
+       v.param_defaults || coalesce(
+           (select jsonb_object_agg(p.key, case when exists (select from workflow_engine.version s
+                                                              where s.object_id = o.id and p.key = any (s.secret_params))
+                                                then '"********"' else p.value end)
+              from jsonb_each(r.params) p), '{}') as params,
+       array(select jsonb_object_keys(r.params)) as given
+  from workflow_engine.workflow_row r
+  join workflow_engine.object o on o.id = r.workflow_id and o.kind = 'workflow'
+  join workflow_engine.version v on v.object_id = o.id and v.number = o.version
+ where workflow_engine.may_read(o.id);
+comment on column @extschema@.wf_workflow_table.given is 'The parameters that the row itself sets.';
+
 create view @extschema@.wf_calendars with (security_barrier) as
 select o.name, workflow_engine.owner(o.id) as owner, workflow_engine.calendar_zone(o.id) as time_zone, v.source
   from workflow_engine.object o
@@ -483,14 +574,15 @@ comment on column @extschema@.wf_calendars.time_zone is 'The zone of its days an
 comment on column @extschema@.wf_calendars.source is 'Its definition, as it was given.';
 
 create or replace view @extschema@.wf_tasks with (security_barrier) as
-select t.id, o.name as workflow, t.key,
+select t.id, o.name as workflow, i.key,
        nullif(coalesce(t.opened_in collate "C", t.state), '') as state, t.queue, t.input, nullif(t.assignee, '') as assignee,
        case when t.status = 'claimed' then 'claimed'
             when coalesce(t.claimable_at, t.lined_at) <= workflow_engine.now() then 'ready'
             else 'waiting' end as status,
        t.attempt, t.worker, t.lease_until, t.created_at, t.instance_id, t.title, t.candidates, t.due_at, t.priority, t.form
   from workflow_engine.task t
-  join workflow_engine.object o on o.id = t.workflow_id and o.kind = 'workflow'
+  join workflow_engine.instance i on i.id = t.instance_id
+  join workflow_engine.object o on o.id = i.workflow_id and o.kind = 'workflow'
  where t.status in ('ready', 'claimed', 'failed') and workflow_engine.may_read(t.scope_id);
 
 create view @extschema@.wf_inbox with (security_barrier) as
@@ -607,9 +699,73 @@ comment on column @extschema@.wf_limits.per is 'The span of max_rate.';
 comment on column @extschema@.wf_limits.claimed is 'How many are claimed now. Without a key, over all keys.';
 comment on column @extschema@.wf_limits.owner is 'The role that owns it.';
 
+create view @extschema@.wf_running with (security_barrier) as
+select o.name as workflow, nullif(a.key, '') as key, case when a.state not like 'wf.task.%' then a.state end as state,
+       a.kind, r.pid, r.started_at, pg_blocking_pids(r.pid) as blocked_by
+  from workflow_engine.running r
+ cross join lateral (select * from workflow_engine.agenda where id = r.entry_id offset 0) a
+  join workflow_engine.object o on o.id = a.workflow_id
+ where workflow_engine.may_read(a.scope_id);
+
+create view @extschema@.wf_state_counts with (security_barrier) as
+select o.name as workflow, c.version, state collate "C", c.status, sum(c.instances)::bigint as instances
+  from workflow_engine.object o
+ cross join lateral (select version, states, status, count(*) as instances from workflow_engine.instance
+                      where workflow_id = o.id and completion is null and alias_of is null
+                        and (o.id > 0 or workflow_engine.may_read(scope_id))
+                      group by 1, 2, 3) c
+ cross join unnest(c.states) state
+ where o.kind = 'workflow' and workflow_engine.may_read(o.id)
+ group by o.name, c.version, state, c.status;
+
+create view @extschema@.wf_grants with (security_barrier) as
+select o.kind, o.name, pg_get_userbyid(c.relowner)::text as owner,
+       case g.grantee when 0 then 'public' else pg_get_userbyid(g.grantee)::text end as grantee, g.privileges
+  from workflow_engine.object o
+  join pg_class c on c.relname = ('object_' || o.id)::name and c.relnamespace = 'workflow_engine'::regnamespace
+ cross join lateral (
+       select c.relowner as grantee, '{read,start,send,work,operate}'::text[] as privileges
+       union all
+       select a.grantee, array_agg(p.word order by p.place)
+         from (select distinct grantee, privilege_type from aclexplode(c.relacl)) a
+         join (values (1, 'SELECT', 'read'), (2, 'INSERT', 'start'), (3, 'UPDATE', 'send'), (4, 'REFERENCES', 'work'),
+                      (5, 'TRIGGER', 'operate')) p (place, stored, word) on p.stored = a.privilege_type
+        where a.grantee <> c.relowner group by a.grantee) g
+ where workflow_engine.is_owner(o.id) or case g.grantee when 0 then true else pg_has_role(g.grantee, 'usage') end;
+
+comment on view @extschema@.wf_running is 'The background work that is in hand now.';
+comment on column @extschema@.wf_running.workflow is 'The name of the workflow, group or lookup.';
+comment on column @extschema@.wf_running.key is 'The instance''s key.';
+comment on column @extschema@.wf_running.state is 'The state that owns it.';
+comment on column @extschema@.wf_running.kind is 'As in wf_agenda.';
+comment on column @extschema@.wf_running.pid is 'The process that runs it.';
+comment on column @extschema@.wf_running.started_at is 'When it began.';
+comment on column @extschema@.wf_running.blocked_by is 'The processes whose locks it waits for.';
+
+comment on view @extschema@.wf_state_counts is 'Unfinished instances, counted for each active leaf.';
+comment on column @extschema@.wf_state_counts.workflow is 'The workflow''s name.';
+comment on column @extschema@.wf_state_counts.version is 'The version that they are on.';
+comment on column @extschema@.wf_state_counts.state is 'A leaf.';
+comment on column @extschema@.wf_state_counts.status is 'running or paused.';
+comment on column @extschema@.wf_state_counts.instances is 'How many are in it.';
+
+comment on view @extschema@.wf_grants is 'Who may do what: all rows for an owner, and their own for others.';
+comment on column @extschema@.wf_grants.kind is 'workflow, group, suspension, lookup, calendar or limit.';
+comment on column @extschema@.wf_grants.name is 'The object''s name.';
+comment on column @extschema@.wf_grants.owner is 'The role that owns it.';
+comment on column @extschema@.wf_grants.grantee is 'A role, or public.';
+comment on column @extschema@.wf_grants.privileges is 'Of read, start, send, work and operate.';
+
+comment on column @extschema@.wf_instances.last_entry_no is 'The entry_no of its newest row in wf_history.';
+comment on column @extschema@.wf_problems.actions is 'The actions of wf_resolve_problem that apply to it now.';
+comment on column @extschema@.wf_problems.resolved_by is 'The role that resolved it.';
+comment on column @extschema@.wf_problems.resolved_by_actor is 'The user whom that role named.';
+comment on column @extschema@.wf_agenda.status is
+    'scheduled; running; held; parked, behind a pause, a suspension or a failed event; or failed, with an open problem.';
+
 grant select on
     @extschema@.wf_calendars, @extschema@.wf_inbox, @extschema@.wf_task_log, @extschema@.wf_undo_log,
-    @extschema@.wf_limits
+    @extschema@.wf_limits, @extschema@.wf_running, @extschema@.wf_state_counts, @extschema@.wf_grants
 to public;
 
 -- Stored rows

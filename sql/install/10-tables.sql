@@ -115,6 +115,10 @@ create table workflow_engine.instance (
 ) with (fillfactor = 80);
 create index instance_by_item on workflow_engine.instance (loop_id, item_no) where loop_id is not null;
 create index instance_by_alias on workflow_engine.instance (alias_of, id) where alias_of is not null;
+create index instance_by_workflow on workflow_engine.instance (workflow_id, id);
+create index instance_by_parent on workflow_engine.instance (parent_id) where parent_id is not null;
+-- Views join by the workflow's name, so the planner would take each workflow to be as large as the largest.
+alter table workflow_engine.instance alter workflow_id set (n_distinct = 1000);
 
 create table workflow_engine.history (
     instance_id bigint not null,
@@ -439,7 +443,9 @@ create table workflow_engine.problem (
     owner_message text,
     owner_detail text,
     code text,
-    details jsonb
+    details jsonb,
+    resolved_by text,
+    resolved_by_actor text
 );
 create index problem_by_key on workflow_engine.problem (workflow_id, key);
 create unique index problem_by_entry on workflow_engine.problem (entry_id) where entry_id is not null;
@@ -478,6 +484,8 @@ create table workflow_engine.run (
     times bigint not null default 1
 );
 create index run_by_status on workflow_engine.run (group_id, status, run_at, id);
+create index run_by_time on workflow_engine.run (group_id, run_at, id);
+create index run_by_end on workflow_engine.run (group_id, completed_at) where completed_at is not null;
 
 create table workflow_engine.member (
     run_id bigint not null,

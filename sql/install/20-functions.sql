@@ -8,7 +8,7 @@ comment on function @extschema@.wf_define is
     ' returns the current number.';
 
 create function @extschema@.wf_validate(definition text)
-returns table (severity text, path text, line integer, message text, hint text)
+returns table (severity text, path text, line integer, message text, hint text, column_no integer)
 language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_validate is
     'Lists every error and warning in a definition, and stores nothing.';
@@ -39,6 +39,11 @@ create function @extschema@.wf_diagram(
 returns text language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_diagram is
     'Draws a workflow in the format mermaid or dot. With a key, that instance''s active states are marked.';
+
+create function @extschema@.wf_chart(workflow text default null, version integer default null, definition text default null)
+returns jsonb language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_chart is
+    'The states and transitions of a stored version, or of a text, for tools to draw.';
 
 create function @extschema@.wf_grant(name text, role text, privileges text[], kind text default 'workflow')
 returns void language c as 'MODULE_PATHNAME';
@@ -145,6 +150,16 @@ returns jsonb language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_wait is
     'Waits until one of the states is active, or the instance completes or has a problem. Returns the summary'
     ' and output with a result: reached, completed, problem or timeout.';
+
+create function @extschema@.wf_instance_ids(
+    workflow text,
+    completion text default null,
+    before bigint default null,
+    max_rows integer default 100
+)
+returns table (id bigint, key text) language c rows 100 as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_instance_ids is
+    'A workflow''s instances, newest first. completion is unfinished, finished, failed or stopped.';
 
 create function @extschema@.wf_in_state(workflow text, key anycompatible, state text)
 returns boolean language c as 'MODULE_PATHNAME';
@@ -386,10 +401,15 @@ returns void language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_enable_group is
     'Turns a group''s schedule on or off.';
 
-create function @extschema@.wf_run_group(name text)
+create function @extschema@.wf_run_group(name text, run_at timestamptz default null)
 returns bigint language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_run_group is
-    'Runs a group now, or restarts a realtime group''s aborted members, and returns the run''s id.';
+    'Runs a group now or for run_at, or restarts a realtime group''s aborted members, and returns the run''s id.';
+
+create function @extschema@.wf_retry_run(run_id bigint)
+returns void language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_retry_run is
+    'Runs again what failed or was skipped in an ended run, with the same run_at.';
 
 create function @extschema@.wf_stop_group(name text)
 returns void language c as 'MODULE_PATHNAME';

@@ -18,6 +18,8 @@ returns timestamptz language c stable as 'MODULE_PATHNAME', 'wf_next_window';
 
 create function workflow_engine.calendar_zone(calendar_id integer)
 returns text language c stable as 'MODULE_PATHNAME', 'wf_calendar_zone';
+create function workflow_engine.problem_actions(problem_id bigint)
+returns text[] language c stable as 'MODULE_PATHNAME', 'wf_problem_actions';
 create function workflow_engine.inbox()
 returns table (task_id bigint, workflow_id integer) language c rows 100 as 'MODULE_PATHNAME', 'wf_inbox';
 create function workflow_engine.configured_settings(object_id integer)
@@ -122,24 +124,31 @@ select o.name, v.number as version, workflow_engine.owner(o.id) as owner,
   join workflow_engine.version v on v.object_id = o.id
  where o.kind = 'workflow' and workflow_engine.may_read(o.id);
 
+-- The union lets a filter on status pass over one half. An "exists" can be hashed, which its subquery cannot.
 create view @extschema@.wf_instances with (security_barrier) as
-select i.id, o.name as workflow, i.key, i.version,
-       case when i.status = 'completed' then i.status else coalesce(
-           (select a.kind || '_requested' from workflow_engine.agenda a
-             where a.workflow_id = i.workflow_id and a.key = i.key and a.instance_id = i.id
-               and a.kind in ('start', 'pause', 'resume', 'stop')
-             order by a.kind = 'stop' desc, a.id desc limit 1),
-           i.status) end as status,
+select i.id, o.name as workflow, i.key, i.version, i.shown_status as status,
        i.completion, i.states, workflow_engine.active_states(i.workflow_id, i.version, i.states) as active_states,
        i.data, i.output, i.seq, i.parent_id,
-       (select n.value from workflow_engine.note n where n.instance_id = i.id and n.name = '') as progress,
-       (select count(*)::integer from workflow_engine.problem p
-         where p.workflow_id = i.workflow_id and p.key = i.key and p.instance_id = i.id
-           and p.entry_id is not null) as open_problems,
-       i.created_at, i.updated_at, i.completed_at, i.reason, i.row_name, i.id as instance_id
-  from workflow_engine.instance i
+       case when exists (select from workflow_engine.note n where n.instance_id = i.id) then
+           (select n.value from workflow_engine.note n where n.instance_id = i.id and n.name = '') end as progress,
+       case when exists (select from workflow_engine.problem p
+                          where (p.workflow_id, p.key) = (i.workflow_id, i.key) and p.entry_id is not null) then
+           (select count(*)::integer from workflow_engine.problem p
+             where p.workflow_id = i.workflow_id and p.key = i.key and p.instance_id = i.id and p.entry_id is not null)
+           else 0 end as open_problems,
+       i.created_at, i.updated_at, i.completed_at, i.reason, i.row_name, i.id as instance_id,
+       i.history_length as last_entry_no
+  from (select *, 'completed' as shown_status from workflow_engine.instance where completion is not null
+        union all
+        select *, case when exists (select from workflow_engine.agenda a where a.instance_id = i.id
+                                       and a.kind in ('start', 'pause', 'resume', 'stop'))
+                       then (select a.kind || '_requested' from workflow_engine.agenda a
+                              where a.instance_id = i.id and a.kind in ('start', 'pause', 'resume', 'stop')
+                              order by a.kind = 'stop' desc, a.id desc limit 1)
+                       else status end
+          from workflow_engine.instance i where completion is null and alias_of is null and status <> 'awaited') i
   join workflow_engine.object o on o.id = i.workflow_id and o.kind = 'workflow'
- where i.status <> 'awaited' and workflow_engine.may_read(i.scope_id);
+ where workflow_engine.may_read(o.id) and (o.id > 0 or workflow_engine.may_read(i.scope_id));
 
 create view @extschema@.wf_history with (security_barrier) as
 select h.instance_id, o.name as workflow, i.key, h.seq, h.at, h.kind, h.event,
@@ -149,28 +158,43 @@ select h.instance_id, o.name as workflow, i.key, h.seq, h.at, h.kind, h.event,
   join workflow_engine.object o on o.id = i.workflow_id and o.kind = 'workflow'
  where workflow_engine.may_read(i.scope_id);
 
+-- A runner shows its entry's id, and when it began, as the keys of two locks.
+create view workflow_engine.running with (security_barrier) as
+select pid, max(number) filter (where objsubid = 22278) as entry_id,
+       timestamptz '2000-01-01 00:00+00' + max(number) filter (where objsubid = 22279) * interval '1 microsecond' as started_at
+  from pg_locks, lateral (select (classid::bigint << 32) | objid::bigint as number) key
+ where locktype = 'advisory' and objsubid in (22278, 22279)
+   and database = (select oid from pg_database where datname = current_database())
+ group by pid;
+
 create view @extschema@.wf_agenda with (security_barrier) as
-select a.id, o.name as workflow, nullif(a.key, case when o.kind <> 'workflow' or a.kind = 'recount' then '' end) as key,
-       a.kind, a.event, a.due_at, a.attempts,
+select a.id, o.name as workflow, a.shown_key as key, a.kind, a.event, a.due_at, a.attempts,
        coalesce(a.instance_id, (select i.id from workflow_engine.instance i
                                  where i.workflow_id = a.workflow_id and i.key = a.key and i.retired = 0
                                    and i.status <> 'awaited' and a.kind in ('event', 'send', 'held'))) as instance_id,
        case when a.state not like 'wf.task.%' then a.state end as state,
-       case a.lane when 3 then 'held' when 4 then 'parked' when 5 then 'failed' else 'scheduled' end as status,
+       case when a.lane = 3 then 'held' when a.lane = 4 then 'parked' when a.lane = 5 then 'failed'
+            when a.id in (select entry_id from workflow_engine.running) then 'running'
+            else 'scheduled' end as status,
        case when a.lane < 3 then a.run_at end as run_at, a.timer, a.hold_until
-  from workflow_engine.agenda a
+  from (select *, key as shown_key from workflow_engine.agenda where key <> ''
+        union all
+        select *, (select a.key from workflow_engine.object
+                    where id = a.workflow_id and kind = 'workflow' and a.kind <> 'recount')
+          from workflow_engine.agenda a where key = '') a
   join workflow_engine.object o on o.id = a.workflow_id
  where a.kind not in ('wake', 'lapse', 'forget', 'redefined') and a.lane < 6 and workflow_engine.may_read(a.scope_id);
 
 create view @extschema@.wf_tasks with (security_barrier) as
-select t.id, o.name as workflow, t.key,
+select t.id, o.name as workflow, i.key,
        nullif(coalesce(t.opened_in collate "C", t.state), '') as state, t.queue, t.input, nullif(t.assignee, '') as assignee,
        case when t.status = 'claimed' then 'claimed'
             when coalesce(t.claimable_at, t.lined_at) <= workflow_engine.now() then 'ready'
             else 'waiting' end as status,
        t.attempt, t.worker, t.lease_until, t.created_at, t.instance_id, t.title, t.candidates, t.due_at, t.priority, t.form
   from workflow_engine.task t
-  join workflow_engine.object o on o.id = t.workflow_id and o.kind = 'workflow'
+  join workflow_engine.instance i on i.id = t.instance_id
+  join workflow_engine.object o on o.id = i.workflow_id and o.kind = 'workflow'
  where t.status in ('ready', 'claimed', 'failed') and workflow_engine.may_read(t.scope_id);
 
 create view @extschema@.wf_inbox with (security_barrier) as
@@ -247,10 +271,12 @@ select p.id, o.name as workflow, p.key, p.state, p.kind, p.sqlstate,
             else p.message end as message,
        case when p.owner_message is not null and workflow_engine.is_owner(p.scope_id) then p.owner_detail
             else p.detail end as detail,
-       p.event, p.payload,
-       case when p.entry_id is null then 'resolved' else 'open' end as status,
-       p.resolution, p.flow, p.opened_at, p.resolved_at, p.instance_id, p.code, p.details
-  from workflow_engine.problem p
+       p.event, p.payload, p.status,
+       p.resolution, p.flow, p.opened_at, p.resolved_at, p.instance_id, p.code, p.details,
+       p.resolved_by, p.resolved_by_actor,
+       case when p.entry_id is null then '{}' else workflow_engine.problem_actions(p.id) end as actions
+  from (select *, 'open' as status from workflow_engine.problem where entry_id is not null
+        union all select *, 'resolved' from workflow_engine.problem where entry_id is null) p
   join workflow_engine.object o on o.id = p.workflow_id and o.kind = 'workflow'
  where workflow_engine.may_read(p.scope_id);
 
@@ -269,7 +295,8 @@ select o.name as workflow, r.name as row_name,
            (select jsonb_object_agg(p.key, case when exists (select from workflow_engine.version s
                                                               where s.object_id = o.id and p.key = any (s.secret_params))
                                                 then '"********"' else p.value end)
-              from jsonb_each(r.params) p), '{}') as params
+              from jsonb_each(r.params) p), '{}') as params,
+       array(select jsonb_object_keys(r.params)) as given
   from workflow_engine.workflow_row r
   join workflow_engine.object o on o.id = r.workflow_id and o.kind = 'workflow'
   join workflow_engine.version v on v.object_id = o.id and v.number = o.version
@@ -359,11 +386,45 @@ select o.name, workflow_engine.owner(o.id) as owner, workflow_engine.calendar_zo
   join workflow_engine.version v on v.object_id = o.id and v.number = o.version
  where o.kind = 'calendar' and workflow_engine.may_read(o.id);
 
+create view @extschema@.wf_running with (security_barrier) as
+select o.name as workflow, nullif(a.key, '') as key, case when a.state not like 'wf.task.%' then a.state end as state,
+       a.kind, r.pid, r.started_at, pg_blocking_pids(r.pid) as blocked_by
+  from workflow_engine.running r
+ cross join lateral (select * from workflow_engine.agenda where id = r.entry_id offset 0) a
+  join workflow_engine.object o on o.id = a.workflow_id
+ where workflow_engine.may_read(a.scope_id);
+
+create view @extschema@.wf_state_counts with (security_barrier) as
+select o.name as workflow, c.version, state collate "C", c.status, sum(c.instances)::bigint as instances
+  from workflow_engine.object o
+ cross join lateral (select version, states, status, count(*) as instances from workflow_engine.instance
+                      where workflow_id = o.id and completion is null and alias_of is null
+                        and (o.id > 0 or workflow_engine.may_read(scope_id))
+                      group by 1, 2, 3) c
+ cross join unnest(c.states) state
+ where o.kind = 'workflow' and workflow_engine.may_read(o.id)
+ group by o.name, c.version, state, c.status;
+
+create view @extschema@.wf_grants with (security_barrier) as
+select o.kind, o.name, pg_get_userbyid(c.relowner)::text as owner,
+       case g.grantee when 0 then 'public' else pg_get_userbyid(g.grantee)::text end as grantee, g.privileges
+  from workflow_engine.object o
+  join pg_class c on c.relname = ('object_' || o.id)::name and c.relnamespace = 'workflow_engine'::regnamespace
+ cross join lateral (
+       select c.relowner as grantee, '{read,start,send,work,operate}'::text[] as privileges
+       union all
+       select a.grantee, array_agg(p.word order by p.place)
+         from (select distinct grantee, privilege_type from aclexplode(c.relacl)) a
+         join (values (1, 'SELECT', 'read'), (2, 'INSERT', 'start'), (3, 'UPDATE', 'send'), (4, 'REFERENCES', 'work'),
+                      (5, 'TRIGGER', 'operate')) p (place, stored, word) on p.stored = a.privilege_type
+        where a.grantee <> c.relowner group by a.grantee) g
+ where workflow_engine.is_owner(o.id) or case g.grantee when 0 then true else pg_has_role(g.grantee, 'usage') end;
+
 grant select on
     @extschema@.wf_definitions, @extschema@.wf_instances, @extschema@.wf_history, @extschema@.wf_agenda,
     @extschema@.wf_tasks, @extschema@.wf_loop_checklist, @extschema@.wf_attempts, @extschema@.wf_problems,
     @extschema@.wf_error_store, @extschema@.wf_workflow_table, @extschema@.wf_groups, @extschema@.wf_group_runs,
     @extschema@.wf_group_members, @extschema@.wf_stats, @extschema@.wf_suspensions, @extschema@.wf_lookups,
     @extschema@.wf_calendars, @extschema@.wf_inbox, @extschema@.wf_task_log, @extschema@.wf_undo_log,
-    @extschema@.wf_limits
+    @extschema@.wf_limits, @extschema@.wf_running, @extschema@.wf_state_counts, @extschema@.wf_grants
 to public;

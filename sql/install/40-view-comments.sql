@@ -60,7 +60,7 @@ comment on column @extschema@.wf_agenda.attempts is 'How many times it has faile
 comment on column @extschema@.wf_agenda.instance_id is 'The instance''s id.';
 comment on column @extschema@.wf_agenda.state is 'The state whose exit cancels it.';
 comment on column @extschema@.wf_agenda.status is
-    'scheduled; held; parked, behind a pause, a suspension or a failed event; or failed, with an open problem.';
+    'scheduled; running; held; parked, behind a pause, a suspension or a failed event; or failed, with an open problem.';
 comment on column @extschema@.wf_agenda.run_at is 'When it will next be tried, if it is scheduled.';
 comment on column @extschema@.wf_agenda.timer is 'The id of its timer.';
 comment on column @extschema@.wf_agenda.hold_until is 'When an event that is still held counts as undelivered.';
@@ -290,3 +290,32 @@ comment on column @extschema@.wf_limits.max_rate is 'The most claims in any span
 comment on column @extschema@.wf_limits.per is 'The span of max_rate.';
 comment on column @extschema@.wf_limits.claimed is 'How many are claimed now. Without a key, over all keys.';
 comment on column @extschema@.wf_limits.owner is 'The role that owns it.';
+
+comment on view @extschema@.wf_running is 'The background work that is in hand now.';
+comment on column @extschema@.wf_running.workflow is 'The name of the workflow, group or lookup.';
+comment on column @extschema@.wf_running.key is 'The instance''s key.';
+comment on column @extschema@.wf_running.state is 'The state that owns it.';
+comment on column @extschema@.wf_running.kind is 'As in wf_agenda.';
+comment on column @extschema@.wf_running.pid is 'The process that runs it.';
+comment on column @extschema@.wf_running.started_at is 'When it began.';
+comment on column @extschema@.wf_running.blocked_by is 'The processes whose locks it waits for.';
+
+comment on view @extschema@.wf_state_counts is 'Unfinished instances, counted for each active leaf.';
+comment on column @extschema@.wf_state_counts.workflow is 'The workflow''s name.';
+comment on column @extschema@.wf_state_counts.version is 'The version that they are on.';
+comment on column @extschema@.wf_state_counts.state is 'A leaf.';
+comment on column @extschema@.wf_state_counts.status is 'running or paused.';
+comment on column @extschema@.wf_state_counts.instances is 'How many are in it.';
+
+comment on view @extschema@.wf_grants is 'Who may do what: all rows for an owner, and their own for others.';
+comment on column @extschema@.wf_grants.kind is 'workflow, group, suspension, lookup, calendar or limit.';
+comment on column @extschema@.wf_grants.name is 'The object''s name.';
+comment on column @extschema@.wf_grants.owner is 'The role that owns it.';
+comment on column @extschema@.wf_grants.grantee is 'A role, or public.';
+comment on column @extschema@.wf_grants.privileges is 'Of read, start, send, work and operate.';
+
+comment on column @extschema@.wf_instances.last_entry_no is 'The entry_no of its newest row in wf_history.';
+comment on column @extschema@.wf_problems.actions is 'The actions of wf_resolve_problem that apply to it now.';
+comment on column @extschema@.wf_problems.resolved_by is 'The role that resolved it.';
+comment on column @extschema@.wf_problems.resolved_by_actor is 'The user whom that role named.';
+comment on column @extschema@.wf_workflow_table.given is 'The parameters that the row itself sets.';

@@ -1,16 +1,16 @@
 //! Defining, checking, importing and dropping workflows, and granting rights on any object.
 
-use workflow_core::definition::{Diagnostic, import};
+use workflow_core::definition::{Diagnostic, Reading, chart_as_json, import, read};
 
 use super::arguments::{json_object, word, word_or};
 use super::gates::{reading, writing};
 use crate::catalog::{self, Object, Workflow, refusal};
 use crate::dispatch::object_kinds::drop_object;
-use crate::pg::{Jsonb, Key, Result, Role, Rows, export, prevent_if_read_only, warn};
+use crate::pg::{Jsonb, Key, Result, Role, Rows, error, export, prevent_if_read_only, warn};
 use crate::store::{ObjectKind, Privilege};
 
 export!(writing: wf_define, wf_drop, wf_grant, wf_revoke, wf_set_owner, wf_adopt, wf_set_row, wf_delete_row);
-export!(reading: wf_validate, wf_check, wf_import);
+export!(reading: wf_validate, wf_check, wf_chart, wf_import);
 
 fn wf_define(definition: String) -> Result<i32> {
     catalog::define_workflow(&definition)
@@ -21,6 +21,7 @@ fn severity_of(finding: &Diagnostic) -> &'static str {
 }
 
 fn wf_validate(definition: String, rows: Rows) -> Result<()> {
+    let lines: Vec<_> = definition.lines().collect();
     for finding in catalog::validate(&definition, Role::current())?.1 {
         rows.push(&[
             &severity_of(&finding),
@@ -28,6 +29,7 @@ fn wf_validate(definition: String, rows: Rows) -> Result<()> {
             &(finding.place.line as i32),
             &finding.message,
             &finding.hint,
+            &(finding.place.column_in(&lines) as i32),
         ]);
     }
     Ok(())
@@ -38,6 +40,27 @@ fn wf_check(workflow: Option<String>, rows: Rows) -> Result<()> {
         let line = finding.place.line as i32;
         rows.push(&[&object.name, &version, &severity_of(finding), &line, &finding.message]);
     })
+}
+
+fn wf_chart(workflow: Option<String>, version: Option<i32>, definition: Option<String>) -> Result<Jsonb> {
+    let chart = match (workflow, version, definition) {
+        (Some(name), version, None) => {
+            let object = Object::open(ObjectKind::Workflow, &name, Privilege::Read)?;
+            let workflow = Workflow::new(&object, &object, version.unwrap_or(object.version))?;
+            chart_as_json(&workflow, Some(workflow.version))
+        }
+        (None, None, Some(text)) => match read(&text) {
+            Reading::Valid { definition, .. } => chart_as_json(&definition, None),
+            Reading::Invalid { diagnostics, .. } => return Err(refusal(&diagnostics)),
+        },
+        _ => {
+            return Err(error!(
+                INVALID,
+                "give either a workflow, with or without a version, or a definition"
+            ));
+        }
+    };
+    Jsonb::parse(&chart.to_string())
 }
 
 fn wf_drop(workflow: String, cascade: Option<bool>) -> Result<()> {

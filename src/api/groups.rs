@@ -8,7 +8,7 @@ use crate::catalog::{self, GroupPlan, Object};
 use crate::clock::now;
 use crate::dispatch::object_kinds::drop_object;
 use crate::pg::{Date, Result, Rows, Timestamp, check_for_interrupts, error, export};
-use crate::store::{ObjectKind, Privilege, RunId};
+use crate::store::{ObjectKind, Privilege, Run, RunId};
 use crate::work::groups::group::Group;
 use crate::work::groups::schedules;
 
@@ -18,6 +18,7 @@ export!(writing:
     wf_drop_group,
     wf_enable_group,
     wf_run_group,
+    wf_retry_run,
     wf_stop_group);
 export!(reading: wf_schedule_preview, wf_schedule_chart);
 
@@ -48,10 +49,23 @@ fn wf_enable_group(name: String, enabled: Option<bool>) -> Result<()> {
     lock_group(&name, Privilege::Operate)?.enable(enabled != Some(false))
 }
 
-fn wf_run_group(name: String) -> Result<RunId> {
+fn wf_run_group(name: String, run_at: Option<Timestamp>) -> Result<RunId> {
+    if run_at.is_some_and(|time| !time.is_finite()) {
+        return Err(error!(INVALID, "run_at must be finite"));
+    }
     let group = lock_group(&name, Privilege::Start)?;
     group.object.refuse_if_suspended(None)?;
-    group.request_run(now())?.ok_or_else(|| error!(WRONG_STATUS, "{} is running already", group.object))
+    group
+        .request_run(run_at.unwrap_or_else(now), run_at.is_some())?
+        .ok_or_else(|| error!(WRONG_STATUS, "{} is running already", group.object))
+}
+
+fn wf_retry_run(run_id: RunId) -> Result<()> {
+    let missing = || error!(NOT_FOUND, "run {run_id} does not exist");
+    let object = Object::by_id(Run::by_id(run_id).ok_or_else(missing)?.group_id)?;
+    let group = lock_group(&object.name, Privilege::Operate)?;
+    group.object.refuse_if_suspended(None)?;
+    group.retry(Run::lock_by_id(run_id).ok_or_else(missing)?)
 }
 
 fn wf_stop_group(name: String) -> Result<()> {

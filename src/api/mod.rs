@@ -14,6 +14,7 @@ mod health;
 mod inspection;
 mod lifecycle;
 mod limits;
+mod listing;
 mod lookups;
 mod migration;
 mod problems;

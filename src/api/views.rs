@@ -3,12 +3,14 @@
 use super::gates::{reading, writing};
 use crate::catalog::{self, Object, SuspensionPlan, Workflow};
 use crate::clock::{clock, now};
-use crate::pg::{Environment, Jsonb, Result, Role, Timestamp, export};
+use crate::dispatch::entry_kinds::handling;
+use crate::pg::{Environment, Jsonb, Result, Role, Timestamp, Word, export};
 use crate::pool::announce_installation;
-use crate::store::{ObjectId, Privilege, anchor_of};
+use crate::store::{Entry, Instance, ObjectId, Privilege, Problem, ProblemId, anchor_of};
+use crate::work::problems::applicable_actions;
 
 export!(writing: wf_install);
-export!(reading: wf_now, wf_may_read, wf_is_owner, wf_owner, wf_active_states);
+export!(reading: wf_now, wf_may_read, wf_is_owner, wf_owner, wf_active_states, wf_problem_actions);
 export!(reading:
     wf_is_suspended,
     wf_window_end,
@@ -83,4 +85,15 @@ fn wf_window_end(suspension_id: ObjectId) -> Result<Option<Timestamp>> {
 
 fn wf_next_window(suspension_id: ObjectId) -> Result<Option<Timestamp>> {
     of_suspension(suspension_id, SuspensionPlan::next_from)
+}
+
+fn wf_problem_actions(problem_id: ProblemId) -> Result<Vec<String>> {
+    let Some(problem) = Problem::BY_ID.find(&[&problem_id]).first() else { return Ok(Vec::new()) };
+    let Some(entry) = problem.entry_id.and_then(Entry::by_id) else { return Ok(Vec::new()) };
+    let (instance, remedies) =
+        (problem.instance_id.and_then(Instance::by_id), handling(&entry).rules.remedies);
+    Ok(applicable_actions(&problem, remedies, instance.as_deref())
+        .iter()
+        .map(|it| it.word().to_owned())
+        .collect())
 }

@@ -5,15 +5,15 @@ use std::rc::Rc;
 
 use workflow_core::calendar::Schedule;
 use workflow_core::definition::scheduling::{Group, Target, read_group};
-use workflow_core::definition::{Diagnostic, Place};
+use workflow_core::definition::{Diagnostic, Place, excerpt};
 
 use super::define::{Source, define_object, require_create, reserve};
-use super::findings::{warn_of, without_mistakes};
+use super::findings::{attempt, warn_of, without_mistakes};
 use super::plans::{PlanCache, cached, plan_cache};
 use super::zones::{check_zone, stored_zone};
 use super::{Calendar, Object, params, refusal};
 use crate::clock::now;
-use crate::pg::{AdvisoryLock, Error, Result, TimeZone, Timestamp, check_stack_depth, warn};
+use crate::pg::{AdvisoryLock, Error, Interval, Result, Span, TimeZone, Timestamp, check_stack_depth, warn};
 use crate::store::{NAME_LOCKS, ObjectId, ObjectKind, Privilege};
 
 #[derive(derive_more::Deref)]
@@ -85,6 +85,12 @@ pub fn define_group(text: &str) -> Result<Rc<Object>> {
         Calendar::open(name, owner)
             .and_then(Calendar::for_counting)
             .map_err(|error| error.with_context(context(place)))?;
+    }
+    if let Some((text, place)) = &group.retention
+        && !attempt(|| Span::parse(text))?.is_ok_and(|span| span.rough_length() >= Interval(0))
+    {
+        let fault = Diagnostic::error(place, format!("interval \"{}\" is not valid", excerpt(text)));
+        return Err(refusal(&[fault.hint("Write it as in \"90 days\", or \"forever\".")]));
     }
     let mut visited = HashSet::new();
     for member in &group.members {

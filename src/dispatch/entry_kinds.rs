@@ -177,6 +177,9 @@ pub fn handling(entry: &Entry) -> Handling {
         Purpose::Retime(id) => (
             once(move |_| recounting::retime(id)),
             Runs, Escalate, OnlyRetry, Completion, Nothing),
+        Purpose::Prune => (
+            on_group(|group, _| group.prune()),
+            Runs, AsItsObject, All, Purge, Nothing),
         Purpose::Reschedule => (
             on_group(|group, _| group.reschedule()),
             Runs, AsItsObject, All, Purge, Nothing),

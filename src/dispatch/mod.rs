@@ -1,7 +1,7 @@
 //! Brings agenda entries to the code in `work`, and deals with their failures and with what they ask for.
 //! Workers, `wf_drain` and `wf_run_due` share it.
 
-mod entry_kinds;
+pub mod entry_kinds;
 mod failure;
 mod giving_up;
 pub mod object_kinds;

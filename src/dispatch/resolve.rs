@@ -39,6 +39,7 @@ pub fn resolve(cx: &Context, seen: &Problem, resolution: Resolution) -> Result<(
     if action == Action::RestartProblemFlow {
         return problems::restart_flow(cx, &mut problem);
     }
+    (problem.resolved_by, problem.resolved_by_actor) = (by.caller.clone(), by.actor.clone());
     cx.close(&mut problem, action.word());
     let (turn, live) = (handling.turn(cx, &failed)?, row.map(|row| Live::open(cx, row)).transpose()?);
     let workflow = live

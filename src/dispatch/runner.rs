@@ -16,12 +16,13 @@ use crate::catalog::Object;
 use crate::clock::{at_time, clock, fake_now, now};
 use crate::pg::{
     AdvisoryLock, Code, Error, Interval, Result, RowVersion, Stored, Timestamp, Transactions,
-    check_for_interrupts, error, statement_timeout, with_lock_timeout, with_timeout,
+    check_for_interrupts, error, real_clock, statement_timeout, with_lock_timeout, with_timeout,
 };
 use crate::settings::FAKE_OUTAGE;
 use crate::step::{Context, FollowUps};
 use crate::store::{
     ADDRESS_LOCKS, Entry, EntryKind, EntryOutline, Failure, InstanceId, JOB_LOCKS, Lane, ObjectId,
+    RUNNING_LOCKS,
 };
 use crate::work::turn::Progress;
 
@@ -217,9 +218,13 @@ impl<'a> Drain<'a> {
         if !supervisor.begin(workflow, entry) {
             return Ok(Outcome::Refused);
         }
+        let shown = [
+            AdvisoryLock::showing(RUNNING_LOCKS[1], (real_clock() - Timestamp::default()).0),
+            AdvisoryLock::showing(RUNNING_LOCKS[0], entry.id.0),
+        ];
         let outcome = self.run_or_record(head, &lock);
         supervisor.end();
-        drop(lock);
+        drop((shown, lock));
         self.transactions.reset_session()?;
         match outcome {
             Ok(progress) if entry.id == listed.id => Ok(Outcome::Done(progress)),

@@ -36,6 +36,11 @@ impl AdvisoryLock {
         Self::try_take(tag(space, key), pg_sys::ShareLock as _)
     }
 
+    /// It keeps nobody waiting, and shows others the number in `pg_locks`.
+    pub fn showing(space: LockSpace, number: i64) -> Option<Self> {
+        Self::try_take(tag_of_number(space, number), pg_sys::ShareLock as _)
+    }
+
     /// Waits for the lock, and keeps it to the end of the transaction.
     pub fn for_transaction(space: LockSpace, key: impl Hash) {
         Self::keep(tag(space, key), pg_sys::ExclusiveLock as _);
@@ -97,13 +102,16 @@ impl Drop for AdvisoryLock {
 }
 
 fn tag(space: LockSpace, key: impl Hash) -> pg_sys::LOCKTAG {
-    let hash = LockSpace::key_of(key) as u64;
+    tag_of_number(space, LockSpace::key_of(key))
+}
+
+fn tag_of_number(space: LockSpace, number: i64) -> pg_sys::LOCKTAG {
     let method = if space.outlasts_rollback { pg_sys::USER_LOCKMETHOD } else { pg_sys::DEFAULT_LOCKMETHOD };
     pg_sys::LOCKTAG {
         // SAFETY: a plain variable.
         locktag_field1: unsafe { pg_sys::MyDatabaseId }.into(),
-        locktag_field2: (hash >> 32) as u32,
-        locktag_field3: hash as u32,
+        locktag_field2: (number >> 32) as u32,
+        locktag_field3: number as u32,
         locktag_field4: space.number as u16,
         locktag_type: pg_sys::LockTagType::LOCKTAG_ADVISORY as u8,
         locktag_lockmethodid: method as u8,

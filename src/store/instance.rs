@@ -86,8 +86,23 @@ record! {
     } then remember
 }
 
+record! {
+    /// What is needed to list instances.
+    view of c"instance": pub struct InstanceOutline {
+        pub id: InstanceId,
+        pub scope_id: ObjectId,
+        pub key: String,
+        pub status: Status,
+        pub completion: Option<Completion>,
+    }
+}
+
+impl InstanceOutline {
+    pub const BY_WORKFLOW: Index<Self> = Index::named(c"instance_by_workflow");
+}
+
 thread_local! {
-    /// The id and the key of the instance that was written last, so that it is read only when it is wanted.
+/// The id and the key of the instance that was written last, so that it is read only when it is wanted.
     static LAST_WRITTEN: RefCell<(InstanceId, String)> = const { RefCell::new((InstanceId(0), String::new())) };
 }
 

@@ -12,3 +12,8 @@ pub const ROUND_LOCKS: LockSpace = LockSpace { number: 0x5703, outlasts_rollback
 pub const NAME_LOCKS: LockSpace = LockSpace { number: 0x5704, outlasts_rollback: false };
 /// Times are being counted by one version of a calendar.
 pub const COUNTING_LOCKS: LockSpace = LockSpace { number: 0x5705, outlasts_rollback: false };
+/// For the view `wf_running`: the id of the entry that a process is running, and the time at which it began.
+pub const RUNNING_LOCKS: [LockSpace; 2] = [
+    LockSpace { number: 0x5706, outlasts_rollback: true },
+    LockSpace { number: 0x5707, outlasts_rollback: true },
+];

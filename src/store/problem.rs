@@ -75,6 +75,8 @@ record! {
         pub owner_detail: Option<String>,
         pub code: Option<String>,
         pub details: Option<Jsonb>,
+        pub resolved_by: Option<String>,
+        pub resolved_by_actor: Option<String>,
     } then ring
 }
 

@@ -135,6 +135,8 @@ purposes! {
         Retime(entry: EntryId) in Step,
         /// The calendar of a group's schedule has changed.
         Reschedule in Step,
+        /// The retention of a group's run is over.
+        Prune in Step,
     }
 }
 

@@ -44,6 +44,8 @@ record! {
 impl Run {
     const BY_ID: Index<Self> = Index::named(c"run_pkey");
     const BY_STATUS: Index<Self> = Index::named(c"run_by_status");
+    pub const BY_TIME: Index<Self> = Index::named(c"run_by_time");
+    pub const BY_END: Index<Self> = Index::named(c"run_by_end");
 
     pub fn by_id(id: RunId) -> Option<Stored<Self>> {
         Self::BY_ID.find(&[&id]).first()

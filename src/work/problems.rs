@@ -70,6 +70,8 @@ pub fn open(
         event: entry.event.clone(),
         payload,
         resolution: None,
+        resolved_by: None,
+        resolved_by_actor: None,
         flow: None,
         owner_message: failure.whole.as_ref().map(|whole| whole.message.clone()),
         owner_detail: failure.whole.as_ref().and_then(|whole| whole.detail.clone()),

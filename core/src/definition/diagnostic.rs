@@ -56,6 +56,8 @@ impl Diagnostic {
 #[derive(Clone, Debug)]
 pub struct Place {
     pub line: usize,
+    /// In characters, from 1. None for the line as a whole.
+    pub column: Option<usize>,
     path: Option<Rc<Segment>>,
 }
 
@@ -73,11 +75,21 @@ enum Step {
 
 impl Place {
     pub fn top(line: usize) -> Self {
-        Self { line, path: None }
+        Self { line, column: None, path: None }
     }
 
     pub fn on_line(&self, line: usize) -> Self {
-        Self { line, path: self.path.clone() }
+        Self { line, column: self.column.filter(|_| line == self.line), path: self.path.clone() }
+    }
+
+    pub(super) fn in_column(self, column: Option<usize>) -> Self {
+        Self { column, ..self }
+    }
+
+    /// Where it begins, or else where the text of its line does.
+    pub fn column_in(&self, lines: &[&str]) -> usize {
+        let indent = |line: &&str| line.chars().take_while(|it| it.is_whitespace()).count();
+        self.column.unwrap_or_else(|| 1 + lines.get(self.line.saturating_sub(1)).map_or(0, indent))
     }
 
     pub(super) fn key(&self, key: &Rc<str>, line: usize) -> Self {
@@ -90,7 +102,7 @@ impl Place {
 
     fn descend(&self, step: Step, line: usize) -> Self {
         checkpoint();
-        Self { line, path: Some(Rc::new(Segment { parent: self.path.clone(), step })) }
+        Self { line, column: None, path: Some(Rc::new(Segment { parent: self.path.clone(), step })) }
     }
 }
 

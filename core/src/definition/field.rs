@@ -121,7 +121,7 @@ impl<'a> Field<'a> {
             Value::List(items) => {
                 let field = |(index, node): (usize, &'a Rc<Node>)| Field {
                     node,
-                    place: self.place.index(index, node.line),
+                    place: self.place.index(index, node.line).in_column(node.column),
                 };
                 items.iter().enumerate().map(field).collect()
             }
@@ -135,10 +135,13 @@ impl<'a> Field<'a> {
         match &self.node.value {
             Value::Map(pairs) => {
                 let entries = pairs.iter().map(|pair| {
-                    let key_place = self.place.key(&pair.key, pair.line);
-                    let mut value = Field { node: &pair.value, place: key_place.on_line(pair.value.line) };
+                    let key_place = self.place.key(&pair.key, pair.line).in_column(pair.column);
+                    let mut value = Field {
+                        node: &pair.value,
+                        place: key_place.on_line(pair.value.line).in_column(pair.value.column),
+                    };
                     if value.is_null() {
-                        value.place.line = pair.line;
+                        value.place = key_place.clone();
                     }
                     Entry { key: &pair.key, key_place, value }
                 });

@@ -32,7 +32,7 @@ mod work;
 mod yaml;
 
 pub use diagnostic::{Diagnostic, Place, Severity, did_you_mean, excerpt, words_hint};
-pub use diagram::{DiagramFormat, describe_guard, draw};
+pub use diagram::{DiagramFormat, chart_as_json, describe_guard, draw};
 pub use expressions::text_hint;
 pub use failures::{FailureKind, Problems, Retry};
 pub use forms::form_faults;

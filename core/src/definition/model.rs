@@ -278,6 +278,9 @@ pub struct Extras {
     pub undo: Option<Undo>,
     pub output: Option<Expression>,
     pub failure: bool,
+    pub description: Option<Rc<str>>,
+    /// The line and the column of the state, and then of each of its transitions.
+    pub positions: Vec<(usize, usize)>,
 }
 
 #[derive(Clone, Copy, Debug)]

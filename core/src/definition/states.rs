@@ -30,7 +30,12 @@ impl Reader {
         let mut transitions = Vec::new();
         let timers = self.timers(id, keys.get("after"), &mut transitions);
         transitions.extend(self.transitions(id, keys));
-        let (transitions, transition_places) = transitions.into_iter().unzip();
+        let (transitions, transition_places): (_, Vec<_>) = transitions.into_iter().unzip();
+        let positions = [&source.place]
+            .into_iter()
+            .chain(&transition_places)
+            .map(|it| (it.line, it.column.unwrap_or(1)))
+            .collect();
         self.places.push(Places {
             state: source.place.clone(),
             transitions: transition_places,
@@ -49,6 +54,8 @@ impl Reader {
             undo: self.optional(keys.get("undo"), Self::undo),
             output: self.optional(keys.get("output"), Self::expression),
             failure: self.flag(keys.get("failure")),
+            description: keys.get("description").and_then(|it| it.scalar()).map(|it| it.text.clone()),
+            positions,
         }
     }
 

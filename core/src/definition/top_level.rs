@@ -108,7 +108,7 @@ fn read_document(reader: &mut Reader, source: &str) -> Read<Definition> {
     })
 }
 
-fn retention(reader: &mut Reader, field: &Field) -> Read<Option<IntervalId>> {
+pub(super) fn retention(reader: &mut Reader, field: &Field) -> Read<Option<IntervalId>> {
     (field.text("").ok() != Some("forever")).then(|| reader.interval(field, true, false)).transpose()
 }
 

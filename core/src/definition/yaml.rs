@@ -18,6 +18,7 @@ const MAX_KEY_LENGTH: usize = 16 * 1024;
 #[derive(Debug)]
 pub struct Node {
     pub line: usize,
+    pub column: Option<usize>,
     pub value: Value,
     height: usize,
 }
@@ -29,7 +30,7 @@ impl Node {
             Value::List(items) => Some(items.iter().map(|item| item.height).max()),
             Value::Map(pairs) => Some(pairs.iter().map(|pair| pair.value.height).max()),
         };
-        Rc::new(Self { line, value, height: below.map_or(0, |it| 1 + it.unwrap_or(0)) })
+        Rc::new(Self { line, column: None, value, height: below.map_or(0, |it| 1 + it.unwrap_or(0)) })
     }
 }
 
@@ -44,6 +45,7 @@ pub enum Value {
 pub struct Pair {
     pub key: Rc<str>,
     pub line: usize,
+    pub column: Option<usize>,
     pub value: Rc<Node>,
 }
 
@@ -122,6 +124,7 @@ fn visible_once_unescaped(line: &str) -> usize {
 /// A list or map whose end is still to come.
 struct Open {
     line: usize,
+    column: Option<usize>,
     anchor: usize,
     size_before: usize,
     is_map: bool,
@@ -191,7 +194,12 @@ impl Builder {
                 }
                 self.size += value.len() + 1;
                 self.finish(
-                    Node { line, value: Value::Scalar(scalar), height: 0 },
+                    Node {
+                        line,
+                        column: Some(span.start.col() + 1),
+                        value: Value::Scalar(scalar),
+                        height: 0,
+                    },
                     anchor_id,
                     value.len() + 1,
                 )
@@ -230,6 +238,7 @@ impl Builder {
         let margin = if in_brackets || is_level_with_key() { outer_margin } else { span.start.col() + 1 };
         self.open.push(Open {
             line,
+            column: Some(span.start.col() + 1),
             anchor,
             size_before: self.size,
             is_map,
@@ -242,12 +251,12 @@ impl Builder {
     }
 
     fn end(&mut self) -> Result<(), Diagnostic> {
-        let Some(Open { line, anchor, size_before, is_map, items, .. }) = self.open.pop() else {
+        let Some(Open { line, column, anchor, size_before, is_map, items, .. }) = self.open.pop() else {
             return Ok(());
         };
         let height = 1 + items.iter().map(|item| item.height).max().unwrap_or(0);
         let value = if is_map { Value::Map(self.pairs(&items)?) } else { Value::List(items) };
-        self.finish(Node { line, value, height }, anchor, self.size - size_before)
+        self.finish(Node { line, column, value, height }, anchor, self.size - size_before)
     }
 
     fn finish(&mut self, node: Node, anchor: usize, size: usize) -> Result<(), Diagnostic> {
@@ -309,9 +318,14 @@ impl Builder {
             if key.plain && &*key.text == "<<" {
                 merged.extend(merged_pairs(value)?);
             } else if seen.insert(key.text.clone()) {
-                pairs.push(Pair { key: key.text.clone(), line, value: value.clone() });
+                pairs.push(Pair {
+                    key: key.text.clone(),
+                    line,
+                    column: pair[0].column,
+                    value: value.clone(),
+                });
             } else {
-                let place = self.place(line).key(&key.text, line);
+                let place = self.place(line).key(&key.text, line).in_column(pair[0].column);
                 self.note(Diagnostic::error(&place, format!("duplicate key \"{}\"", excerpt(&key.text))));
             }
         }
@@ -445,7 +459,8 @@ fn syntax_error(source: &str, cause: &ScanError) -> Diagnostic {
         "Indent with spaces and close every bracket. Put double quotes around text that contains \": \" or \
          begins with a quote, a bracket or \"*\"."
     };
-    error(line, format!("invalid YAML or JSON: {}", cause.info())).hint(hint)
+    let place = Place::top(line).in_column(Some(cause.marker().col() + 1));
+    Diagnostic::error(&place, format!("invalid YAML or JSON: {}", cause.info())).hint(hint)
 }
 
 fn error(line: usize, message: impl Into<String>) -> Diagnostic {

@@ -79,9 +79,20 @@ impl Group {
         let active = self.active_run();
         let is_new = active.is_none();
         watcher.may_stop = is_new || may_operate(watcher.group_id, &self.object);
-        let run = active.unwrap_or_else(|| self.add_run(run_at, RunStatus::Queued));
+        let earlier =
+            Member::find(watcher.run_id, watcher.member_no).and_then(|it| Run::lock_by_id(it.child_run_id?));
+        let earlier = earlier
+            .filter(|run| {
+                run.run_at == run_at && matches!(run.status, RunStatus::Failed | RunStatus::Stopped)
+            })
+            .filter(|_| self.plan().is_ok_and(|plan| plan.realtime.is_none()));
+        let run = active.or(earlier).unwrap_or_else(|| self.add_run(run_at, RunStatus::Queued));
         let never_ends = is_realtime || self.plan()?.realtime.is_some();
         watcher.watch(Watched::Run(run.id), (!never_ends).then_some(run_at));
-        if is_new { self.begin(run).map(drop) } else { Ok(()) }
+        match run.status {
+            _ if !is_new => Ok(()),
+            RunStatus::Queued => self.begin(run).map(drop),
+            _ => self.retry(run),
+        }
     }
 }

@@ -4,6 +4,8 @@ pub mod group;
 pub mod members;
 mod needs;
 pub mod outcomes;
+mod retention;
+mod retries;
 mod runs;
 pub mod schedules;
 mod suspended;

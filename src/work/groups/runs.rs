@@ -41,9 +41,10 @@ fn was_overtaken(skipped: &Stored<Member>) -> bool {
 
 impl Group {
     /// Returns the run that serves the request, or None if it would overlap and is not to be queued.
-    pub fn request_run(&self, run_at: Timestamp) -> Result<Option<RunId>> {
+    pub fn request_run(&self, run_at: Timestamp, is_backfill: bool) -> Result<Option<RunId>> {
         let plan = self.plan()?;
-        let queues = plan.schedule.as_ref().is_some_and(|schedule| schedule.overlap == Overlap::Queue);
+        let queues =
+            is_backfill || plan.schedule.as_ref().is_some_and(|schedule| schedule.overlap == Overlap::Queue);
         match self.active_run() {
             Some(run) if GroupPlan::of(&self.object, run.version)?.realtime.is_some() => {
                 self.restart_aborted(run).map(Some)
@@ -77,6 +78,7 @@ impl Group {
             }
         }
         let id = run.id;
+        self.arrange_pruning()?;
         self.advance(run).map(|()| id)
     }
 
@@ -163,6 +165,7 @@ impl Group {
     fn end(&self, mut run: Locked<Run>, status: RunStatus) -> Result<()> {
         (run.status, run.completed_at) = (status, Some(now()));
         run.save();
+        self.arrange_pruning()?;
         let release = |outcome, error| Watched::Run(run.id).release(outcome, error);
         match status {
             RunStatus::Failed => self.report_failure(&run),

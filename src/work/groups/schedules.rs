@@ -18,6 +18,7 @@ pub fn define(text: &str) -> Result<()> {
     let object = catalog::define_group(text)?;
     GroupState::BY_ID.insert_unless_taken(GroupState { group_id: object.id, enabled: true });
     let group = Group::lock(Object::by_id(object.id)?)?;
+    group.arrange_pruning()?;
     // A time that has come but not yet been run is kept, if the new schedule has it too.
     let pending = group.ticks().map(|tick| tick.due_at).min().filter(|&time| time <= now());
     group.schedule_from(pending.unwrap_or(now() + JUST_AFTER), None)
@@ -102,6 +103,7 @@ impl Group {
             Missed::Skip if now() - due > GRACE => {
                 let in_time = now() + Interval(-GRACE.0);
                 self.record_missed(&plan, due, in_time);
+                self.arrange_pruning()?;
                 return self.schedule_from(in_time, None);
             }
             _ => due,
@@ -126,9 +128,9 @@ impl Group {
                 .is_some_and(|run| run.started_at.is_some_and(|time| time - run.run_at > GRACE));
         if is_catching_up && !is_suspended {
             self.add_run(run_at, RunStatus::Queued);
-        } else if is_suspended || self.request_run(run_at)?.is_none() {
+        } else if is_suspended || self.request_run(run_at, false)?.is_none() {
             self.add_run(run_at, RunStatus::Skipped);
         }
-        Ok(())
+        self.arrange_pruning()
     }
 }

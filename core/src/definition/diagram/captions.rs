@@ -39,16 +39,10 @@ pub fn figure(definition: &Definition, id: StateId) -> Figure<'_> {
         Undo::Task(keys) => format!("undo / {}", task(definition, keys)),
     }));
 
-    // Events that the reader made up are shown as what the author wrote.
-    let mut spoken = HashMap::from([(done_event(&state.name), "done".to_owned())]);
-    for timer in &extras.timers {
-        let due = due(definition, timer.when);
-        if is_reserved(&timer.event) {
-            spoken.insert(timer.event.clone(), due);
-        } else {
-            details.push(format!("{due}: {}", timer.event));
-        }
-    }
+    let named = extras.timers.iter().filter(|timer| !is_reserved(&timer.event));
+    details.extend(named.map(|timer| format!("{}: {}", due(definition, timer.when), timer.event)));
+
+    let spoken = spoken_events(definition, id);
     let mut arrows = Vec::new();
     if state.is_history() {
         arrows.extend(state.initial.iter().map(|&target| Arrow { target, label: "default".to_owned() }));
@@ -69,7 +63,14 @@ pub fn figure(definition: &Definition, id: StateId) -> Figure<'_> {
     Figure { name: if id == StateId::ROOT { &definition.name } else { &state.name }, details, arrows }
 }
 
-fn label(definition: &Definition, transition: &Transition, spoken: &HashMap<String, String>) -> String {
+/// Events that the reader made up are shown as what the author wrote.
+pub fn spoken_events(definition: &Definition, id: StateId) -> HashMap<String, String> {
+    let inline = definition.extras(id).timers.iter().filter(|timer| is_reserved(&timer.event));
+    let done = (done_event(&definition.chart[id].name), "done".to_owned());
+    inline.map(|timer| (timer.event.clone(), due(definition, timer.when))).chain([done]).collect()
+}
+
+pub fn label(definition: &Definition, transition: &Transition, spoken: &HashMap<String, String>) -> String {
     let events = transition.events.iter().take(MAX_EVENTS).map(|event| match event {
         EventPattern::Exact(name) => spoken.get(name).unwrap_or(name).clone(),
         EventPattern::Family(family) if family == "error" => family.clone(),

@@ -3,6 +3,7 @@
 
 mod captions;
 mod dot;
+mod json;
 mod mermaid;
 #[cfg(test)]
 mod tests;
@@ -10,6 +11,7 @@ mod tests;
 use std::collections::BTreeSet;
 
 pub use captions::describe_guard;
+pub use json::chart_as_json;
 
 use self::captions::{Figure, figure};
 use super::Definition;

@@ -3,11 +3,13 @@
 use super::members::members;
 use super::schedule::schedule;
 use super::{GroupSchedule, Member, Outcome, own_name, read_document};
+use crate::definition::Place;
 use crate::definition::field::Field;
 use crate::definition::reader::{Read, Reader};
+use crate::definition::top_level::retention;
 
 const KEYS: &[&str] =
-    &["name", "description", "members", "concurrency", "on_failure", "schedule", "realtime"];
+    &["name", "description", "members", "concurrency", "on_failure", "schedule", "realtime", "retention"];
 
 #[derive(Clone, Debug)]
 pub struct Group {
@@ -17,6 +19,8 @@ pub struct Group {
     pub on_failure: OnFailure,
     pub schedule: Option<GroupSchedule>,
     pub realtime: Option<Restart>,
+    /// An interval, which only the server can read.
+    pub retention: Option<(String, Place)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr, strum::VariantNames)]
@@ -47,6 +51,10 @@ pub fn read_group(source: &str) -> Outcome<Group> {
             schedule: reader.optional(keys.get("schedule"), schedule).flatten(),
             realtime: reader
                 .optional(keys.get("realtime"), |reader, field| realtime(reader, field, has_schedule)),
+            retention: reader.optional(keys.get("retention"), retention).flatten().map(|id| {
+                let interval = &reader.code.intervals[id.0];
+                (interval.text.clone(), interval.place.clone())
+            }),
         })
     })
 }

@@ -133,7 +133,12 @@ impl Handlers {
         self.on.retain(|pair| self.unclaimed.contains_key(&pair.key));
         for (key, pairs) in [("after", self.after), ("on", self.on)] {
             if let Some(line) = pairs.first().map(|it| it.line) {
-                keys.push(Pair { key: key.into(), line, value: Node::new(line, Value::Map(pairs)) });
+                keys.push(Pair {
+                    key: key.into(),
+                    line,
+                    column: None,
+                    value: Node::new(line, Value::Map(pairs)),
+                });
             }
         }
         keys

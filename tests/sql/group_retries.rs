@@ -1,0 +1,74 @@
+//! Retrying a group's run, backfills, and how long runs are kept.
+
+use crate::groups::{group, with_group};
+use crate::harness::*;
+
+fn end(db: &TestDb, workflow: &str, event: &str) {
+    db.run_due();
+    db.run(&format!("select wf_send_event(workflow, key, '{event}') from wf_instances where workflow = '{workflow}' and status = 'running'"));
+    db.run_due();
+}
+
+#[test]
+fn a_retry_runs_only_what_has_not_finished_even_in_a_nested_group() {
+    let db = with_group("members: [{workflow: a}, {workflow: b}]");
+    db.run(&group("outer", "members: [{group: g}, {workflow: c, needs: g}]"));
+    let id = db.number("select wf_run_group('outer', '2020-01-01 00:00+00')");
+    let retry = format!("select wf_retry_run({id})");
+    db.fails("WF004", &retry);
+    end(&db, "a", "finish");
+    end(&db, "b", "fail");
+    db.user("stranger").fails("42501", &retry);
+
+    db.run(&retry);
+    end(&db, "b", "finish");
+    end(&db, "c", "finish");
+
+    assert_eq!(db.logged(), ["a/g", "b/g", "b/g", "c/outer"]);
+    assert_eq!(db.rows("select status from wf_group_runs"), ["finished", "finished"]);
+    assert_eq!(db.count("wf_instances where (data->>'run_at')::timestamptz = '2020-01-01 00:00+00'"), 4);
+    db.fails("WF004", &retry);
+    db.fails("WF002", "select wf_retry_run(99)");
+}
+
+#[test]
+fn runs_for_given_times_queue_and_a_stopped_one_can_be_retried() {
+    let db = with_group("members: [{workflow: a}]");
+    db.run("select wf_run_group('g', make_date(2020, 1, day)) from unnest('{1,3,2}'::int[]) day");
+    db.fails("WF004", "select wf_run_group('g')");
+    db.fails("22023", "select wf_run_group('g', 'infinity')");
+    end(&db, "a", "finish");
+    db.run("select wf_stop_group('g'); select wf_run_due()");
+
+    db.run("select wf_retry_run(id) from wf_group_runs where status = 'stopped' order by run_at");
+    (0..2).for_each(|_| end(&db, "a", "finish"));
+
+    assert_eq!(
+        db.rows(
+            "select left(data->>'run_at', 10) from wf_instances where completion = 'finished' order by id"
+        ),
+        ["2020-01-01", "2020-01-02", "2020-01-03"]
+    );
+}
+
+#[test]
+fn ended_runs_go_after_their_retention_but_for_the_newest() {
+    let db = with_group("members: [{workflow: a}], retention: 10 days");
+    let runs = || db.rows("select id from wf_group_runs order by id").join(" ");
+    for _ in 0..3 {
+        db.run("select wf_run_group('g')");
+        end(&db, "a", "finish");
+        db.advance_and_run_due("3 days");
+    }
+    assert_eq!(runs(), "1 2 3");
+
+    db.advance_and_run_due("1 day");
+    assert_eq!(runs(), "2 3");
+    db.advance_and_run_due("100 days");
+    assert_eq!((runs(), db.count("workflow_engine.member"), db.count("wf_agenda")), ("3".to_owned(), 1, 0));
+    db.run("select wf_run_group('g'); select wf_run_due()");
+    assert_eq!(runs(), "4");
+    for wrong in ["soon", "-1 day", "2 business days"] {
+        db.fails("WF001", &group("g", &format!("members: [{{workflow: a}}], retention: {wrong}")));
+    }
+}

@@ -1,0 +1,165 @@
+// Draws boxes and arrows, for a workflow's states and for a run's members.
+
+import "./graph.css";
+import { useQuery } from "@tanstack/react-query";
+import { Minus, Plus, Scan } from "lucide-react";
+import { type ReactNode, useId, useState } from "react";
+import { Link } from "../address";
+import { Loaded } from "../ui/layout";
+import type { Tone } from "../ui/values";
+import { type Arrow, type Box, type Layout, LINE_HEIGHT, layOut, shorten } from "./layout";
+
+/** What is shown on a box, without moving anything. */
+export interface Mark {
+  tone?: Tone;
+  isVisited?: boolean;
+  badge?: string;
+  /** What the tone or the badge means, for those who cannot see it. */
+  meaning?: string;
+  to?: string;
+}
+
+interface Props {
+  name: string;
+  boxes: Box[];
+  arrows: Arrow[];
+  direction?: "RIGHT" | "DOWN";
+  mark: (id: string) => Mark;
+  taken?: Set<string>;
+}
+
+function roundedPath(points: { x: number; y: number }[]): string {
+  const steps = points.map((point, place) => {
+    const [before, after] = [points[place - 1], points[place + 1]];
+    if (!before || !after) return `${before ? "L" : "M"}${point.x},${point.y}`;
+    const toward = (other: typeof point): string => {
+      const share = Math.min(0.5, 6 / (Math.hypot(other.x - point.x, other.y - point.y) || 1));
+      return `${point.x + (other.x - point.x) * share},${point.y + (other.y - point.y) * share}`;
+    };
+    return `L${toward(before)}Q${point.x},${point.y} ${toward(after)}`;
+  });
+  return steps.join("");
+}
+
+function Lines({ lines, x, y }: { lines: string[]; x: number; y: number }): ReactNode {
+  return lines.map((line, place) => (
+    // biome-ignore lint/suspicious/noArrayIndexKey: lines can be equal
+    <text key={place} className="caption" x={x} y={y + place * LINE_HEIGHT}>
+      {shorten(line) !== line && <title>{line}</title>}
+      {shorten(line)}
+    </text>
+  ));
+}
+
+function Shape({ box, mark }: { box: Layout["boxes"][number]; mark: Mark }): ReactNode {
+  const { x, y, width, height } = box;
+  if (box.shape === "dot") return <circle className="dot" cx={x + 5} cy={y + 5} r={5} />;
+  const badgeWidth = 12 + 7 * (mark.badge?.length ?? 0);
+  const classes = [
+    "state",
+    box.shape,
+    box.isParent && "parent",
+    mark.tone && `toned ${mark.tone}`,
+    mark.isVisited && "visited",
+  ];
+  const name = [box.title, mark.meaning].filter(Boolean).join(": ");
+  const drawn = (
+    <g className={classes.filter(Boolean).join(" ")}>
+      <title>{name}</title>
+      <rect x={x} y={y} width={width} height={height} rx={8} />
+      {box.shape === "final" && <rect x={x + 3} y={y + 3} width={width - 6} height={height - 6} rx={5.5} />}
+      <text className="name" x={x + 12} y={y + 20.5}>
+        {shorten(box.title)}
+      </text>
+      <Lines lines={box.lines} x={x + 12} y={y + 36} />
+      {mark.badge && (
+        <g className="count">
+          <rect x={x + width - badgeWidth + 8} y={y - 10} width={badgeWidth} height={18} rx={9} />
+          <text x={x + width - badgeWidth / 2 + 8} y={y + 3}>
+            {mark.badge}
+          </text>
+        </g>
+      )}
+    </g>
+  );
+  return mark.to ? (
+    <Link to={mark.to} aria-label={name}>
+      {drawn}
+    </Link>
+  ) : (
+    drawn
+  );
+}
+
+export function Graph({ name, boxes, arrows, direction = "RIGHT", mark, taken }: Props): ReactNode {
+  const layout = useQuery({
+    queryKey: ["layout", boxes, arrows, direction],
+    queryFn: () => layOut(boxes, arrows, direction),
+    staleTime: "static",
+  });
+  const [zoom, setZoom] = useState<number>();
+  const id = useId();
+  return (
+    <Loaded query={layout}>
+      {({ width, height, ...placed }) => (
+        <div className="graph">
+          {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
+          <div className="canvas" tabIndex={0}>
+            <svg
+              viewBox={`0 0 ${width} ${height}`}
+              style={zoom ? { width: width * zoom } : { width: "100%", maxWidth: width, minWidth: width * 0.7 }}
+            >
+              <title>{name}</title>
+              {["plain", "taken"].map((kind) => (
+                <marker
+                  key={kind}
+                  id={id + kind}
+                  className={kind}
+                  viewBox="0 0 8 8"
+                  refX="7.5"
+                  refY="4"
+                  markerWidth="8"
+                  markerHeight="8"
+                  markerUnits="userSpaceOnUse"
+                  orient="auto"
+                >
+                  <path d="M0,0.5L8,4L0,7.5z" />
+                </marker>
+              ))}
+              {placed.boxes
+                .filter((box) => box.isParent)
+                .map((box) => (
+                  <Shape key={box.id} box={box} mark={mark(box.id)} />
+                ))}
+              {placed.arrows.map((arrow) => {
+                const kind = taken?.has(arrow.id) ? "taken" : "plain";
+                return (
+                  <g key={arrow.id} className={`arrow ${kind}`}>
+                    <path d={roundedPath(arrow.points)} markerEnd={`url(#${id}${kind})`} />
+                    {arrow.label && <Lines lines={arrow.lines} x={arrow.label.x + 2} y={arrow.label.y + 11} />}
+                  </g>
+                );
+              })}
+              {placed.boxes
+                .filter((box) => !box.isParent)
+                .map((box) => (
+                  <Shape key={box.id} box={box} mark={mark(box.id)} />
+                ))}
+            </svg>
+          </div>
+          <div className="zoom">
+            <button type="button" className="quiet" aria-label="Zoom out" onClick={() => setZoom((zoom ?? 0.8) / 1.25)}>
+              <Minus size={14} />
+            </button>
+            <button type="button" className="quiet" aria-label="Zoom in" onClick={() => setZoom((zoom ?? 1) * 1.25)}>
+              <Plus size={14} />
+            </button>
+            <button type="button" className="quiet" aria-label="Fit" onClick={() => setZoom(undefined)}>
+              <Scan size={14} />
+            </button>
+          </div>
+        </div>
+      )}
+    </Loaded>
+  );
+}

@@ -1,6 +1,6 @@
 # Variables reach the scripts through the environment.
 
-.PHONY: help demo test test-packages soak fuzz lint bench bench-peers install package
+.PHONY: help demo console test test-console test-packages soak fuzz lint bench bench-peers install wfctl package
 
 help: ## Show this list
 	@sed -nE 's/^([a-z-]+):.*## (.*)/\1\t\2/p' Makefile | expand -t 15
@@ -10,8 +10,15 @@ help: ## Show this list
 demo: ## Watch a purchase approval run in a throwaway cluster
 	@scripts/demo.sh
 
-test: ## Run the tests; ARGS='...' goes to cargo test
+console: ## Serve the web console on a throwaway cluster with sample work
+	@scripts/console.sh $(ARGS)
+
+test: ## Run the tests; ARGS='...' goes to cargo test, and leaves out the console's
 	@scripts/test.sh $(ARGS)
+	@$(if $(ARGS),,scripts/test-console.sh)
+
+test-console: ## Test wfctl in a browser; ARGS='...' goes to playwright test
+	@scripts/test-console.sh $(ARGS)
 
 test-packages: ## Run the demo from the .deb, the tarball and a clone
 	@tests/packages/run.sh
@@ -34,5 +41,8 @@ bench-peers: ## Measure the same work on DBOS and Absurd
 install: ## Build in release mode and install into the server, under DESTDIR if set
 	@scripts/install.sh
 
-package: ## Build a .deb and a tarball in target/package
+wfctl: ## Build target/release/wfctl
+	@scripts/wfctl.sh release
+
+package: ## Build .debs and tarballs of the extension and wfctl in target/package
 	@scripts/package.sh

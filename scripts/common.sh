@@ -43,6 +43,11 @@ run_cargo() {
         cargo "$1" --no-default-features --features "pg$(pg_major)" "${@:2}"
 }
 
+# Usage: wfctl_cargo <subcommand> [argument...]
+wfctl_cargo() {
+    cargo "$1" --manifest-path wfctl/Cargo.toml --target-dir "${CARGO_TARGET_DIR:-target}" --locked "${@:2}"
+}
+
 # The examples bring in the tests' dependencies, whose features reach pgrx. Any other choice of targets
 # would have it generate its bindings once more, which takes a minute.
 build_as_for_tests() {

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Checks the Rust, shell, Python and install script in the tree, and changes nothing.
+# Checks the Rust, TypeScript, shell, Python and install script in the tree, and changes nothing.
 
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/common.sh"
@@ -24,6 +24,11 @@ install_python_tools() {
 scripts/setup.sh lint
 cargo fmt --all --check
 run_cargo clippy --all-targets -- -D warnings
+
+scripts/wfctl.sh pages
+cargo fmt --manifest-path wfctl/Cargo.toml --check
+wfctl_cargo clippy --all-targets -- -D warnings
+npm --prefix wfctl/web run --silent lint
 
 mapfile -t files < <(sources '*.sh')
 shellcheck --external-sources .ci/run "${files[@]}"

@@ -28,6 +28,18 @@ needs_test() {
     fi
 }
 
+needs_wfctl() {
+    need gcc "a C compiler" has cc
+    need libc6-dev "the C library's headers" has_c_headers
+    need npm "Node.js with npm" has npm
+}
+
+needs_browser() {
+    needs_server
+    need chromium "Chromium (if it has another name, set CHROMIUM)" has "${CHROMIUM:-chromium}"
+    need openssl OpenSSL has openssl
+}
+
 needs_postgres_source() {
     needs_build
     need bison Bison has bison

@@ -1,52 +1,73 @@
 #!/usr/bin/env bash
-# Builds a tarball and, for a server from Debian's packages, a .deb.
+# Builds a tarball and, on Debian, a .deb: of the extension, and of wfctl.
 
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/common.sh"
 
+platform=$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)
+
+# Usage: pack <folder in $work>
+pack() {
+    install -m 644 LICENSE "$work/$1"
+    tar -C "$work" --owner=0 --group=0 --numeric-owner -czf "$out/$1.tar.gz" "$1"
+    echo "$out/$1.tar.gz"
+}
+
 build_tarball() {
-    local name
-    name=workflow_engine-$version-pg$major-$(uname -s | tr '[:upper:]' '[:lower:]')-$(uname -m)
+    local name=workflow_engine-$version-pg$major-$platform
     install -D -t "$work/$name/lib" "$root$(pg_setting --pkglibdir)/workflow_engine.so"
     install -D -m 644 -t "$work/$name/extension" "$root$(pg_setting --sharedir)"/extension/*
     install -m 755 scripts/tarball-install.sh "$work/$name/install.sh"
-    install -m 644 LICENSE "$work/$name"
     echo "$major" >"$work/$name/PG_MAJOR"
-    tar -C "$work" --owner=0 --group=0 --numeric-owner -czf "$out/$name.tar.gz" "$name"
-    echo "$out/$name.tar.gz"
+    pack "$name"
 }
 
-# The packages that provide the libraries ours links to.
+# Usage: shared_library_dependencies <binary>
+# The packages that provide the libraries it links to.
 shared_library_dependencies() (
     # dpkg-shlibdeps insists on a source package's layout.
     install -D /dev/null "$work/debian/control"
-    library=$root$(pg_setting --pkglibdir)/workflow_engine.so
     cd "$work"
-    dpkg-shlibdeps --warnings=0 -O "$library" | sed 's/^shlibs:Depends=//'
+    dpkg-shlibdeps --warnings=0 -O "$1" | sed 's/^shlibs:Depends=//'
 )
 
+# Usage: build_deb <name> <its files' root> <its binary there> <another dependency> <summary> <description>
 build_deb() {
-    local name=postgresql-$major-workflow-engine architecture libraries file
+    local name=$1 root=$2 architecture libraries file
+    scripts/setup.sh deb
     architecture=$(dpkg --print-architecture)
     install -D -m 644 LICENSE "$root/usr/share/doc/$name/copyright"
     mkdir "$root/DEBIAN"
-    libraries=$(shared_library_dependencies)
+    libraries=$(shared_library_dependencies "$root$3")
     cat >"$root/DEBIAN/control" <<END
 Package: $name
 Version: $version
 Architecture: $architecture
 Maintainer: ${DEBFULLNAME:-The workflow_engine authors}${DEBEMAIL:+ <$DEBEMAIL>}
 Installed-Size: $(du -sk "$root/usr" | cut -f1)
-Depends: postgresql-$major${libraries:+, $libraries}
+Depends: ${4:+$4, }$libraries
 Section: database
 Priority: optional
-Description: statechart workflows that run inside PostgreSQL $major
- Events, timers and background work that commit or roll back with the
- application's own transactions.
+Description: $5
+ $6
 END
     file=$out/${name}_${version}_$architecture.deb
     dpkg-deb --root-owner-group --build "$root" "$file" >/dev/null
     echo "$file"
+}
+
+package_wfctl() {
+    local program name=wfctl-$version-$platform
+    program=$(scripts/wfctl.sh release)
+    install -D -t "$work/$name" "$program"
+    install -m 644 wfctl/web/dist/licences.txt "$work/$name"
+    pack "$name"
+    if has dpkg; then
+        install -D -t "$work/wfctl/usr/bin" "$program"
+        install -D -m 644 -t "$work/wfctl/usr/share/doc/wfctl" wfctl/web/dist/licences.txt
+        build_deb wfctl "$work/wfctl" /usr/bin/wfctl "" "web console for workflow_engine" \
+            "Shows and repairs workflows that run inside PostgreSQL."
+    fi
 }
 
 scripts/setup.sh build
@@ -64,8 +85,10 @@ mkdir -p "$out"
 scripts/copy-extension.sh "$(built_library release)" "$root"
 build_tarball
 if has dpkg && [[ $(pg_setting --pkglibdir) == /usr/lib/postgresql/* ]]; then
-    scripts/setup.sh deb
-    build_deb
+    build_deb "postgresql-$major-workflow-engine" "$root" "$(pg_setting --pkglibdir)/workflow_engine.so" "postgresql-$major" \
+        "statechart workflows that run inside PostgreSQL $major" \
+        "Events, timers and background work that commit with the application's own transactions."
 else
     echo "No .deb: the server that PG_CONFIG names is not from Debian's packages." >&2
 fi
+package_wfctl

@@ -13,6 +13,24 @@ create index instance_by_workflow on workflow_engine.instance (workflow_id, id);
 create index instance_by_parent on workflow_engine.instance (parent_id) where parent_id is not null;
 -- Views join by the workflow's name, so the planner would take each workflow to be as large as the largest.
 alter table workflow_engine.instance alter workflow_id set (n_distinct = 1000);
+alter table workflow_engine.instance add is_listed boolean not null default true;
+alter table workflow_engine.instance alter is_listed set default false;
+
+-- The instances that are unfinished, have failed or were stopped.
+create table workflow_engine.roster (
+    instance_id bigint not null,
+    workflow_id integer not null,
+    standing text collate "C" not null,
+    primary key (workflow_id, standing, instance_id)
+) with (
+    autovacuum_vacuum_scale_factor = 0.05,
+    autovacuum_vacuum_threshold = 2000,
+    vacuum_truncate = false
+);
+select pg_extension_config_dump('workflow_engine.roster', '');
+insert into workflow_engine.roster
+select id, workflow_id, coalesce(completion, 'unfinished') from workflow_engine.instance
+ where status <> 'awaited' and completion is distinct from 'finished';
 create index run_by_time on workflow_engine.run (group_id, run_at, id);
 create index run_by_end on workflow_engine.run (group_id, completed_at) where completed_at is not null;
 alter table workflow_engine.idempotency add event text;
@@ -379,6 +397,18 @@ create trigger compare_owner before insert on workflow_engine.object
     for each row execute function workflow_engine.compare_owner();
 alter table workflow_engine.object enable always trigger compare_owner;
 
+create function workflow_engine.add_to_roster() returns trigger language plpgsql
+set search_path = pg_catalog, pg_temp as $$
+begin
+    insert into workflow_engine.roster values (new.id, new.workflow_id, coalesce(new.completion, 'unfinished'));
+    new.is_listed := true;
+    return new;
+end $$;
+create trigger add_to_roster before insert on workflow_engine.instance
+    for each row when (not new.is_listed and new.status <> 'awaited' and new.completion is distinct from 'finished')
+    execute function workflow_engine.add_to_roster();
+alter table workflow_engine.instance enable always trigger add_to_roster;
+
 -- A claim moves a slot that is beyond its limit's figure to a free number.
 create function workflow_engine.claim_to_slot() returns trigger language plpgsql
 set search_path = pg_catalog, pg_temp as $$
@@ -524,7 +554,7 @@ select o.name as workflow,
 
 -- The union lets a filter on status pass over one half. An "exists" can be hashed, which its subquery cannot.
 create or replace view @extschema@.wf_instances with (security_barrier) as
-select i.id, o.name as workflow, i.key, i.version, i.shown_status as status,
+select i.id, i.name as workflow, i.key, i.version, i.shown_status as status,
        i.completion, i.states, workflow_engine.active_states(i.workflow_id, i.version, i.states) as active_states,
        i.data, i.output, i.seq, i.parent_id,
        case when exists (select from workflow_engine.note n where n.instance_id = i.id) then
@@ -536,17 +566,23 @@ select i.id, o.name as workflow, i.key, i.version, i.shown_status as status,
            else 0 end as open_problems,
        i.created_at, i.updated_at, i.completed_at, i.reason, i.row_name, i.id as instance_id,
        i.history_length as last_entry_no
-  from (select *, 'completed' as shown_status from workflow_engine.instance where completion is not null
+  from (select i.*, o.name, 'completed' as shown_status
+          from workflow_engine.object o
+          join workflow_engine.instance i on i.workflow_id = o.id and i.status = 'completed'
+         where o.kind = 'workflow' and workflow_engine.may_read(o.id)
         union all
-        select *, case when exists (select from workflow_engine.agenda a where a.instance_id = i.id
-                                       and a.kind in ('start', 'pause', 'resume', 'stop'))
-                       then (select a.kind || '_requested' from workflow_engine.agenda a
-                              where a.instance_id = i.id and a.kind in ('start', 'pause', 'resume', 'stop')
-                              order by a.kind = 'stop' desc, a.id desc limit 1)
-                       else status end
-          from workflow_engine.instance i where completion is null and alias_of is null and status <> 'awaited') i
-  join workflow_engine.object o on o.id = i.workflow_id and o.kind = 'workflow'
- where workflow_engine.may_read(o.id) and (o.id > 0 or workflow_engine.may_read(i.scope_id));
+        select i.*, o.name,
+               case when exists (select from workflow_engine.agenda a where a.instance_id = i.id
+                                    and a.kind in ('start', 'pause', 'resume', 'stop'))
+                    then (select a.kind || '_requested' from workflow_engine.agenda a
+                           where a.instance_id = i.id and a.kind in ('start', 'pause', 'resume', 'stop')
+                           order by a.kind = 'stop' desc, a.id desc limit 1)
+                    else i.status end
+          from workflow_engine.object o
+          join workflow_engine.roster r on r.workflow_id = o.id and r.standing = 'unfinished'
+          join workflow_engine.instance i on i.id = r.instance_id and i.workflow_id = o.id
+         where o.kind = 'workflow' and workflow_engine.may_read(o.id)) i
+ where i.workflow_id > 0 or workflow_engine.may_read(i.scope_id);
 
 create or replace view @extschema@.wf_workflow_table with (security_barrier) as
 select o.name as workflow, r.name as row_name,
@@ -710,9 +746,11 @@ select o.name as workflow, nullif(a.key, '') as key, case when a.state not like 
 create view @extschema@.wf_state_counts with (security_barrier) as
 select o.name as workflow, c.version, state collate "C", c.status, sum(c.instances)::bigint as instances
   from workflow_engine.object o
- cross join lateral (select version, states, status, count(*) as instances from workflow_engine.instance
-                      where workflow_id = o.id and completion is null and alias_of is null
-                        and (o.id > 0 or workflow_engine.may_read(scope_id))
+ cross join lateral (select i.version, i.states, i.status, count(*) as instances
+                       from workflow_engine.roster r,
+                            lateral (select * from workflow_engine.instance where id = r.instance_id offset 0) i
+                      where r.workflow_id = o.id and r.standing = 'unfinished'
+                        and (o.id > 0 or workflow_engine.may_read(i.scope_id))
                       group by 1, 2, 3) c
  cross join unnest(c.states) state
  where o.kind = 'workflow' and workflow_engine.may_read(o.id)

@@ -111,6 +111,8 @@ create table workflow_engine.instance (
     -- Set for a row with the status 'awaited' that only gives its key to that instance.
     alias_of bigint,
     alias_count integer,
+    -- False in a dump of 0.1, which has no roster.
+    is_listed boolean not null default false,
     constraint instance_by_key unique (workflow_id, key, retired)
 ) with (fillfactor = 80);
 create index instance_by_item on workflow_engine.instance (loop_id, item_no) where loop_id is not null;
@@ -119,6 +121,18 @@ create index instance_by_workflow on workflow_engine.instance (workflow_id, id);
 create index instance_by_parent on workflow_engine.instance (parent_id) where parent_id is not null;
 -- Views join by the workflow's name, so the planner would take each workflow to be as large as the largest.
 alter table workflow_engine.instance alter workflow_id set (n_distinct = 1000);
+
+-- The instances that are unfinished, have failed or were stopped.
+create table workflow_engine.roster (
+    instance_id bigint not null,
+    workflow_id integer not null,
+    standing text collate "C" not null,
+    primary key (workflow_id, standing, instance_id)
+) with (
+    autovacuum_vacuum_scale_factor = 0.05,
+    autovacuum_vacuum_threshold = 2000,
+    vacuum_truncate = false
+);
 
 create table workflow_engine.history (
     instance_id bigint not null,

@@ -3,8 +3,10 @@
 use super::arguments::{at_least, word};
 use super::gates::reading;
 use crate::catalog::Object;
-use crate::pg::{Result, Role, Rows, Word, error, export, words};
-use crate::store::{InstanceId, InstanceOutline, ObjectKind, Privilege, Status};
+use crate::pg::{Result, Role, Rows, Stored, Word, error, export, words};
+use crate::store::{
+    Completion, InstanceId, InstanceOutline, Listing, ObjectKind, Privilege, Standing, Status,
+};
 
 export!(reading: wf_instance_ids);
 
@@ -32,19 +34,24 @@ fn wf_instance_ids(
         return Err(error!(LIMIT, "max_rows must be at most {MOST_LISTED}").with_hint("Go on with before."));
     }
     let object = Object::open(ObjectKind::Workflow, &workflow, Privilege::Read)?;
-    let (last, mut ids) = (before.map_or(i64::MAX, |id| id.0.saturating_sub(1)), Vec::new());
-    let is_shown = |row: &InstanceOutline| {
+    let (last, mut left) = (before.map_or(i64::MAX, |id| id.0.saturating_sub(1)), wanted);
+    let mut offer = |row: Stored<InstanceOutline>| {
         let may_read =
             || Object::peek(row.scope_id).is_some_and(|it| it.allows(Role::current(), Privilege::Read));
-        row.status != Status::Awaited && (row.scope_id == object.id || may_read())
+        let fits = only != Some(Ending::Finished) || row.completion == Some(Completion::Finished);
+        if left > 0 && fits && row.status != Status::Awaited && (row.scope_id == object.id || may_read()) {
+            rows.push(&[&row.id, &row.key]);
+            left -= 1;
+        }
+        (left == 0).then_some(())
     };
-    let fits = |row: &InstanceOutline| {
-        only.is_none_or(|it| it.word() == row.completion.map_or("unfinished", |it| it.word()))
+    match only.and_then(|it| it.word().parse::<Standing>().ok()) {
+        Some(standing) => Listing::IN_ORDER
+            .find(&[&object.id, &standing])
+            .up_to(&last)
+            .backward()
+            .find_map(|listing| offer(InstanceOutline::BY_ID.find(&[&listing.instance_id]).first()?)),
+        None => InstanceOutline::BY_WORKFLOW.find(&[&object.id]).up_to(&last).backward().find_map(offer),
     };
-    InstanceOutline::BY_WORKFLOW.find(&[&object.id]).up_to(&last).backward().find_map(|row| {
-        ids.extend((is_shown(&row) && fits(&row)).then(|| (row.id, row.into_row().key)));
-        (ids.len() >= wanted as usize).then_some(())
-    });
-    ids.iter().take(wanted as usize).for_each(|(id, key)| rows.push(&[id, key]));
     Ok(())
 }

@@ -19,6 +19,10 @@ registrations as (delete from workflow_engine.registration where workflow_id = $
 attempts as (delete from workflow_engine.attempt where scope_id = $1),
 problems as (delete from workflow_engine.problem where scope_id = $1),
 queue_limits as (delete from workflow_engine.queue_limit where workflow_id = $1),
+roster as (
+    delete from workflow_engine.roster
+     where workflow_id = $1 or workflow_id < 0 and instance_id in (select id from flows)
+),
 fronts as (delete from workflow_engine.front where scope_id = $1),
 undos as (delete from workflow_engine.undo where instance_id in (select id from instances))
 delete from workflow_engine.workflow_row where workflow_id = $1

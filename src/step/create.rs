@@ -7,7 +7,7 @@ use super::{Context, Live, exists};
 use crate::catalog::{Object, Workflow, check_size};
 use crate::clock::now;
 use crate::pg::{Jsonb, Result, Stored};
-use crate::store::{Instance, Item, Status};
+use crate::store::{Instance, Item, Listing, Status};
 
 pub struct NewInstance<'a> {
     pub workflow: Workflow,
@@ -33,6 +33,7 @@ impl<'a> NewInstance<'a> {
         check_size("data", &data)?;
         Ok(Instance {
             status: Status::Registered,
+            is_listed: true,
             version: self.workflow.version,
             created_at: now(),
             updated_at: now(),
@@ -72,6 +73,7 @@ pub fn create(cx: &Context, new: NewInstance) -> Result<Created> {
             Tenure::Awaited(mut row) => {
                 *row = new.fill(Instance::clone(&row))?;
                 row.save();
+                Listing::add(&row);
                 return Live::new(cx, row, new.workflow).map(Created::New);
             }
             Tenure::Taken(row) => return Ok(Created::Existing(row)),
@@ -79,7 +81,10 @@ pub fn create(cx: &Context, new: NewInstance) -> Result<Created> {
         }
         let blank = Instance::awaited(workflow_id, new.workflow.scope.id, new.workflow.version, key);
         match new.fill(blank)?.add() {
-            Some(row) => return Live::new(cx, row, new.workflow).map(Created::New),
+            Some(row) => {
+                Listing::add(&row);
+                return Live::new(cx, row, new.workflow).map(Created::New);
+            }
             None => wait_for_key(workflow_id, key)?,
         }
     }

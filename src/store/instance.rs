@@ -83,6 +83,8 @@ record! {
         /// Set for a row that only gives its key to that instance.
         pub alias_of: Option<InstanceId>,
         pub alias_count: Option<i32>,
+        /// For a restore, which puts the others on the roster.
+        pub is_listed: bool,
     } then remember
 }
 
@@ -98,6 +100,7 @@ record! {
 }
 
 impl InstanceOutline {
+    pub const BY_ID: Index<Self> = Index::named(c"instance_pkey");
     pub const BY_WORKFLOW: Index<Self> = Index::named(c"instance_by_workflow");
 }
 

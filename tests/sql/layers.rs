@@ -147,6 +147,7 @@ fn few_searches_go_unchecked_above_read_committed() {
             "store/object",
             "store/requests",
             "store/residence",
+            "store/roster",
             "store/task",
             "work/lifecycle/completion",
             "work/recounting",

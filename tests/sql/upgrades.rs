@@ -29,6 +29,13 @@ fn assert_keeps(db: &TestDb, contents: &[String]) {
         quote(&after)
     ));
     assert_eq!(lost, [""; 0]);
+    let agrees = "(select array_agg(id order by id) from workflow_engine.instance where completion is null and status <> 'awaited')
+                = (select array_agg(i.id order by i.id) from wf_definitions d, wf_instance_ids(name, 'unfinished') i where d.version = 1)
+              and (select sum(instances) from wf_state_counts)
+                = (select sum(cardinality(states)) from workflow_engine.instance where completion is null)";
+    db.run("begin isolation level repeatable read");
+    assert!(db.holds(agrees));
+    db.run("commit");
 }
 
 /// What tests/upgrade/0.1.0.sql has stored is reported, and runs as it did.

@@ -29,7 +29,7 @@ select w.name, w.version, w.owner, open.running, open.paused, open.total >= w.ca
   from workflow w,
        lateral (select count(*) as total, count(*) filter (where status = 'paused') as paused,
                        count(*) filter (where status <> 'paused') as running
-                  from (select status from wf_instances where workflow = w.name and completion is null limit w.cap) i) open,
+                  from (select status from wf_instances where workflow = w.name and status <> 'completed' limit w.cap) i) open,
        lateral (select array(select id from wf_instance_ids(w.name, max_rows => w.cap / 4)) as ids offset 0) newest,
        lateral (select coalesce(sum(started), 0) as started, coalesce(sum(finished), 0) as finished,
                        coalesce(sum(failed), 0) as failed, coalesce(sum(started), 0) >= w.cap / 4 as is_busy,

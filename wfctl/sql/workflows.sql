@@ -13,7 +13,7 @@ select source from wf_definitions where name = :workflow and version = :version:
 -- Beyond the cap it counts a part, unless it is asked for all.
 with part as (
     select version, states, count(*) as instances
-      from (select version, states from wf_instances where workflow = :workflow and completion is null limit 50000) i
+      from (select version, states from wf_instances where workflow = :workflow and status <> 'completed' limit 50000) i
      group by 1, 2
 ), whole as (
     select coalesce(:whole::boolean, false) as is_whole

@@ -13,9 +13,13 @@ const PATIENCE: Duration = Duration::from_secs(5);
 pub enum Unusable {
     #[error("cannot connect to the database: {}", cause_of(.0))]
     Unreachable(sqlx::Error),
-    #[error("database \"{0}\" does not have workflow_engine. A superuser can run: create extension workflow_engine")]
+    #[error(
+        "database \"{0}\" does not have workflow_engine. A superuser can run: create extension workflow_engine"
+    )]
     Missing(String),
-    #[error("workflow_engine {0} is too old for this wfctl. Its owner can run: alter extension workflow_engine update")]
+    #[error(
+        "workflow_engine {0} is too old for this wfctl. Its owner can run: alter extension workflow_engine update"
+    )]
     TooOld(String),
 }
 
@@ -27,7 +31,9 @@ pub fn options(url: Option<&str>) -> anyhow::Result<PgConnectOptions> {
     let url = match url {
         Some(url) if url.contains("://") => url.to_owned(),
         Some(name) if !name.contains('=') => return Ok(options(None)?.database(name)),
-        Some(_) => anyhow::bail!("--database takes a URL, such as postgresql://host/name, or a database's name"),
+        Some(_) => {
+            anyhow::bail!("--database takes a URL, such as postgresql://host/name, or a database's name")
+        }
         None => "postgresql://".to_owned(),
     };
     let options: PgConnectOptions = url.parse().context("--database is not a valid URL")?;
@@ -50,14 +56,20 @@ impl Database {
         let mut connection = connect(&options).await.map_err(Unusable::Unreachable)?;
         let query = "select pg_catalog.current_database()::text, extnamespace::regnamespace::text, extversion
                        from (select) one left join pg_catalog.pg_extension on extname = 'workflow_engine'";
-        let (name, schema, version): (String, Option<String>, Option<String>) =
-            sqlx::query_as(query).persistent(false).fetch_one(&mut connection).await.map_err(Unusable::Unreachable)?;
+        let (name, schema, version): (String, Option<String>, Option<String>) = sqlx::query_as(query)
+            .persistent(false)
+            .fetch_one(&mut connection)
+            .await
+            .map_err(Unusable::Unreachable)?;
         _ = connection.close().await;
         let (schema, version) = schema.zip(version).ok_or(Unusable::Missing(name))?;
         if version.split('.').map(|part| part.parse().unwrap_or(0)).lt(OLDEST_VERSION) {
             return Err(Unusable::TooOld(version));
         }
-        let pool = PgPoolOptions::new().max_connections(4).acquire_timeout(PATIENCE).idle_timeout(Duration::from_secs(60));
+        let pool = PgPoolOptions::new()
+            .max_connections(4)
+            .acquire_timeout(PATIENCE)
+            .idle_timeout(Duration::from_secs(60));
         Ok(Self { pool: pool.connect_lazy_with(options), schema })
     }
 }

@@ -6,7 +6,8 @@ use crate::clock::{fake_now, now};
 use crate::pg::{Interval, Result, Sight, Timestamp, notify, seeing};
 use crate::step::{Cause, EndsWith, Step, record_unheard};
 use crate::store::{
-    Entry, EntryKind, HistoryKind, Instance, Lane, MemberStatus, Purpose, Registration, SetAside, Watched,
+    Entry, EntryKind, HistoryKind, Instance, Lane, Listing, MemberStatus, Purpose, Registration, SetAside,
+    Watched,
 };
 use crate::work::loops::{children, joins};
 
@@ -19,6 +20,8 @@ fn expiry(end: Timestamp) -> Timestamp {
 
 pub fn completed(step: &mut Step) -> Result<()> {
     Registration::remove(step.instance);
+    Listing::remove(step.instance, None);
+    Listing::add(step.instance);
     // Events are enqueued without its lock, so they are no conflict.
     seeing(Sight::Latest, || clear_agenda(step));
     let Step { cx, workflow, instance, .. } = step;

@@ -5,8 +5,8 @@ use crate::clock::{clock, now};
 use crate::pg::{Interval, Locked, Param, Result, Wait};
 use crate::step::{Context, EndsWith, FollowUps, Live, is_stepping};
 use crate::store::{
-    Attempt, Entry, EntryKind, EntryOutline, History, Idempotency, Instance, InstanceId, Lane, Loop, Note,
-    Problem, Purpose, Registration, SetAside, Status, Task,
+    Attempt, Entry, EntryKind, EntryOutline, History, Idempotency, Instance, InstanceId, Lane, Listing, Loop,
+    Note, Problem, Purpose, Registration, SetAside, Status, Task,
 };
 use crate::work::kind::Removal;
 use crate::work::owned;
@@ -23,6 +23,7 @@ pub fn remove(mut live: Live, removal: Removal) {
         return owned::delete_all(&live, removal);
     }
     Registration::remove(&mut live);
+    Listing::remove(&live, live.completion);
     owned::delete_all(&live, removal);
     let (cx, row) = (live.cx.clone(), live.into_row());
     SetAside::BY_INSTANCE.find(&[&row.id]).for_each(|it| {

@@ -12,6 +12,14 @@ select *
         union all select 'idempotency', instance_id from workflow_engine.idempotency) r (source, instance_id)
  where instance_id is not null and not exists (select from workflow_engine.instance where id = r.instance_id);
 
+create view always.the_roster_lists_what_has_not_finished as
+select *
+  from workflow_engine.roster
+  full join (select id as instance_id, workflow_id, coalesce(completion, 'unfinished') collate "C" as standing, status
+               from workflow_engine.instance where status <> 'awaited' and completion is distinct from 'finished') i
+       using (instance_id, workflow_id, standing)
+ where status is null or roster.instance_id is null;
+
 create view always.work_has_an_active_state as
 select w.*, i.status, i.states
   from (select kind, id, instance_id, state from wf_agenda where state is not null

@@ -33,7 +33,8 @@ impl Failure {
 
 impl From<sqlx::Error> for Failure {
     fn from(error: sqlx::Error) -> Self {
-        let Some(error) = error.as_database_error().and_then(|it| it.try_downcast_ref::<PgDatabaseError>()) else {
+        let Some(error) = error.as_database_error().and_then(|it| it.try_downcast_ref::<PgDatabaseError>())
+        else {
             let failure = Self::new(StatusCode::SERVICE_UNAVAILABLE, "the database cannot be reached");
             return Self { detail: Some(error.to_string()), ..failure };
         };

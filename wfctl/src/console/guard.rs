@@ -28,20 +28,27 @@ impl Guard {
 
     /// Another site can point its own name at this address, but cannot go by an address.
     fn knows(&self, host: &str) -> bool {
-        host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok() || self.hosts.iter().any(|it| it.eq_ignore_ascii_case(host))
+        host.trim_matches(['[', ']']).parse::<IpAddr>().is_ok()
+            || self.hosts.iter().any(|it| it.eq_ignore_ascii_case(host))
     }
 
     fn check(&self, request: &Request) -> Result<(), Failure> {
         let text = |name| request.headers().get(name).map(|it| it.to_str().unwrap_or_default());
-        let authority = text(header::HOST).and_then(|it| it.parse::<Authority>().ok()).or(request.uri().authority().cloned());
+        let authority = text(header::HOST)
+            .and_then(|it| it.parse::<Authority>().ok())
+            .or(request.uri().authority().cloned());
         let Some(authority) = authority.filter(|it| self.knows(it.host())) else {
             let failure = Failure::new(StatusCode::FORBIDDEN, "the console does not go by this name");
             return Err(failure.with_hint("Start it with --host and the name."));
         };
-        let is_own = text(header::ORIGIN).map(|origin| origin.eq_ignore_ascii_case(&format!("{}://{authority}", self.scheme)));
+        let is_own = text(header::ORIGIN)
+            .map(|origin| origin.eq_ignore_ascii_case(&format!("{}://{authority}", self.scheme)));
         match is_own.unwrap_or(matches!(*request.method(), Method::GET | Method::HEAD)) {
             true => Ok(()),
-            false => Err(Failure::new(StatusCode::FORBIDDEN, "the request does not come from the console's own pages")),
+            false => Err(Failure::new(
+                StatusCode::FORBIDDEN,
+                "the request does not come from the console's own pages",
+            )),
         }
     }
 }

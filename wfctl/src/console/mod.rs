@@ -54,7 +54,9 @@ pub struct Misuse(&'static str);
 /// With a slash at each end.
 fn base_path(text: &str) -> Result<String, &'static str> {
     let parts: Vec<_> = text.split('/').filter(|part| !part.is_empty()).collect();
-    let is_plain = |part: &&str| !part.starts_with('.') && part.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it));
+    let is_plain = |part: &&str| {
+        !part.starts_with('.') && part.chars().all(|it| it.is_ascii_alphanumeric() || "-_.".contains(it))
+    };
     if !parts.iter().all(is_plain) {
         return Err("it may have only letters, digits, \"-\", \"_\", \".\" and \"/\"");
     }
@@ -68,8 +70,12 @@ impl Options {
 
     fn check(&self) -> Result<(), Misuse> {
         match self.listen.ip().is_loopback() {
-            false if !self.login => Err(Misuse("without --login the console listens only on a loopback address")),
-            false if !self.is_secure() => Err(Misuse("passwords would cross the network in the clear. Give --tls-cert and --tls-key, or --behind-proxy")),
+            false if !self.login => {
+                Err(Misuse("without --login the console listens only on a loopback address"))
+            }
+            false if !self.is_secure() => Err(Misuse(
+                "passwords would cross the network in the clear. Give --tls-cert and --tls-key, or --behind-proxy",
+            )),
             _ => Ok(()),
         }
     }
@@ -91,7 +97,8 @@ pub async fn serve(url: Option<&str>, mut options: Options) -> anyhow::Result<()
         let query = format!("?token={token}");
         (Access::Personal { token, database: Arc::new(Database::open(target).await?) }, query)
     };
-    let listener = TcpListener::bind(options.listen).with_context(|| format!("cannot listen on {}", options.listen))?;
+    let listener =
+        TcpListener::bind(options.listen).with_context(|| format!("cannot listen on {}", options.listen))?;
     listener.set_nonblocking(true)?;
     options.listen = listener.local_addr()?;
     let place = match options.hosts.first() {
@@ -101,7 +108,8 @@ pub async fn serve(url: Option<&str>, mut options: Options) -> anyhow::Result<()
     };
     println!("{}://{place}{}{query}", if options.is_secure() { "https" } else { "http" }, options.base_path);
 
-    let service = routes::router(Console::new(options, access)).into_make_service_with_connect_info::<SocketAddr>();
+    let service =
+        routes::router(Console::new(options, access)).into_make_service_with_connect_info::<SocketAddr>();
     match tls {
         Some(config) => axum_server::from_tcp_rustls(listener, config)?.serve(service).await?,
         None => axum_server::from_tcp(listener)?.serve(service).await?,

@@ -64,7 +64,8 @@ static OPERATIONS: LazyLock<HashMap<&str, Operation>> = LazyLock::new(|| {
 });
 
 /// Strings and casts are matched so that they are passed over.
-static MARKS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"'[^']*'|::|:([a-z_]+)|\b(wf_[a-z_]+)").expect("it is valid"));
+static MARKS: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"'[^']*'|::|:([a-z_]+)|\b(wf_[a-z_]+)").expect("it is valid"));
 
 impl Operation {
     pub fn named(name: &str) -> Result<&'static Self, Failure> {
@@ -76,7 +77,10 @@ impl Operation {
             return Err(Failure::new(StatusCode::UNPROCESSABLE_ENTITY, "text cannot contain a zero byte"));
         }
         let fill = |found: &Captures| match (found.get(1), found.get(2)) {
-            (Some(name), _) => arguments.get(name.as_str()).and_then(Option::as_deref).map_or("null".to_owned(), escape_literal),
+            (Some(name), _) => arguments
+                .get(name.as_str())
+                .and_then(Option::as_deref)
+                .map_or("null".to_owned(), escape_literal),
             (_, Some(name)) => format!("{schema}.{}", name.as_str()),
             _ => found[0].to_owned(),
         };
@@ -95,7 +99,8 @@ impl Operation {
             Kind::Write => ("isolation level read committed", "60s"),
             Kind::Trial => ("isolation level read committed", "10s"),
         };
-        let settings = format!("set transaction {mode}; set local statement_timeout = '{timeout}'; set local jit = off");
+        let settings =
+            format!("set transaction {mode}; set local statement_timeout = '{timeout}'; set local jit = off");
         let rows = format!("select coalesce(json_agg(result), '[]')::text from ({last}) result");
         let script = [vec![settings], statements, vec![rows]].concat().join(";\n");
 
@@ -117,18 +122,29 @@ mod tests {
 
     #[test]
     fn arguments_stay_text_whatever_they_look_like() {
-        let operation = Operation { kind: Kind::Read, template: "select wf_get(:a::text, :b), ':a';\nselect :c;".to_owned() };
-        let arguments = [("a", "x');\n:c wf_drop {filter} $1"), ("c", "\\'")].map(|(name, text)| (name.to_owned(), Some(text.to_owned())));
+        let operation = Operation {
+            kind: Kind::Read,
+            template: "select wf_get(:a::text, :b), ':a';\nselect :c;".to_owned(),
+        };
+        let arguments = [("a", "x');\n:c wf_drop {filter} $1"), ("c", "\\'")]
+            .map(|(name, text)| (name.to_owned(), Some(text.to_owned())));
 
         assert_eq!(
             operation.statements("\"my wf\"", &arguments.into()).unwrap(),
-            ["select \"my wf\".wf_get('x'');\n:c wf_drop {filter} $1'::text, null), ':a'", "select  E'\\\\'''"]
+            [
+                "select \"my wf\".wf_get('x'');\n:c wf_drop {filter} $1'::text, null), ':a'",
+                "select  E'\\\\'''"
+            ]
         );
     }
 
     #[test]
     fn operations_use_nothing_private() {
         assert!(OPERATIONS.len() > 50);
-        assert!(OPERATIONS.values().all(|it| !it.template.replace("'workflow_engine.actor'", "").contains("workflow_engine.")));
+        assert!(
+            OPERATIONS
+                .values()
+                .all(|it| !it.template.replace("'workflow_engine.actor'", "").contains("workflow_engine."))
+        );
     }
 }

@@ -50,7 +50,9 @@ impl Console {
 
     fn database_for(&self, secret: &str) -> Option<Arc<Database>> {
         match &self.access {
-            Access::Personal { token, database } => bool::from(token.as_bytes().ct_eq(secret.as_bytes())).then(|| database.clone()),
+            Access::Personal { token, database } => {
+                bool::from(token.as_bytes().ct_eq(secret.as_bytes())).then(|| database.clone())
+            }
             Access::Shared(door) => door.sessions.find(secret, Instant::now()),
         }
     }
@@ -63,7 +65,9 @@ impl Console {
     fn door(&self) -> Result<&Door, Failure> {
         match &self.access {
             Access::Shared(door) => Ok(door),
-            Access::Personal { .. } => Err(Failure::new(StatusCode::NOT_FOUND, "this console has no sign-in")),
+            Access::Personal { .. } => {
+                Err(Failure::new(StatusCode::NOT_FOUND, "this console has no sign-in"))
+            }
         }
     }
 }
@@ -71,7 +75,10 @@ impl Console {
 pub fn router(console: Console) -> Router {
     let (base, guard) = (&console.options.base_path, Guard::new(&console.options));
     Router::new()
-        .route(&format!("{base}api/session"), get(describe).post(sign_in).delete(sign_out).layer(DefaultBodyLimit::max(4096)))
+        .route(
+            &format!("{base}api/session"),
+            get(describe).post(sign_in).delete(sign_out).layer(DefaultBodyLimit::max(4096)),
+        )
         .route(&format!("{base}api/run/{{name}}"), post(run))
         .route(&format!("{base}api/show/{{name}}"), post(show))
         .fallback(get(page))
@@ -85,7 +92,12 @@ struct Entrance {
     token: Option<String>,
 }
 
-async fn page(State(console): Shared, uri: Uri, Query(entrance): Query<Entrance>, jar: CookieJar) -> Response {
+async fn page(
+    State(console): Shared,
+    uri: Uri,
+    Query(entrance): Query<Entrance>,
+    jar: CookieJar,
+) -> Response {
     let base = &console.options.base_path;
     let Some(path) = uri.path().strip_prefix(base) else { return Redirect::to(base).into_response() };
     match entrance.token.filter(|token| console.door().is_err() && console.database_for(token).is_some()) {
@@ -106,7 +118,12 @@ struct Credentials {
     password: String,
 }
 
-async fn sign_in(State(console): Shared, ConnectInfo(peer): ConnectInfo<SocketAddr>, jar: CookieJar, Json(given): Json<Credentials>) -> Result<(CookieJar, Json<()>), Failure> {
+async fn sign_in(
+    State(console): Shared,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    jar: CookieJar,
+    Json(given): Json<Credentials>,
+) -> Result<(CookieJar, Json<()>), Failure> {
     let session = console.door()?.sign_in(&given.role, &given.password, peer.ip()).await?;
     Ok((jar.add(console.cookie(session)), Json(())))
 }
@@ -118,15 +135,26 @@ async fn sign_out(State(console): Shared, jar: CookieJar) -> Result<(CookieJar, 
     Ok((jar.remove(console.cookie(String::new())), Json(())))
 }
 
-async fn run(State(console): Shared, Path(name): Path<String>, jar: CookieJar, Json(arguments): Json<Arguments>) -> Result<Response, Failure> {
+async fn run(
+    State(console): Shared,
+    Path(name): Path<String>,
+    jar: CookieJar,
+    Json(arguments): Json<Arguments>,
+) -> Result<Response, Failure> {
     let (database, operation) = (console.database(&jar)?, Operation::named(&name)?);
     if console.options.read_only && operation.kind != Kind::Read {
         return Err(Failure::new(StatusCode::FORBIDDEN, "this console is read-only"));
     }
-    Ok(([(header::CONTENT_TYPE, "application/json")], operation.run(&database, &arguments).await?).into_response())
+    Ok(([(header::CONTENT_TYPE, "application/json")], operation.run(&database, &arguments).await?)
+        .into_response())
 }
 
-async fn show(State(console): Shared, Path(name): Path<String>, jar: CookieJar, Json(arguments): Json<Arguments>) -> Result<Json<String>, Failure> {
+async fn show(
+    State(console): Shared,
+    Path(name): Path<String>,
+    jar: CookieJar,
+    Json(arguments): Json<Arguments>,
+) -> Result<Json<String>, Failure> {
     let database = console.database(&jar)?;
     Ok(Json(Operation::named(&name)?.statements(&database.schema, &arguments)?.join(";\n") + ";"))
 }

@@ -57,7 +57,8 @@ mod tests {
     fn a_session_ends_after_an_idle_hour_or_twelve_busy_ones() {
         let (sessions, start) = (Sessions::new(), Instant::now());
         let (idle, busy) = (sessions.begin((), start), sessions.begin((), start));
-        let is_live = |id, minutes: u64| sessions.find(id, start + Duration::from_secs(60 * minutes)).is_some();
+        let is_live =
+            |id, minutes: u64| sessions.find(id, start + Duration::from_secs(60 * minutes)).is_some();
 
         assert!(is_live(&busy, 30) && !is_live(&idle, 60));
         assert!((60..720).step_by(30).all(|minutes| is_live(&busy, minutes)));

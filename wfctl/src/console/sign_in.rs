@@ -74,8 +74,12 @@ impl Door {
             Err(error) => return Err(error.into()),
             Ok(connection) => {
                 _ = connection.close().await;
-                let failure = Failure::new(StatusCode::FORBIDDEN, "the server lets this role in without checking a password");
-                return Err(failure.with_hint("Give it scram-sha-256 in pg_hba.conf, for connections from the console."));
+                let failure = Failure::new(
+                    StatusCode::FORBIDDEN,
+                    "the server lets this role in without checking a password",
+                );
+                return Err(failure
+                    .with_hint("Give it scram-sha-256 in pg_hba.conf, for connections from the console."));
             }
         }
         self.attempts.forgive(role);

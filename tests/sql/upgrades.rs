@@ -30,7 +30,7 @@ fn assert_keeps(db: &TestDb, contents: &[String]) {
     ));
     assert_eq!(lost, [""; 0]);
     let agrees = "(select array_agg(id order by id) from workflow_engine.instance where completion is null and status <> 'awaited')
-                = (select array_agg(i.id order by i.id) from wf_definitions d, wf_instance_ids(name, 'unfinished') i where d.version = 1)
+                = (select array_agg(i.id order by i.id) from wf_definitions d, wf_instance_ids(name, 'unfinished', max_rows => 9999) i where d.version = 1)
               and (select sum(instances) from wf_state_counts)
                 = (select sum(cardinality(states)) from workflow_engine.instance where completion is null)";
     db.run("begin isolation level repeatable read");

@@ -88,7 +88,7 @@ states:
     task:
       queue: expenses
       title: wf.data->>'purpose'
-      input: {submitted_by: wf.data->'by', amount: wf.data->'amount', currency: "'EUR'"}
+      input: {submitted_by: wf.data->'person', amount: wf.data->'amount', currency: "'EUR'"}
       candidates: "'approvers'"
       priority: case when (wf.data->>'amount')::numeric > 1000 then 1 else 0 end
       due: 2 business days
@@ -187,11 +187,11 @@ begin
     call pg_temp.turn_clock('7 days');
     for expense in select * from (values
         (7 * 24, 'Train to the Hamburg fair', 'Ada', 186.40), (20, 'Two monitors for the warehouse', 'Linus', 1240.00),
-        (5, 'Dinner with a supplier', 'Grace', 94.50), (2, 'Printer paper', 'Alan', 31.99)) e (hours, purpose, by, amount)
+        (5, 'Dinner with a supplier', 'Grace', 94.50), (2, 'Printer paper', 'Alan', 31.99)) e (hours, purpose, person, amount)
     loop
         call pg_temp.turn_clock(expense.hours * interval '1 hour');
         set role shop;
-        perform wf_start('expense', lower(expense.by), to_jsonb(expense) - 'hours');
+        perform wf_start('expense', lower(expense.person), to_jsonb(expense) - 'hours');
         reset role;
     end loop;
 end $$;

@@ -40,7 +40,7 @@ select count(wf_set_row(:workflow, key, value)) as saved from jsonb_each(:rows::
 select owner, grantee, privileges from wf_grants where kind = 'workflow' and name = :workflow order by grantee <> owner, grantee;
 
 -- limits: read
-select name, key, workflow, queue, max_claimed, max_rate, per::text, claimed
+select name, key, workflow, queue, max_claimed, max_rate, date_part('epoch', per) as per, claimed
   from wf_limits where workflow = :workflow or name is not null order by name nulls first, key nulls first, queue limit 500;
 
 -- start: write

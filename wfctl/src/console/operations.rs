@@ -101,7 +101,7 @@ impl Operation {
         };
         let settings =
             format!("set transaction {mode}; set local statement_timeout = '{timeout}'; set local jit = off");
-        let rows = format!("select coalesce(json_agg(result), '[]')::text from ({last}) result");
+        let rows = format!("select coalesce(json_agg(whole_row), '[]')::text from ({last}) whole_row");
         let script = [vec![settings], statements, vec![rows]].concat().join(";\n");
 
         let mut transaction = database.pool.begin().await?;

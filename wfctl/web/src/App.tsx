@@ -16,6 +16,7 @@ import { Group } from "./screens/schedules/Group";
 import { Run } from "./screens/schedules/Run";
 import { Schedules } from "./screens/schedules/Schedules";
 import { Workflow } from "./screens/workflow/Workflow";
+import { Boundary } from "./ui/Boundary";
 import { Overlays } from "./ui/Dialog";
 import { Empty, Fault, Loaded, Page } from "./ui/layout";
 
@@ -124,7 +125,9 @@ function Shell({ session }: { session: Session }): ReactNode {
           {(found) => (
             <MeContext value={{ ...found, readOnly }}>
               <Overlays>
-                <Screen key={screen === "inbox" ? screen : `${id} ${name}`} />
+                <Boundary key={screen === "inbox" ? screen : `${screen} ${id} ${name}`}>
+                  <Screen />
+                </Boundary>
               </Overlays>
             </MeContext>
           )}

@@ -11,7 +11,11 @@ export const PASSWORDS = { operator: "öperator's secret", approver: "approver",
 
 export function psql(database: string, input: string) {
   const options = ["-XAtq", "--set=ON_ERROR_STOP=1", database];
-  return execFileSync(`${process.env.WF_PG_BINDIR}/psql`, options, { input, encoding: "utf8", stdio: "pipe" }).trimEnd();
+  return execFileSync(`${process.env.WF_PG_BINDIR}/psql`, options, {
+    input,
+    encoding: "utf8",
+    stdio: "pipe",
+  }).trimEnd();
 }
 
 export function quote(text: string) {
@@ -44,7 +48,10 @@ export class Shop {
   async serve(role: string, options: string[] = []) {
     const env = { ...process.env, PGUSER: role, PGDATABASE: this.database, PGPASSWORD: PASSWORDS[role] };
     const listen = options.includes("--listen") ? [] : ["--listen", "127.0.0.1:0"];
-    const child = spawn(process.env.WFCTL, ["console", ...listen, ...options], { env, stdio: ["ignore", "pipe", "inherit"] });
+    const child = spawn(process.env.WFCTL, ["console", ...listen, ...options], {
+      env,
+      stdio: ["ignore", "pipe", "inherit"],
+    });
     this.consoles.push(child);
     const [line] = await once(createInterface(child.stdout), "line");
     this.url = line.split("?")[0];
@@ -105,13 +112,22 @@ export class Shop {
 export const test = base.extend<{ shop: Shop }>({
   shop: async ({ page }, use, { testId, retry }) => {
     const shop = new Shop(`shop_${testId.slice(-12)}_${retry}`, page);
-    psql("postgres", `create database ${shop.database} template sample; grant create on database ${shop.database} to shop`);
+    psql(
+      "postgres",
+      `create database ${shop.database} template sample; grant create on database ${shop.database} to shop`,
+    );
     shop.sql("select wf_adopt()");
     const faults: string[] = [];
     page.on("pageerror", (error) => faults.push(error.message));
     page.on("dialog", (dialog) => faults.push(dialog.message()));
-    page.on("console", (message) => /Content Security Policy/.test(message.text()) && faults.push(message.text()));
-    page.on("request", (request) => /^(blob:)?https?:\/\/(127\.0\.0\.1|localhost)/.test(request.url()) || faults.push(request.url()));
+    page.on(
+      "console",
+      (message) => /Content Security Policy|TypeError|RangeError/.test(message.text()) && faults.push(message.text()),
+    );
+    page.on(
+      "request",
+      (request) => /^(blob:)?https?:\/\/(127\.0\.0\.1|localhost)/.test(request.url()) || faults.push(request.url()),
+    );
     await use(shop);
     for (const child of shop.consoles) child.kill();
     psql("postgres", `drop database ${shop.database} with (force)`);

@@ -40,16 +40,27 @@ function views(shop: Shop): [string, string, string?][] {
 
 async function inspect(shop: Shop, name: string) {
   const { page } = shop;
-  const picture = (look: string) => process.env.WF_SCREENSHOTS && page.screenshot({ path: `${process.env.WF_SCREENSHOTS}/${name}-${look}.png` });
+  const picture = (look: string) =>
+    process.env.WF_SCREENSHOTS && page.screenshot({ path: `${process.env.WF_SCREENSHOTS}/${name}-${look}.png` });
   for (const colorScheme of ["light", "dark"] as const) {
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize({ width: 1360, height: 860 });
     const axe = new AxeBuilder({ page }).setLegacyMode();
-    const { violations } = await (colorScheme === "light" ? axe : axe.withRules(["color-contrast", "link-in-text-block"])).analyze();
-    expect.soft(violations.flatMap((it) => it.nodes.slice(0, 2).map((node) => `${it.id}: ${node.html}`)), `${name}, ${colorScheme}`).toEqual([]);
+    const { violations } = await (colorScheme === "light"
+      ? axe
+      : axe.withRules(["color-contrast", "link-in-text-block"])
+    ).analyze();
+    expect
+      .soft(
+        violations.flatMap((it) => it.nodes.slice(0, 2).map((node) => `${it.id}: ${node.html}`)),
+        `${name}, ${colorScheme}`,
+      )
+      .toEqual([]);
     await picture(`${colorScheme}-wide`);
     await page.setViewportSize({ width: 390, height: 800 });
-    expect.soft(await page.evaluate(() => document.documentElement.scrollWidth), `${name} on a phone`).toBeLessThanOrEqual(390);
+    expect
+      .soft(await page.evaluate(() => document.documentElement.scrollWidth), `${name} on a phone`)
+      .toBeLessThanOrEqual(390);
     await picture(`${colorScheme}-narrow`);
   }
 }

@@ -43,7 +43,6 @@ function roundedPath(points: { x: number; y: number }[]): string {
 
 function Lines({ lines, x, y }: { lines: string[]; x: number; y: number }): ReactNode {
   return lines.map((line, place) => (
-    // biome-ignore lint/suspicious/noArrayIndexKey: lines can be equal
     <text key={place} className="caption" x={x} y={y + place * LINE_HEIGHT}>
       {shorten(line) !== line && <title>{line}</title>}
       {shorten(line)}

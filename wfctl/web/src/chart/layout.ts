@@ -45,7 +45,7 @@ const SPACING = {
   "elk.spacing.edgeLabel": "3",
   "elk.spacing.edgeNode": "14",
   "elk.spacing.nodeSelfLoop": "16",
-  "elk.layered.spacing.nodeNodeBetweenLayers": "18",
+  "elk.layered.spacing.nodeNodeBetweenLayers": "22",
   "elk.layered.spacing.edgeNodeBetweenLayers": "14",
   "elk.layered.nodePlacement.strategy": "NETWORK_SIMPLEX",
   "elk.layered.cycleBreaking.strategy": "DEPTH_FIRST",

@@ -28,7 +28,6 @@ export function Table<T>({ rows, columns, empty }: Props<T>): ReactNode {
         </thead>
         <tbody>
           {rows.map((row, place) => (
-            // biome-ignore lint/suspicious/noArrayIndexKey: cells keep no state
             <tr key={place}>
               {Object.entries(columns).map(([heading, cell]) => (
                 <td key={heading} className={classOf(heading)}>

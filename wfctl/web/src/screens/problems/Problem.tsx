@@ -119,7 +119,7 @@ function Details({ problem }: { problem: ProblemRow }): ReactNode {
         <strong>{problem.message}</strong>
         <p>{problem.detail}</p>
       </div>
-      <div className="split">
+      <div className={(problem.payload ?? problem.details) ? "split" : "stack"}>
         <div className="stack">
           <Place problem={problem} />
           <Card title="Attempts">

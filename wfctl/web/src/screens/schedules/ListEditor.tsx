@@ -86,7 +86,6 @@ export function ListEditor({ title, name, source, operation, path, noun, columns
               <span />
             </div>
             {items.map((item, place) => (
-              // biome-ignore lint/suspicious/noArrayIndexKey: an item is known only by its place
               <div key={place}>
                 {columns.map(({ label, example, read, write }) => (
                   <input

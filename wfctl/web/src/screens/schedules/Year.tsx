@@ -8,6 +8,9 @@ import { Card, Empty, Fault, Loaded } from "../../ui/layout";
 import { Table } from "../../ui/Table";
 import { Status } from "../../ui/values";
 
+/** From a Monday. */
+const WEEK = Array.from({ length: 7 }, (_, day) => new Date(2024, 0, day + 1));
+
 function dayOf(date: Date): string {
   return toLocalInput(date.toISOString()).slice(0, 10);
 }
@@ -103,6 +106,11 @@ export function Year({ name }: { name: string }): ReactNode {
           {months.map((first) => (
             <div key={first.getMonth()} className="month">
               <h3>{first.toLocaleDateString(undefined, { month: "long" })}</h3>
+              {WEEK.map((day) => (
+                <small key={day.getDay()} aria-hidden="true">
+                  {day.toLocaleDateString(undefined, { weekday: "narrow" })}
+                </small>
+              ))}
               {Array.from({ length: new Date(year, first.getMonth() + 1, 0).getDate() }, (_, day) =>
                 cell(new Date(year, first.getMonth(), day + 1, 12)),
               )}

@@ -34,7 +34,6 @@ function Difference({ before, after }: { before: string; after: string }): React
     <Code>
       {lines.map((line, place) => {
         const Line = line.startsWith("+") ? "ins" : line.startsWith("-") ? "del" : "span";
-        // biome-ignore lint/suspicious/noArrayIndexKey: lines can be equal
         return <Line key={place} className={line.startsWith("@") ? "change muted" : "change"}>{`${line}\n`}</Line>;
       })}
     </Code>

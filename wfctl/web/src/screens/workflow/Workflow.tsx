@@ -3,7 +3,7 @@ import { address, go, Link, useHere, useParams } from "../../address";
 import { useRows } from "../../api";
 import { boxId, type Chart, figuresOf, stateOf, useChart } from "../../chart/chart";
 import { Graph, type Mark } from "../../chart/Graph";
-import { count } from "../../format";
+import { count, duration } from "../../format";
 import { useMay } from "../../rights";
 import { Action } from "../../ui/Action";
 import { Input, Select, TextArea } from "../../ui/fields";
@@ -65,15 +65,43 @@ function Index({ name }: { name: string }): ReactNode {
     </>
   );
   return (
-    <Card title="Instances by state" actions={actions}>
-      <Loaded query={chart}>
-        {(found) =>
-          found && (
-            <Graph name={`The states of ${name}`} {...figuresOf(found.chart)} mark={(id) => mark(found.chart, id)} />
-          )
-        }
-      </Loaded>
-    </Card>
+    <>
+      <Card title="Instances by state" actions={actions}>
+        <Loaded query={chart}>
+          {(found) =>
+            found && (
+              <Graph name={`The states of ${name}`} {...figuresOf(found.chart)} mark={(id) => mark(found.chart, id)} />
+            )
+          }
+        </Loaded>
+      </Card>
+      <Card title="Where they wait">
+        <Loaded query={counts}>
+          {(rows) => (
+            <Table
+              rows={rows.toSorted((one, other) => other.instances - one.instances).slice(0, 100)}
+              empty={<Empty title="No unfinished instances">Those that are started show here, by state.</Empty>}
+              columns={{
+                State: (it) => (
+                  <Link
+                    to={address("instances", {
+                      workflow: name,
+                      state: it.state,
+                      version: it.version,
+                      status: "unfinished",
+                    })}
+                  >
+                    {it.state}
+                  </Link>
+                ),
+                "#Version": (it) => it.version,
+                "#Instances": (it) => count(it.instances, isCapped),
+              }}
+            />
+          )}
+        </Loaded>
+      </Card>
+    </>
   );
 }
 
@@ -113,7 +141,7 @@ interface Limit {
   queue: string | null;
   max_claimed: number | null;
   max_rate: number | null;
-  per: string;
+  per: number;
   claimed: number;
 }
 
@@ -135,7 +163,7 @@ function Limits({ name }: { name: string }): ReactNode {
               Key: (it) => it.key ?? <None />,
               "#Claimed": (it) => <Count of={it.claimed} />,
               "#At most": (it) => it.max_claimed ?? <None />,
-              "#Rate": (it) => (it.max_rate === null ? <None /> : `${it.max_rate} in ${it.per}`),
+              "#Rate": (it) => (it.max_rate === null ? <None /> : `${count(it.max_rate)} in ${duration(it.per)}`),
             }}
           />
         )}

@@ -13,7 +13,7 @@ build_as_for_tests
 make_scratch debug
 cluster=$scratch/console
 start_cluster "$cluster" "fsync = off" "workflow_engine.workers_enabled = off"
-sed -i '1i local all operator,approver,viewer scram-sha-256' "$cluster/data/pg_hba.conf"
+sed -i '1i local all operator,approver,viewer,leaver scram-sha-256' "$cluster/data/pg_hba.conf"
 "$bindir/createdb" sample
 "$bindir/psql" --no-psqlrc --quiet --output=/dev/null --set=ON_ERROR_STOP=1 --dbname=sample \
     --file=wfctl/sample/shop.sql --file=wfctl/web/tests/roles.sql

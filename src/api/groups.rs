@@ -4,13 +4,18 @@ use workflow_core::calendar::{draw_chart, start_of_day};
 
 use super::arguments::at_least;
 use super::gates::{reading, writing};
+use super::problems::resolve_as_operator;
 use crate::catalog::{self, GroupPlan, Object};
 use crate::clock::now;
 use crate::dispatch::object_kinds::drop_object;
+use crate::dispatch::resolve::Resolution;
 use crate::pg::{Date, Result, Rows, Timestamp, check_for_interrupts, error, export};
-use crate::store::{ObjectKind, Privilege, Run, RunId};
+use crate::step::Cause;
+use crate::store::{HistoryKind, ObjectKind, Privilege, Run, RunId};
 use crate::work::groups::group::Group;
+use crate::work::groups::retries::problems_in;
 use crate::work::groups::schedules;
+use crate::work::problems::Action;
 
 export!(writing: wf_define_suspension, wf_drop_suspension);
 export!(writing: 
@@ -62,10 +67,21 @@ fn wf_run_group(name: String, run_at: Option<Timestamp>) -> Result<RunId> {
 
 fn wf_retry_run(run_id: RunId) -> Result<()> {
     let missing = || error!(NOT_FOUND, "run {run_id} does not exist");
-    let object = Object::by_id(Run::by_id(run_id).ok_or_else(missing)?.group_id)?;
-    let group = lock_group(&object.name, Privilege::Operate)?;
-    group.object.refuse_if_suspended(None)?;
-    group.retry(Run::lock_by_id(run_id).ok_or_else(missing)?)
+    let seen = Run::by_id(run_id).ok_or_else(missing)?;
+    let object = Object::open(ObjectKind::Group, &Object::by_id(seen.group_id)?.name, Privilege::Operate)?;
+    object.refuse_if_suspended(None)?;
+    let problems = problems_in(&seen);
+    Group::lock(object)?.retry(Run::lock_by_id(run_id).ok_or_else(missing)?)?;
+    problems.iter().try_for_each(|problem| {
+        let resolution = Resolution {
+            action: Action::Retry,
+            payload: None,
+            target: None,
+            by: Cause::call(HistoryKind::Event),
+        };
+        let context = || format!("retrying problem {} of run {run_id}", problem.id);
+        resolve_as_operator(problem, resolution).map(drop).map_err(|error| error.with_context(context()))
+    })
 }
 
 fn wf_stop_group(name: String) -> Result<()> {

@@ -121,6 +121,10 @@ impl Member {
         Self::BY_NUMBER.find(&[&run_id, &member_no]).first()
     }
 
+    pub fn last_number(run: &Run) -> i32 {
+        Self::BY_NUMBER.find(&[&run.id]).backward().first().map_or(0, |last| last.member_no)
+    }
+
     pub fn with(run: &Run, status: MemberStatus) -> Vec<Stored<Self>> {
         Self::BY_STATUS.find(&[&run.id, &status]).all()
     }

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds every kind of package from a clone of the last commit, removes the clone, and runs the demo from each.
+# Builds every kind of package from a clone of the last commit, removes the clone, and runs the demo or the console from each.
 # They are installed into private copies of the server, so the system stays as it is.
 
 # shellcheck source-path=SCRIPTDIR
@@ -31,12 +31,17 @@ make -C "$clone" install DESTDIR="$root"
 make -C "$clone" package
 
 add_server tarball
-tar -C "$scratch" -xf "$clone"/target/package/*.tar.gz
+tar -C "$scratch" -xf "$clone"/target/package/workflow_engine-*.tar.gz
 DESTDIR=$root sh "$scratch"/workflow_engine-*/install.sh
 
-if deb=$(compgen -G "$clone/target/package/*.deb"); then
+if deb=$(compgen -G "$clone/target/package/postgresql-*.deb"); then
     add_server deb
     dpkg-deb --extract "$deb" "$root"
+fi
+
+tar -C "$scratch" -xf "$clone"/target/package/wfctl-*.tar.gz
+if deb=$(compgen -G "$clone/target/package/wfctl_*.deb"); then
+    dpkg-deb --extract "$deb" "$scratch/wfctl-deb"
 fi
 
 if has cargo-pgrx; then
@@ -59,3 +64,21 @@ for way in "${ways[@]}"; do
     ((fired > 0)) || die "No timer fired in the demo from the $way."
     echo "The demo runs from the $way."
 done
+
+while read -r program; do
+    coproc console { cd / && exec "$program" console --listen 127.0.0.1:0; }
+    read -r address <&"${console[0]}"
+    status=0
+    node --input-type=module - "$address" <<'END' || status=$?
+const printed = new URL(process.argv[2]);
+const cookie = (await fetch(printed, { redirect: "manual" })).headers.get("set-cookie").split(";")[0];
+const script = (await (await fetch(printed.origin)).text()).match(/src="\.(.*?\.js)"/)[1];
+const headers = { cookie, origin: printed.origin, "content-type": "application/json" };
+const listed = await fetch(`${printed.origin}/api/run/workflow_summaries`, { method: "POST", headers, body: "{}" });
+process.exit((await fetch(printed.origin + script)).ok && (await listed.json())[0].name === "purchase" ? 0 : 1);
+END
+    kill "${console_PID?}"
+    wait || true
+    ((status == 0)) || die "${program#"$scratch"/} does not serve the console."
+    echo "${program#"$scratch"/} serves the console."
+done < <(find "$scratch"/wfctl-* -type f -name wfctl)

@@ -1,6 +1,6 @@
 //! Retrying a group's run, backfills, and how long runs are kept.
 
-use crate::groups::{group, with_group};
+use crate::groups::{group, member, with_group};
 use crate::harness::*;
 
 fn end(db: &TestDb, workflow: &str, event: &str) {
@@ -71,4 +71,60 @@ fn ended_runs_go_after_their_retention_but_for_the_newest() {
     for wrong in ["soon", "-1 day", "2 business days"] {
         db.fails("WF001", &group("g", &format!("members: [{{workflow: a}}], retention: {wrong}")));
     }
+}
+
+#[test]
+fn a_retry_on_the_heels_of_a_stop_runs_the_member_once_more() {
+    for has_started in [false, true] {
+        let db = with_group("members: [{workflow: a}]");
+        db.run("select wf_run_group('g')");
+        has_started.then(|| db.run_due());
+
+        db.run("select wf_stop_group('g'); select wf_retry_run(1)");
+        end(&db, "a", "finish");
+
+        assert_eq!(
+            (db.logged().len(), db.row("select status, total from wf_group_runs")),
+            (1 + usize::from(has_started), "finished|1".to_owned())
+        );
+        assert_eq!(
+            db.count("wf_instances where completion is null") + db.count("workflow_engine.watcher"),
+            0
+        );
+    }
+}
+
+#[test]
+fn a_nested_run_that_has_been_retried_by_itself_does_not_run_again() {
+    let db = with_group("members: [{workflow: a}]");
+    db.run(&group("outer", "members: [{group: g}]"));
+    db.run("select wf_run_group('outer')");
+    end(&db, "a", "fail");
+    db.run("select wf_retry_run(2)");
+    end(&db, "a", "finish");
+
+    db.run("select wf_retry_run(1); select wf_run_due()");
+
+    assert_eq!(
+        (db.logged().len(), db.rows("select status from wf_group_runs").join(" ")),
+        (2, "finished finished".to_owned())
+    );
+}
+
+#[test]
+fn a_retry_retries_the_problem_for_which_a_member_has_failed() {
+    let db = with_group("members: [{workflow: a}, {workflow: b, needs: a}]");
+    db.run("select wf_run_group('g')");
+    end(&db, "a", "break");
+    db.define(&member("a").replace("1 / 0", "1"));
+    db.run("select wf_migrate('a', 'g'), wf_grant('g', 'public', '{operate}', 'group')");
+    db.user("stranger").fails("42501", "select wf_retry_run(1)");
+
+    db.run("select wf_retry_run(1)");
+    end(&db, "b", "finish");
+
+    assert_eq!(
+        (db.logged().join(" "), db.row("select status from wf_group_runs")),
+        ("a/g b/g".to_owned(), "finished".to_owned())
+    );
 }

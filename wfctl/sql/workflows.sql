@@ -27,14 +27,22 @@ select version, state, sum(instances), false
 -- findings: read
 select version, severity, line, message from wf_check(:workflow);
 
+-- stamp: fragment
+md5(params::text || given::text)
+
 -- rows: read
-select row_name, given, (select coalesce(json_agg(array[key, value::text]), '[]') from jsonb_each(params)) as values
+select row_name, given, {stamp} as stamp,
+       (select coalesce(json_agg(array[key, value::text]), '[]') from jsonb_each(params)) as values
   from wf_workflow_table
  where workflow = :workflow and (:after::text is null or row_name > :after) order by row_name limit 200;
 
--- set_rows: write
-select count(wf_delete_row(:workflow, name)) from jsonb_array_elements_text(:deleted::jsonb) name;
-select count(wf_set_row(:workflow, key, value)) as saved from jsonb_each(:rows::jsonb);
+-- set_rows: guarded
+-- A new row was seen with no stamp.
+select (select count(wf_delete_row(:workflow, name)) from jsonb_array_elements_text(:deleted::jsonb) name) as deleted,
+       (select count(wf_set_row(:workflow, key, value)) from jsonb_each(:rows::jsonb)) as saved
+ where not exists (select from jsonb_each_text(:seen::jsonb) seen
+                     left join wf_workflow_table on workflow = :workflow and row_name = seen.key
+                    where seen.value is distinct from {stamp});
 
 -- grants: read
 select owner, grantee, privileges from wf_grants where kind = 'workflow' and name = :workflow order by grantee <> owner, grantee;

@@ -7,6 +7,8 @@ use sqlx::postgres::{PgConnectOptions, PgConnection, PgPool, PgPoolOptions};
 use sqlx::{ConnectOptions, Connection};
 
 const OLDEST_VERSION: [u32; 2] = [0, 2];
+/// Each new one has the server check the role again.
+const LONGEST_CONNECTION: Duration = Duration::from_secs(30);
 const PATIENCE: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
@@ -25,6 +27,11 @@ pub enum Unusable {
 
 fn cause_of(error: &sqlx::Error) -> String {
     error.as_database_error().map_or_else(|| error.to_string(), |it| it.message().to_owned())
+}
+
+/// Whether the server has turned the role away.
+pub fn is_refusal(error: &sqlx::Error) -> bool {
+    error.as_database_error().and_then(|it| it.code()).is_some_and(|code| code.starts_with("28"))
 }
 
 pub fn options(url: Option<&str>) -> anyhow::Result<PgConnectOptions> {
@@ -69,7 +76,7 @@ impl Database {
         let pool = PgPoolOptions::new()
             .max_connections(4)
             .acquire_timeout(PATIENCE)
-            .idle_timeout(Duration::from_secs(60));
+            .max_lifetime(LONGEST_CONNECTION);
         Ok(Self { pool: pool.connect_lazy_with(options), schema })
     }
 }

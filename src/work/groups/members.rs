@@ -1,6 +1,7 @@
 //! Starting a member of a group's run, as the member's own owner.
 
 use super::group::{Group, may_operate};
+use super::retries::unsuccessful_in;
 use crate::catalog::{GroupPlan, Object, Workflow};
 use crate::pg::{Busy, Result, Stored, Timestamp, Wait, object};
 use crate::step::{Cause, Live, NewInstance};
@@ -81,11 +82,15 @@ impl Group {
         watcher.may_stop = is_new || may_operate(watcher.group_id, &self.object);
         let earlier =
             Member::find(watcher.run_id, watcher.member_no).and_then(|it| Run::lock_by_id(it.child_run_id?));
-        let earlier = earlier
-            .filter(|run| {
-                run.run_at == run_at && matches!(run.status, RunStatus::Failed | RunStatus::Stopped)
-            })
-            .filter(|_| self.plan().is_ok_and(|plan| plan.realtime.is_none()));
+        let earlier = earlier.filter(|run| run.run_at == run_at && run.completed_at.is_some());
+        let earlier = earlier.filter(|_| self.plan().is_ok_and(|plan| plan.realtime.is_none()));
+        // It has been retried by itself.
+        if let Some(run) =
+            earlier.as_ref().filter(|run| run.started_at.is_some() && unsuccessful_in(run).is_empty())
+        {
+            watcher.tell(Some(Watched::Run(run.id)), MemberStatus::Finished, None);
+            return Ok(());
+        }
         let run = active.or(earlier).unwrap_or_else(|| self.add_run(run_at, RunStatus::Queued));
         let never_ends = is_realtime || self.plan()?.realtime.is_some();
         watcher.watch(Watched::Run(run.id), (!never_ends).then_some(run_at));

@@ -5,7 +5,7 @@ pub mod members;
 mod needs;
 pub mod outcomes;
 mod retention;
-mod retries;
+pub mod retries;
 mod runs;
 pub mod schedules;
 mod suspended;

@@ -3,15 +3,34 @@
 use super::group::Group;
 use super::needs::{UNSUCCESSFUL, reconsider};
 use crate::catalog::GroupPlan;
-use crate::pg::{Locked, Result, error};
-use crate::store::{Member, MemberStatus, Run, RunStatus};
+use crate::pg::{Locked, Result, Stored, Table, check_stack_depth, error};
+use crate::store::{Instance, Member, MemberStatus, Problem, Run, RunStatus, Watched};
+
+pub(super) fn unsuccessful_in(run: &Run) -> Vec<Stored<Member>> {
+    UNSUCCESSFUL.into_iter().flat_map(|status| Member::with(run, status)).collect()
+}
+
+/// The open problems for which its members have failed, also in nested groups.
+pub fn problems_in(run: &Run) -> Vec<Stored<Problem>> {
+    check_stack_depth();
+    let of_instance = |it: Stored<Instance>| {
+        let mut problems = Problem::BY_KEY.find(&[&it.workflow_id, &it.key]).all();
+        problems.retain(|problem| problem.is_open() && problem.instance_id == Some(it.id));
+        problems
+    };
+    let of_member = |member: &Stored<Member>| match Watched::by(member)? {
+        Watched::Instance(id) => Instance::by_id(id).map(of_instance),
+        Watched::Run(id) => Run::by_id(id).map(|nested| problems_in(&nested)),
+    };
+    Member::with(run, MemberStatus::Failed).iter().filter_map(of_member).flatten().collect()
+}
 
 impl Group {
     pub fn retry(&self, mut run: Locked<Run>) -> Result<()> {
         let refusal = |cause: &str| Err(error!(WRONG_STATUS, "run {} {cause}", run.id));
         let plan = GroupPlan::of(&self.object, run.version)?;
-        let members: Vec<_> =
-            UNSUCCESSFUL.into_iter().flat_map(|status| Member::with(&run, status)).collect();
+        let mut members = unsuccessful_in(&run);
+        members.sort_by_key(|member| member.member_no);
         if run.completed_at.is_none() {
             return refusal("has not ended");
         } else if plan.realtime.is_some() {
@@ -28,9 +47,18 @@ impl Group {
             run.save();
             return if self.active_run().is_some() { Ok(()) } else { self.begin(run).map(drop) };
         }
-        // A nested group's run is retried in its turn, so that its finished members do not run twice.
-        for member in members {
-            member.update(|it| (it.status, it.error, it.instance_id) = (MemberStatus::Blocked, None, None));
+        // Each gets a new number, so that what is still on its way for the last attempt finds nobody. A nested group's
+        // run is retried in its turn.
+        for (member, member_no) in members.into_iter().zip(Member::last_number(&run) + 1..) {
+            member.delete();
+            Member {
+                member_no,
+                status: MemberStatus::Blocked,
+                error: None,
+                instance_id: None,
+                ..member.into_row()
+            }
+            .insert();
         }
         reconsider(&plan, &run);
         run.status = RunStatus::Running;

@@ -10,6 +10,18 @@ use super::{Cluster, Connection, quote, wait_until};
 /// Never dropped: scripts/test.sh stops it.
 static SHARED: LazyLock<Arc<Cluster>> = LazyLock::new(|| cluster_with_roles(""));
 
+/// Copying the extension from here takes less time than creating it.
+static TEMPLATE: LazyLock<String> = LazyLock::new(|| {
+    open(&SHARED, "postgres", SUPERUSER, "").run("create database installed template template0");
+    open(&SHARED, "installed", SUPERUSER, "").run(INSTALLATION);
+    "installed".to_owned()
+});
+
+const INSTALLATION: &str = "
+    create extension workflow_engine;
+    create table log (line text, id bigint generated always as identity);
+    grant select, insert on log to public";
+
 /// Dereferences to a superuser's connection.
 ///
 /// Unless blank, it has a table `log (line, id)` for actions to write to, which `logged` reads.
@@ -27,7 +39,7 @@ impl TestDb {
 
     /// With the extension, and the clock standing at 2030-01-01 00:00 UTC.
     pub fn new() -> Self {
-        let db = Self::blank("").install();
+        let db = Self::copy(SHARED.clone(), &TEMPLATE, "");
         db.run("set workflow_engine.fake_now = '2030-01-01 00:00+00'");
         db
     }
@@ -132,20 +144,20 @@ impl TestDb {
     }
 
     fn create(cluster: Arc<Cluster>, options: &str) -> Self {
+        Self::copy(cluster, "template0", options)
+    }
+
+    fn copy(cluster: Arc<Cluster>, template: &str, options: &str) -> Self {
         static COUNT: AtomicU32 = AtomicU32::new(0);
         let name = format!("db{}", COUNT.fetch_add(1, Ordering::Relaxed));
         open(&cluster, "postgres", SUPERUSER, "")
-            .run(&format!("create database {name} template template0 {options}"));
+            .run(&format!("create database {name} template {template} {options}"));
         Self { connection: open(&cluster, &name, SUPERUSER, ""), name, cluster }
     }
 
     /// Adds the extension and the table `log` to a blank database.
     pub fn install(self) -> Self {
-        self.run(
-            "create extension workflow_engine;
-             create table log (line text, id bigint generated always as identity);
-             grant select, insert on log to public",
-        );
+        self.run(INSTALLATION);
         self
     }
 }

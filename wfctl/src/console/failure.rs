@@ -9,7 +9,7 @@ use sqlx::postgres::PgDatabaseError;
 #[derive(Debug, Serialize)]
 pub struct Failure {
     #[serde(skip)]
-    status: StatusCode,
+    pub status: StatusCode,
     message: String,
     code: Option<String>,
     detail: Option<String>,

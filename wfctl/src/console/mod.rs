@@ -90,6 +90,14 @@ impl Options {
 pub async fn serve(url: Option<&str>, mut options: Options) -> anyhow::Result<()> {
     options.check()?;
     let (target, tls) = (database::options(url)?, options.tls().await?);
+    let names_someone =
+        |settings: &str| ["role", "actor"].iter().any(|it| settings.to_lowercase().contains(it));
+    if options.login && target.get_options().is_some_and(names_someone) {
+        return Err(Misuse(
+            "with --login, PGOPTIONS and the URL must not set a role or an actor, which would be everyone's",
+        )
+        .into());
+    }
     let (access, query) = if options.login {
         (Access::Shared(Box::new(sign_in::Door::new(target))), String::new())
     } else {

@@ -11,7 +11,7 @@ use regex_lite::{Captures, Regex};
 use sqlx::{AssertSqlSafe, Row};
 
 use super::failure::Failure;
-use crate::database::Database;
+use crate::database::{Database, is_refusal};
 
 const SOURCES: [&str; 6] = [
     include_str!("../../sql/overview.sql"),
@@ -104,7 +104,10 @@ impl Operation {
         let rows = format!("select coalesce(json_agg(whole_row), '[]')::text from ({last}) whole_row");
         let script = [vec![settings], statements, vec![rows]].concat().join(";\n");
 
-        let mut transaction = database.pool.begin().await?;
+        let mut transaction = database.pool.begin().await.map_err(|error| match is_refusal(&error) {
+            true => Failure::new(StatusCode::UNAUTHORIZED, "the server no longer lets this role in"),
+            false => error.into(),
+        })?;
         let results = sqlx::raw_sql(AssertSqlSafe(script)).fetch_all(&mut *transaction).await?;
         let json: String = results.last().expect("an aggregate has a row").try_get(0)?;
         match self.kind {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use axum::extract::{ConnectInfo, DefaultBodyLimit, Path, Query, State};
-use axum::http::{StatusCode, Uri, header};
+use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Redirect, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router, middleware};
@@ -60,6 +60,12 @@ impl Console {
     fn database(&self, jar: &CookieJar) -> Result<Arc<Database>, Failure> {
         let found = jar.get(&self.cookie_name).and_then(|cookie| self.database_for(cookie.value()));
         found.ok_or_else(|| Failure::new(StatusCode::UNAUTHORIZED, "you are not signed in"))
+    }
+
+    fn end_session(&self, jar: &CookieJar) {
+        if let (Ok(door), Some(cookie)) = (self.door(), jar.get(&self.cookie_name)) {
+            door.sessions.end(cookie.value());
+        }
     }
 
     fn door(&self) -> Result<&Door, Failure> {
@@ -121,17 +127,20 @@ struct Credentials {
 async fn sign_in(
     State(console): Shared,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
     jar: CookieJar,
     Json(given): Json<Credentials>,
 ) -> Result<(CookieJar, Json<()>), Failure> {
-    let session = console.door()?.sign_in(&given.role, &given.password, peer.ip()).await?;
+    // The last is the one that the proxy has added.
+    let forwarded =
+        headers.get_all("x-forwarded-for").iter().next_back().filter(|_| console.options.behind_proxy);
+    let address = forwarded.and_then(|it| it.to_str().ok()?.rsplit(',').next()?.trim().parse().ok());
+    let session = console.door()?.sign_in(&given.role, &given.password, address.unwrap_or(peer.ip())).await?;
     Ok((jar.add(console.cookie(session)), Json(())))
 }
 
 async fn sign_out(State(console): Shared, jar: CookieJar) -> Result<(CookieJar, Json<()>), Failure> {
-    if let Some(cookie) = jar.get(&console.cookie_name) {
-        console.door()?.sessions.end(cookie.value());
-    }
+    console.end_session(&jar);
     Ok((jar.remove(console.cookie(String::new())), Json(())))
 }
 
@@ -145,8 +154,12 @@ async fn run(
     if console.options.read_only && operation.kind != Kind::Read {
         return Err(Failure::new(StatusCode::FORBIDDEN, "this console is read-only"));
     }
-    Ok(([(header::CONTENT_TYPE, "application/json")], operation.run(&database, &arguments).await?)
-        .into_response())
+    let rows = operation.run(&database, &arguments).await.inspect_err(|failure| {
+        if failure.status == StatusCode::UNAUTHORIZED {
+            console.end_session(&jar);
+        }
+    })?;
+    Ok(([(header::CONTENT_TYPE, "application/json")], rows).into_response())
 }
 
 async fn show(

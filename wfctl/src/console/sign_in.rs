@@ -11,7 +11,7 @@ use sqlx::postgres::PgConnectOptions;
 
 use super::failure::Failure;
 use super::sessions::{Sessions, new_secret};
-use crate::database::{Database, Unusable, connect};
+use crate::database::{Database, Unusable, connect, is_refusal};
 
 const WINDOW: Duration = Duration::from_secs(60);
 const MOST_FOR_A_ROLE: usize = 5;
@@ -44,10 +44,6 @@ pub struct Door {
     pub sessions: Sessions<Database>,
 }
 
-fn is_refusal(error: &sqlx::Error) -> bool {
-    error.as_database_error().and_then(|it| it.code()).is_some_and(|code| code.starts_with("28"))
-}
-
 impl Door {
     pub fn new(target: PgConnectOptions) -> Self {
         Self { target, attempts: Attempts::default(), sessions: Sessions::new() }
@@ -67,6 +63,10 @@ impl Door {
         let with = |password| self.target.clone().username(role).password(password);
         let database = Database::open(with(password)).await.map_err(|unusable| match unusable {
             Unusable::Unreachable(error) if is_refusal(&error) => wrong(),
+            Unusable::Unreachable(sqlx::Error::Configuration(_)) => Failure::new(
+                StatusCode::UNAUTHORIZED,
+                "the role or the password has a character, such as an emoji, that SCRAM does not allow",
+            ),
             other => Failure::new(StatusCode::SERVICE_UNAVAILABLE, other.to_string()),
         })?;
         match connect(&with(&new_secret())).await {

@@ -137,6 +137,7 @@ test("it finds the extension in any schema, and says why it cannot start", async
   expect(run("--database", "absent")).toMatch(/^3 .*"absent" does not exist/);
   expect(run("--listen", "192.0.2.1:1")).toMatch(/^2 .*loopback/);
   expect(run("--listen", "192.0.2.1:1", "--login")).toMatch(/^2 .*--behind-proxy/);
+  expect(run("--login", "--database", "postgresql:///?options=-c%20role%3Dshop")).toMatch(/^2 .*everyone/);
   shop.sql("update pg_extension set extversion = '0.1.0' where extname = 'workflow_engine'");
   expect(run("--database", shop.database)).toMatch(/^4 .*0\.1\.0 is too old/);
 
@@ -149,4 +150,19 @@ test("it finds the extension in any schema, and says why it cannot start", async
   );
   await shop.open("postgres", "", ["--database", other]);
   await expect(page.getByRole("link", { name: "elsewhere" })).toBeVisible();
+});
+
+test("a session ends when its role may no longer log in", async ({ shop, page }) => {
+  shop.sql("create role leaver login password 'leaver'");
+  await shop.serve("viewer", ["--login"]);
+  await shop.visit("");
+  await signIn(shop, "leaver", "leaver");
+  await expect(page.getByText("No workflows to show")).toBeVisible();
+
+  shop.sql(
+    "alter role leaver nologin; select pg_terminate_backend(pid, 10000) from pg_stat_activity where usename = 'leaver'",
+  );
+  await page.getByRole("link", { name: "Schedules" }).click();
+
+  await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
 });

@@ -136,3 +136,21 @@ test("grants and limits are listed", async ({ shop }) => {
   await shop.visit("workflow?name=order&tab=limits");
   await expect(shop.card("named limits")).toContainText("600 in 60 s");
 });
+
+test("a row that someone else has changed or added is not overwritten", async ({ shop, page }) => {
+  await shop.open("operator", "workflow?name=import_prices&tab=rows");
+  for (const name of ["north", "west"]) {
+    await page.getByLabel("New row").fill(name);
+    await shop.button("Add").click();
+    await page.getByLabel(`host of ${name}`).fill("mine");
+    shop.sql(`select wf_set_row('import_prices', '${name}', '{"host": "theirs", "token": "t"}')`);
+
+    await shop.begin("Save");
+    await shop.confirm();
+
+    await expect(shop.dialog.getByRole("alert")).toContainText("changed since you looked");
+    expect(shop.sql(`select params->>'host' from wf_workflow_table where row_name = '${name}'`)).toBe("theirs");
+    await shop.close();
+    await shop.button("Undo changes").click();
+  }
+});

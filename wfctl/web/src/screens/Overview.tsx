@@ -31,6 +31,8 @@ interface Work {
 }
 
 const MOST_PROBLEMS_COUNTED = 1000;
+/** wf_health says this on each of its rows. */
+const SCOPE = / This covers only what you may read.*/;
 
 function Starts({ byAge }: { byAge: Summary["starts_by_age"] }): ReactNode {
   const bars = Array.from({ length: 12 }, (_, age) => ({ age, starts: byAge[age] ?? 0 })).reverse();
@@ -126,7 +128,10 @@ export function Overview(): ReactNode {
         <Loaded query={summaries}>{(rows) => <Workflows summaries={rows} />}</Loaded>
       </Card>
       <div className="split">
-        <Card title="Health">
+        <Card
+          title="Health"
+          actions={health.data?.some((it) => SCOPE.test(it.detail)) && <small>Of what you may read</small>}
+        >
           <Loaded query={health}>
             {(rows) => (
               <ul className="health">
@@ -134,7 +139,7 @@ export function Overview(): ReactNode {
                   <li key={it.item}>
                     <span className={`light ${toneOf(it.status)}`} role="img" aria-label={it.status} />
                     <span>{sentence(it.item)}</span>
-                    <span className={it.status === "ok" ? "muted" : undefined}>{it.detail}</span>
+                    <span className={it.status === "ok" ? "muted" : undefined}>{it.detail.replace(SCOPE, "")}</span>
                   </li>
                 ))}
               </ul>

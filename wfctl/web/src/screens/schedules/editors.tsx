@@ -2,7 +2,7 @@
 
 import type { ReactNode } from "react";
 import { useRow, useRows } from "../../api";
-import { plural, timeOfDay } from "../../format";
+import { plural, timeOfDay, zone } from "../../format";
 import { DialogButton } from "../../ui/Dialog";
 import { Loaded } from "../../ui/layout";
 import { Status, Time } from "../../ui/values";
@@ -79,7 +79,7 @@ function NextRuns({ name, source }: Stored): ReactNode {
     >
       {(runs) => (
         <>
-          <h3>{runs.length ? "The next runs" : "No run in the next 35 days"}</h3>
+          <h3>{runs.length ? `The next runs, in ${zone}` : "No run in the next 35 days"}</h3>
           <dl className="input">
             {[...Map.groupBy(runs, (it) => dayName(it.run_at))].slice(0, 8).map(([day, times]) => (
               <div key={day}>

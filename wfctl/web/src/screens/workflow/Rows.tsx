@@ -64,6 +64,7 @@ export function Rows({ name, params: all }: { name: string; params: Param[] }): 
     cells ? [`${JSON.stringify(key)}: ${rowAsJson(cells, params, stored)}`] : [],
   );
   const deleted = [...edits].filter(([, it]) => !it.cells && it.stored).map(([key]) => key);
+  const seen = Object.fromEntries([...edits].map(([key, it]) => [key, it.stored?.stamp ?? null]));
   const error = importing.error ?? exporting.error;
 
   const table = (page: StoredRow[]): ReactNode => {
@@ -166,7 +167,12 @@ export function Rows({ name, params: all }: { name: string; params: Param[] }): 
             title="Save the rows"
             notice="Saved"
             operation="set_rows"
-            args={{ workflow: name, rows: `{${saved.join(", ")}}`, deleted: JSON.stringify(deleted) }}
+            args={{
+              workflow: name,
+              rows: `{${saved.join(", ")}}`,
+              deleted: JSON.stringify(deleted),
+              seen: JSON.stringify(seen),
+            }}
             onDone={() => setEdits(new Map())}
           >
             <p>

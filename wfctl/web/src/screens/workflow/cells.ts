@@ -6,6 +6,7 @@ import type { Param } from "../../chart/chart";
 export interface StoredRow {
   row_name: string;
   given: string[];
+  stamp: string;
   /** Each as its name and its JSON. */
   values: [string, string][];
 }

@@ -598,6 +598,16 @@ select o.name as workflow, r.name as row_name,
  where workflow_engine.may_read(o.id);
 comment on column @extschema@.wf_workflow_table.given is 'The parameters that the row itself sets.';
 
+create or replace view @extschema@.wf_group_members with (security_barrier) as
+select m.run_id, m.workflow, m.row_name, m.needs, m.instance_id,
+       case m.status when 'blocked' then 'waiting' else m.status end as status,
+       o.name as group_name, m.member_group, m.error, m.child_run_id as member_run_id
+  from workflow_engine.member m
+  join workflow_engine.run r on r.id = m.run_id
+  join workflow_engine.object o on o.id = r.group_id and o.kind = 'group'
+ where workflow_engine.may_read(o.id);
+comment on column @extschema@.wf_group_members.member_run_id is 'For a nested group, its own run.';
+
 create view @extschema@.wf_calendars with (security_barrier) as
 select o.name, workflow_engine.owner(o.id) as owner, workflow_engine.calendar_zone(o.id) as time_zone, v.source
   from workflow_engine.object o

@@ -9,7 +9,7 @@ define_calendar() {
 round() {
     local sender
     copy_database "with_$1" round
-    printf '%s\n' "\\set key random(1, $1)" "select wf_send_event('ticket', :key, 'touch');" >"$scratch/bench/touch.sql"
+    printf '%s\n' "\\set key random(1, $1)" "select wf_send_event('ticket', :key, 'touch');" >"${scratch?}/bench/touch.sql"
     "${bindir?}/pgbench" --no-vacuum --protocol=prepared --file="$scratch/bench/touch.sql" --time=600 --rate=500 \
         --log --log-prefix="$scratch/bench/latency_$1" round >/dev/null &
     sender=$!

@@ -6,7 +6,7 @@
 # Prints the median milliseconds of five.
 ask() {
     for _ in {1..5}; do
-        curl --silent --show-error --fail-with-body --output "$scratch/bench/answer" --write-out '%{time_total}\n' \
+        curl --silent --show-error --fail-with-body --output "${scratch?}/bench/answer" --write-out '%{time_total}\n' \
             --cookie "$scratch/bench/cookies" --header "Origin: ${url%/}" --json "${2:-{\}}" "${url}api/run/$1" ||
             die "$1: $(<"$scratch/bench/answer")"
     done | awk '{ print 1000 * $1 }' | median

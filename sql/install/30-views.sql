@@ -354,7 +354,7 @@ select r.id, o.name as group_name, r.run_at, r.status, r.started_at, r.completed
 create view @extschema@.wf_group_members with (security_barrier) as
 select m.run_id, m.workflow, m.row_name, m.needs, m.instance_id,
        case m.status when 'blocked' then 'waiting' else m.status end as status,
-       o.name as group_name, m.member_group, m.error
+       o.name as group_name, m.member_group, m.error, m.child_run_id as member_run_id
   from workflow_engine.member m
   join workflow_engine.run r on r.id = m.run_id
   join workflow_engine.object o on o.id = r.group_id and o.kind = 'group'

@@ -319,3 +319,4 @@ comment on column @extschema@.wf_problems.actions is 'The actions of wf_resolve_
 comment on column @extschema@.wf_problems.resolved_by is 'The role that resolved it.';
 comment on column @extschema@.wf_problems.resolved_by_actor is 'The user whom that role named.';
 comment on column @extschema@.wf_workflow_table.given is 'The parameters that the row itself sets.';
+comment on column @extschema@.wf_group_members.member_run_id is 'For a nested group, its own run.';

@@ -22,10 +22,13 @@ select id::text, run_at, status, started_at, completed_at, total, finished, fail
 select id::text, group_name, run_at, status, started_at, completed_at, total, finished, failed, times,
        (select coalesce(json_agg(m), '[]')
           from (select coalesce(m.workflow, member_group) as name, m.row_name, needs, m.status, error,
-                       m.instance_id::text, times[1] as began, times[2] as ended
+                       m.instance_id::text, m.member_run_id::text, times[1] as began, times[2] as ended
                   from (select * from wf_group_members where run_id = r.id limit 1000) m
                   left join lateral (select array[created_at, completed_at] as times from wf_instances
-                                      where id = m.instance_id offset 0) i on true) m) as members
+                                      where id = m.instance_id
+                                      union all
+                                     select array[started_at, completed_at] from wf_group_runs
+                                      where id = m.member_run_id offset 0) i on true) m) as members
   from wf_group_runs r where id = :id::bigint;
 
 -- planned_days: read
@@ -46,14 +49,20 @@ select run_at, suspended, id::text, status
               where group_name = :name and run_at >= (select first from day) and run_at < (select last from day)) r using (run_at)
  order by run_at limit 1500;
 
--- times: read
-select run_at from wf_schedule_preview(:name, :from::timestamptz, :to::timestamptz) limit 1001;
+-- gaps: fragment
+from wf_schedule_preview(:name, :from::timestamptz, least(:to::timestamptz, now()))
+ where not suspended
+   and run_at not in (select run_at from wf_group_runs
+                       where group_name = :name and run_at >= :from::timestamptz and status in ('queued', 'running', 'finished'))
+
+-- gaps_to_fill: read
+select run_at {gaps} limit 1001;
 
 -- run_group: write
 select wf_run_group(:name)::text as id;
 
 -- backfill: write
-select count(wf_run_group(:name, run_at)) as runs from wf_schedule_preview(:name, :from::timestamptz, :to::timestamptz);
+select count(wf_run_group(:name, run_at)) as runs {gaps};
 
 -- stop_group: write
 select wf_stop_group(:name) is null;

@@ -20,6 +20,8 @@ import { Boundary } from "./ui/Boundary";
 import { Overlays } from "./ui/Dialog";
 import { Empty, Fault, Loaded, Page } from "./ui/layout";
 
+import { forgetDrafts } from "./ui/useDraft";
+
 interface Session {
   login: boolean;
   readOnly: boolean;
@@ -40,7 +42,9 @@ export function App(): ReactNode {
   const isSignedOut = session.data?.signedIn === false;
   // The next person must see nothing of the last one's.
   useEffect(() => {
-    if (isSignedOut) queries.removeQueries({ predicate: (query) => query.queryKey[0] !== "session" });
+    if (!isSignedOut) return;
+    queries.removeQueries({ predicate: (query) => query.queryKey[0] !== "session" });
+    forgetDrafts();
   }, [isSignedOut]);
   if (session.data) return isSignedOut ? <SignIn hasLogin={session.data.login} /> : <Shell session={session.data} />;
   return <main>{session.error && <Fault error={session.error} />}</main>;

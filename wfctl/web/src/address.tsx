@@ -22,6 +22,11 @@ export function useParams(): Params {
   return Object.fromEntries(new URLSearchParams(useSearch()));
 }
 
+/** Null if it could be nobody's. */
+export function useIdParam(): string | null {
+  return useParams().id?.match(/^\d{1,18}$/)?.[0] ?? null;
+}
+
 /** The present address with some of its parameters changed. */
 export function useHere(): (changes: Arguments) => string {
   const [screen, params] = [useScreen(), useParams()];

@@ -21,6 +21,8 @@ test("on a phone, a role with only work takes, passes on and completes tasks", a
   await page.getByRole("link", { name: /Train/ }).click();
   await page.getByRole("radio", { name: "Approve" }).check();
   await page.getByLabel("Amount approved").fill("0150.10");
+  await page.getByRole("link", { name: "Mine" }).click();
+  await page.goBack();
   await shop.button("Complete and go to the next").click();
 
   await expect(shop.card("Dinner with a supplier")).toBeVisible();

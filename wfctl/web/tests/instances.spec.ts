@@ -27,6 +27,7 @@ test("one filter serves the list, over all of its pages, and each bulk action", 
   await page.getByLabel("Workflow", { exact: true }).selectOption("ticket");
   await page.getByLabel("Field of the data").fill("a.b");
   await page.getByLabel("Has the value").fill("0");
+  await expect(shop.button("Stop…")).toHaveCount(0);
   await shop.button("Filter").click();
   await expect(rows.nth(1)).toContainText("207");
   await page.getByRole("link", { name: "Older" }).click();
@@ -61,7 +62,7 @@ test("an instance says why it waits, and can be corrected, moved, paused and sto
   await expect(invoice).toContainText("Needs wf.data->'customer'->>'country' = 'DE'");
   await expect(shop.card("Why it waits")).toContainText("Timer in awaiting_payment");
   await expect(page.locator(".state.toned .name")).toHaveText(["buying", "awaiting_payment"]);
-  await expect(page.locator(".arrow.taken")).toHaveCount(1);
+  await expect(page.locator(".arrow.taken .taken")).toHaveText(["done"]);
   await shop.begin("Send event", { Event: "nonsense" });
   await shop.confirm();
   await expect(shop.dialog.getByRole("alert")).toContainText("pay");

@@ -21,6 +21,23 @@ test("a group is run, stopped, retried, backfilled and disabled", async ({ shop,
   await expect(shop.dialog.getByRole("status")).toContainText("3 runs, from 3 Jan 2020, 03:00");
   await shop.confirm();
   await expect(shop.dialog).toHaveCount(0);
+  await shop.begin("Backfill");
+  for (const [from, before] of [
+    ["2020-01-03", "2020-01-06"],
+    ["2099-01-01", "2099-02-01"],
+  ]) {
+    await shop.dialog.getByLabel("From").fill(`${from}T00:00`);
+    await Promise.all([
+      page.waitForResponse(
+        (it) =>
+          it.url().endsWith("gaps_to_fill") && new RegExp(before.slice(0, 4)).test(it.request().postDataJSON().to),
+      ),
+      shop.dialog.getByLabel("Before").fill(`${before}T00:00`),
+    ]);
+    await shop.confirm();
+    await expect(shop.dialog.getByRole("status")).toHaveText("No time in this span needs a run.");
+  }
+  await shop.close();
   await shop.act("Disable");
 
   expect(shop.sql("select count(*) from wf_group_runs where status = 'queued' and run_at < '2021-01-01'")).toBe("3");

@@ -80,10 +80,10 @@ for (const half of [0, 1]) {
 
 test("empty screens say what to do next", async ({ shop, page }) => {
   await shop.open("stranger");
-  for (const view of ["", "instances", "instance", "problems", "inbox", "schedules", "nowhere"]) {
+  for (const view of ["", "instances", "instance?id=abc", "problems", "inbox", "schedules", "nowhere"]) {
     await shop.visit(view);
     await expect(page.locator(".empty p").first()).not.toBeEmpty();
-    await inspect(shop, `empty-${view || "overview"}`);
+    await inspect(shop, `empty-${view.split("?")[0] || "overview"}`);
   }
   await shop.serve("stranger", ["--login"]);
   await shop.visit("");

@@ -89,6 +89,7 @@ test("rows are edited as a table, and go out and in as CSV", async ({ shop, page
   await shop.open("operator", "workflow?name=import_prices&tab=rows");
   await page.getByLabel("host of north").fill('=HYPERLINK("x"), 007');
   await page.getByLabel("Delete overseas").click();
+  for (const name of ["Grants", "Rows"]) await page.getByRole("link", { name }).click();
   await page.getByLabel("New row").fill("west");
   await shop.button("Add").click();
   for (const [name, text] of [

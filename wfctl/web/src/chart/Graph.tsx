@@ -25,6 +25,7 @@ interface Props {
   arrows: Arrow[];
   direction?: "RIGHT" | "DOWN";
   mark: (id: string) => Mark;
+  /** The ids of arrows, and each followed by those of its lines that were taken. */
   taken?: Set<string>;
 }
 
@@ -41,9 +42,19 @@ function roundedPath(points: { x: number; y: number }[]): string {
   return steps.join("");
 }
 
-function Lines({ lines, x, y }: { lines: string[]; x: number; y: number }): ReactNode {
+function Lines({
+  lines,
+  x,
+  y,
+  isTaken,
+}: {
+  lines: string[];
+  x: number;
+  y: number;
+  isTaken?: (line: string) => boolean;
+}): ReactNode {
   return lines.map((line, place) => (
-    <text key={place} className="caption" x={x} y={y + place * LINE_HEIGHT}>
+    <text key={place} className={isTaken?.(line) ? "caption taken" : "caption"} x={x} y={y + place * LINE_HEIGHT}>
       {shorten(line) !== line && <title>{line}</title>}
       {shorten(line)}
     </text>
@@ -135,7 +146,14 @@ export function Graph({ name, boxes, arrows, direction = "RIGHT", mark, taken }:
                 return (
                   <g key={arrow.id} className={`arrow ${kind}`}>
                     <path d={roundedPath(arrow.points)} markerEnd={`url(#${id}${kind})`} />
-                    {arrow.label && <Lines lines={arrow.lines} x={arrow.label.x + 2} y={arrow.label.y + 11} />}
+                    {arrow.label && (
+                      <Lines
+                        lines={arrow.lines}
+                        x={arrow.label.x + 2}
+                        y={arrow.label.y + 11}
+                        isTaken={(line) => taken?.has(arrow.id + line) ?? false}
+                      />
+                    )}
                   </g>
                 );
               })}

@@ -68,6 +68,12 @@ function arrowId(source: string | null, target: string): string {
   return JSON.stringify([source, target]);
 }
 
+function labelOf(chart: Chart, { label, source }: Transition): string {
+  return (
+    label || (chart.transitions.some((it) => it.source === source && it.events.length === 0 && it.guard) ? "else" : "")
+  );
+}
+
 function few(lines: string[]): string[] {
   return lines.length > MOST_LINES
     ? [...lines.slice(0, MOST_LINES - 1), `and ${lines.length - MOST_LINES + 1} more`]
@@ -103,7 +109,12 @@ export function figuresOf(chart: Chart): { boxes: Box[]; arrows: Arrow[] } {
   const legs = chart.transitions.flatMap((it) => it.targets.map((target) => ({ ...it, target })));
   for (const [id, same] of Map.groupBy(legs, (leg) => arrowId(leg.source, leg.target))) {
     const { source, target } = same[0] as (typeof legs)[number];
-    arrows.push({ id, from: boxId(source), to: boxId(target), lines: few(same.map((it) => it.label).filter(Boolean)) });
+    arrows.push({
+      id,
+      from: boxId(source),
+      to: boxId(target),
+      lines: few(same.map((it) => labelOf(chart, it)).filter(Boolean)),
+    });
   }
   return { boxes, arrows };
 }
@@ -125,12 +136,18 @@ export function pathOf(chart: Chart, steps: Step[]): { visited: Set<string>; tak
     const [entered, tried] = [new Set(step.to_states.flatMap(lineage)), new Set<string>()];
     const follow = (transition: Transition): boolean => {
       const reached = transition.targets.filter(reaches);
-      for (const target of reached) taken.add(arrowId(transition.source, target));
+      for (const target of reached)
+        taken
+          .add(arrowId(transition.source, target))
+          .add(arrowId(transition.source, target) + labelOf(chart, transition));
       return reached.length > 0;
     };
     const reaches = (name: string): boolean => {
       const state = states.get(name);
-      if (entered.has(state?.type === "history" ? state.parent : name)) return true;
+      if (entered.has(state?.type === "history" ? state.parent : name)) {
+        visited.add(name);
+        return true;
+      }
       if (tried.has(name)) return false;
       tried.add(name);
       const goesOn = (outgoing.get(name) ?? []).some((it) => it.events.length === 0 && follow(it));

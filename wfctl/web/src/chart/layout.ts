@@ -38,7 +38,7 @@ export const LINE_HEIGHT = 15;
 export const TITLE_HEIGHT = 32;
 const TITLE_FONT = '600 13px "Inter Variable"';
 const LINE_FONT = '11px "Inter Variable"';
-const LONGEST_LINE = 44;
+const LONGEST_LINE = 56;
 
 const SPACING = {
   "elk.spacing.nodeNode": "26",

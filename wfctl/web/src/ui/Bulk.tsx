@@ -21,6 +21,7 @@ interface Props {
   find: () => AsyncGenerator<Target[]>;
   operation: string;
   args: Arguments;
+  isDangerous?: boolean;
   children?: ReactNode;
 }
 
@@ -33,7 +34,7 @@ interface Progress {
 const AT_ONCE = 3;
 const MOST_SHOWN = 1000;
 
-export function Bulk({ label, noun, find, operation, args, children }: Props): ReactNode {
+export function Bulk({ label, noun, find, operation, args, isDangerous, children }: Props): ReactNode {
   const [found, setFound] = useState<{ count: number; all?: Target[]; error?: Error }>({ count: 0 });
   const [progress, setProgress] = useState<Progress>();
   const [fields, setFields] = useState<Arguments>({});
@@ -112,7 +113,11 @@ export function Bulk({ label, noun, find, operation, args, children }: Props): R
         {found.error && <Fault error={found.error} />}
         <ShowSql operation={operation} args={{ ...args, ...fields, id: found.all?.[0]?.id }} />
         <Buttons>
-          <button type="submit" className="primary" disabled={!found.all?.length}>{`Apply to ${all}`}</button>
+          <button
+            type="submit"
+            className={isDangerous ? "danger solid" : "primary"}
+            disabled={!found.all?.length}
+          >{`Apply to ${all}`}</button>
         </Buttons>
       </form>
     </Dialog>

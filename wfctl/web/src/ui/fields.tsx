@@ -65,3 +65,11 @@ export function valuesOf(form: HTMLFormElement): Partial<Record<string, string>>
     [...new FormData(form)].map(([name, value]) => [name, String(value)]).filter(([, value]) => value !== ""),
   );
 }
+
+export function fillIn(form: HTMLFormElement | null, values?: FormData): void {
+  if (!form || !values) return;
+  for (const field of form.querySelectorAll<HTMLInputElement>("input, textarea")) {
+    if (["radio", "checkbox"].includes(field.type)) field.checked = values.getAll(field.name).includes(field.value);
+    else field.value = String(values.get(field.name) ?? "");
+  }
+}

@@ -4,8 +4,9 @@ import { useRow } from "../../api";
 import { sentence, words } from "../../format";
 import { MeContext, useMay, useReadableWorkflows } from "../../rights";
 import { Action, ShowSql, useChange } from "../../ui/Action";
-import { Input, TextArea } from "../../ui/fields";
+import { fillIn, Input, TextArea } from "../../ui/fields";
 import { Card, Empty, Facts, Fault, Loaded } from "../../ui/layout";
+import { useDraft } from "../../ui/useDraft";
 import { Code, InstanceLink, Status, Time } from "../../ui/values";
 import { type Form, FormFields, type Options, resultOf } from "./form";
 
@@ -50,14 +51,23 @@ export function Due({ task: { due_at, created_at } }: { task: Listed }): ReactNo
 }
 
 function Answer({ task: { id, form, options }, onDone }: { task: TaskRow; onDone: () => void }): ReactNode {
-  const completion = useChange("complete", "Completed", onDone);
+  const [draft, setDraft] = useDraft<FormData>(`task ${id}`);
+  const [restore] = useState(() => (element: HTMLFormElement | null) => fillIn(element, draft));
+  const completion = useChange("complete", "Completed", () => {
+    setDraft();
+    onDone();
+  });
   const [result, setResult] = useState("{}");
   const read = (element: HTMLFormElement): string =>
     form ? resultOf(form, new FormData(element)) : String(new FormData(element).get("result")) || "{}";
   return (
     <form
       className="stack padded answer"
-      onChange={(event) => setResult(read(event.currentTarget))}
+      ref={restore}
+      onChange={(event) => {
+        setResult(read(event.currentTarget));
+        setDraft(new FormData(event.currentTarget));
+      }}
       onSubmit={(event) => {
         event.preventDefault();
         completion.mutate({ id, result: read(event.currentTarget) });

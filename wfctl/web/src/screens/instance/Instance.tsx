@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { address, useParams } from "../../address";
+import { address, useIdParam } from "../../address";
 import { useRow } from "../../api";
 import { type Chart, figuresOf, pathOf, stateOf, useChart } from "../../chart/chart";
 import { Graph, type Mark } from "../../chart/Graph";
@@ -115,7 +115,7 @@ function Details({ instance }: { instance: InstanceRow }): ReactNode {
 }
 
 export function Instance(): ReactNode {
-  const instance = useRow<InstanceRow>("instance", { id: useParams().id }, { live: true });
+  const instance = useRow<InstanceRow>("instance", { id: useIdParam() }, { live: true });
   const missing = (
     <Page title="Not found">
       <Empty title="There is no such instance">It has been deleted, or you may not read its workflow.</Empty>

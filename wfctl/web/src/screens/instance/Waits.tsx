@@ -200,14 +200,10 @@ export function Waits({ instance, chart }: { instance: InstanceRow; chart?: Char
         (event) => chart && <AwaitedEvent key={`event ${event}`} instance={instance} chart={chart} event={event} />,
       ),
     ].filter(Boolean);
-  const nothing =
-    status === "completed" ? (
-      <Empty title="It has ended">Its history shows how.</Empty>
-    ) : (
-      <Empty title="No event, timer or work can move it">Move it to another state, or stop it.</Empty>
-    );
+  if (status === "completed" && (!reasons.data || list(reasons.data).length === 0)) return null;
+  const nothing = <Empty title="No event, timer or work can move it">Move it to another state, or stop it.</Empty>;
   return (
-    <Card title="Why it waits">
+    <Card title={status === "completed" ? "Still under way" : "Why it waits"}>
       <Loaded query={reasons}>
         {(found) => (found && list(found).length > 0 ? <ul className="reasons">{list(found)}</ul> : nothing)}
       </Loaded>

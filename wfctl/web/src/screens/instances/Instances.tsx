@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import type { ReactNode } from "react";
+import { type ReactNode, useState } from "react";
 import { address, go, Link, type Params, useParams } from "../../address";
 import { type Chart, eventsOf, restingStates, useChart } from "../../chart/chart";
 import { fromLocalInput, toLocalInput } from "../../format";
@@ -24,10 +24,19 @@ const STATUSES: (string | [string, string])[] = [
   ...ENDED,
 ];
 
-function Filters({ filter, chart }: { filter: Params; chart?: Chart }): ReactNode {
+function Filters({
+  filter,
+  chart,
+  onTyped,
+}: {
+  filter: Params;
+  chart?: Chart;
+  onTyped: (isTyped: boolean) => void;
+}): ReactNode {
   const workflows = useReadableWorkflows();
   const apply = (form: HTMLFormElement | null): void => {
     const values = form ? valuesOf(form) : {};
+    onTyped(false);
     go(address("instances", { ...values, from: fromLocalInput(values.from), to: fromLocalInput(values.to) }));
   };
   const states = new Set([...(chart ? restingStates(chart) : []), ...(filter.state ? [filter.state] : [])]);
@@ -35,6 +44,7 @@ function Filters({ filter, chart }: { filter: Params; chart?: Chart }): ReactNod
     <form
       className="filters padded"
       aria-label="Filter"
+      onInput={(event) => event.target instanceof HTMLInputElement && onTyped(true)}
       onSubmit={(event) => {
         event.preventDefault();
         apply(event.currentTarget);
@@ -44,14 +54,14 @@ function Filters({ filter, chart }: { filter: Params; chart?: Chart }): ReactNod
         label="Workflow"
         name="workflow"
         value={filter.workflow}
-        options={workflows}
+        options={[...new Set([...workflows, filter.workflow ?? ""])]}
         onChange={(event) => go(address("instances", { workflow: event.target.value }))}
       />
       <Select
         label="Status"
         name="status"
         value={filter.status ?? ""}
-        options={STATUSES}
+        options={filter.status && !STATUSES.flat().includes(filter.status) ? [...STATUSES, filter.status] : STATUSES}
         onChange={(event) => apply(event.target.form)}
       />
       <Select
@@ -111,9 +121,21 @@ function BulkActions({ filter, chart }: { filter: Params; chart?: Chart }): Reac
     };
     return (
       <DialogButton label={`${label}…`} look={label === "Stop" ? "danger" : undefined}>
-        <Bulk label={label} noun="instance" find={find} operation={operation} args={filter}>
+        <Bulk
+          label={label}
+          noun="instance"
+          find={find}
+          operation={operation}
+          args={filter}
+          isDangerous={label === "Stop"}
+        >
+          <Names
+            of={Object.entries(filter)
+              .filter(([, value]) => value)
+              .map(([name, value]) => `${name}: ${value}`)}
+          />
           <p className="muted">
-            These are all the {only ?? "unfinished"} instances that match the filter, on every page. One that no longer
+            These are all the {only ?? "unfinished"} instances that match this filter, on every page. One that no longer
             matches when its turn comes is left alone.
           </p>
           {fields}
@@ -140,13 +162,24 @@ function BulkActions({ filter, chart }: { filter: Params; chart?: Chart }): Reac
 
 function List({ filter, before }: { filter: Params; before?: string }): ReactNode {
   const chart = useChart(filter.workflow, filter.version).data?.chart;
+  const [typedFor, setTypedFor] = useState<string>();
+  const present = JSON.stringify(filter);
   const page = useQuery({ queryKey: ["instances", filter, before], queryFn: () => findPage(filter, before) });
   return (
     <>
       <Card>
-        <Filters filter={filter} chart={chart} />
+        <Filters filter={filter} chart={chart} onTyped={(isTyped) => setTypedFor(isTyped ? present : undefined)} />
       </Card>
-      <Card title="Newest first" actions={<BulkActions filter={filter} chart={chart} />}>
+      <Card
+        title="Newest first"
+        actions={
+          typedFor === present ? (
+            <small>Press Filter to apply what you have typed</small>
+          ) : (
+            <BulkActions filter={filter} chart={chart} />
+          )
+        }
+      >
         <Loaded query={page}>
           {({ instances, next }) => (
             <>

@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { address, useParams } from "../../address";
+import { address, useIdParam } from "../../address";
 import { useRow } from "../../api";
 import { useChart } from "../../chart/chart";
 import { words } from "../../format";
@@ -153,7 +153,7 @@ function Details({ problem }: { problem: ProblemRow }): ReactNode {
 }
 
 export function Problem(): ReactNode {
-  const problem = useRow<ProblemRow>("problem", { id: useParams().id }, { live: true });
+  const problem = useRow<ProblemRow>("problem", { id: useIdParam() }, { live: true });
   const missing = (
     <Page title="Not found">
       <Empty title="There is no such problem">Its instance has been deleted, or you may not read its workflow.</Empty>

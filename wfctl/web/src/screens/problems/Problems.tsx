@@ -81,7 +81,14 @@ function OfCause({ params: { workflow = "", state, kind = "", cause = "", after 
     };
     return (
       <DialogButton key={action} label={`${label}…`} look={{ retry: "primary", cancel: "danger" }[action]}>
-        <Bulk label={label} noun="problem" find={find} operation="resolve" args={{ action }}>
+        <Bulk
+          label={label}
+          noun="problem"
+          find={find}
+          operation="resolve"
+          args={{ action }}
+          isDangerous={action === "cancel"}
+        >
           <p>{effect}</p>
           {action === "move" && <TargetField workflow={workflow} />}
         </Bulk>

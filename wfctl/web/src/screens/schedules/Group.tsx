@@ -72,23 +72,38 @@ function Runs({ name }: { name: string }): ReactNode {
   );
 }
 
-function BackfillPreview({ args }: { args: Arguments }): ReactNode {
-  const times = useRows<{ run_at: string }>("times", args, { enabled: Boolean(args.from && args.to) }).data;
-  const [first, last] = [times?.[0], times?.at(-1)];
-  if (!times || !first || !last) return <output className="muted">Choose a span that has scheduled times.</output>;
+function BackfillFields({ args }: { args: Arguments }): ReactNode {
+  const times =
+    useRows<{ run_at: string }>("gaps_to_fill", args, { enabled: Boolean(args.from && args.to) }).data ?? [];
+  const [first, last] = [times[0], times.at(-1)].map((it) => it && absolute(it.run_at, "short"));
+  const outcome = first
+    ? times.length > 1000
+      ? `${count(1000, true)} runs, from ${first}.`
+      : `${plural(times.length, "run")}, from ${first} to ${last}.`
+    : "No time in this span needs a run.";
   return (
-    <output>
-      {times.length > 1000
-        ? `${count(1000, true)} runs, from ${absolute(first.run_at, "short")}.`
-        : `${plural(times.length, "run")}, from ${absolute(first.run_at, "short")} to ${absolute(last.run_at, "short")}.`}{" "}
-      They queue, and go oldest first.
-    </output>
+    <>
+      <p>
+        This runs the scheduled times that have passed, oldest first. It leaves out those that have finished or are
+        suspended.
+      </p>
+      <Input label="From" name="from" type="datetime-local" required />
+      <Input
+        label="Before"
+        name="to"
+        type="datetime-local"
+        required
+        ref={(input) => input?.setCustomValidity(first ? "" : outcome)}
+      />
+      <output>{args.from && args.to ? outcome : ""}</output>
+    </>
   );
 }
 
-function Controls({ group: { name, status, enabled, source } }: { group: GroupRow }): ReactNode {
+function Controls({ group: { name, status, enabled, source, next_run_at } }: { group: GroupRow }): ReactNode {
   const may = useMay();
   const [mayStart, mayOperate] = [may("start", name, "group") && status !== "suspended", may("operate", name, "group")];
+  const isScheduled = !enabled || next_run_at !== null;
   const switching = enabled ? "Disable" : "Enable";
   return (
     <>
@@ -103,7 +118,7 @@ function Controls({ group: { name, status, enabled, source } }: { group: GroupRo
           onDone={([row]) => go(address("run", { id: row?.id }))}
         />
       )}
-      {mayStart && (
+      {mayStart && isScheduled && (
         <Action
           label="Backfill"
           title={`Run ${name} for past times`}
@@ -111,17 +126,11 @@ function Controls({ group: { name, status, enabled, source } }: { group: GroupRo
           operation="backfill"
           args={({ from, to }) => ({ name, from: fromLocalInput(from), to: fromLocalInput(to) })}
         >
-          {(args) => (
-            <>
-              <Input label="From" name="from" type="datetime-local" required />
-              <Input label="Before" name="to" type="datetime-local" required />
-              <BackfillPreview args={args} />
-            </>
-          )}
+          {(args) => <BackfillFields args={args} />}
         </Action>
       )}
       {may("own", name, "group") && <EditGroup name={name} source={source} />}
-      {mayOperate && (
+      {mayOperate && isScheduled && (
         <Action
           label={switching}
           title={`${switching} the schedule of ${name}`}

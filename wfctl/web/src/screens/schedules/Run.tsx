@@ -1,5 +1,5 @@
 import type { ReactNode } from "react";
-import { address, useParams } from "../../address";
+import { address, Link, useIdParam } from "../../address";
 import { useRow } from "../../api";
 import { Graph, type Mark } from "../../chart/Graph";
 import { duration, plural, secondsBetween } from "../../format";
@@ -28,6 +28,7 @@ interface Member {
   status: string;
   error: string | null;
   instance_id: string | null;
+  member_run_id: string | null;
   began: string | null;
   ended: string | null;
 }
@@ -81,9 +82,13 @@ function Timeline({ members }: { members: Member[] }): ReactNode {
       columns={{
         Member: (it) => (
           <>
-            <InstanceLink id={it.began && it.instance_id}>
-              {it.name} {it.row_name}
-            </InstanceLink>
+            {it.member_run_id ? (
+              <Link to={address("run", { id: it.member_run_id })}>{it.name}</Link>
+            ) : (
+              <InstanceLink id={it.began && it.instance_id}>
+                {it.name} {it.row_name}
+              </InstanceLink>
+            )}
             {it.error && (
               <p>
                 <small>{it.error}</small>
@@ -115,7 +120,7 @@ function Details({ run }: { run: RunRow & { group_name: string; members: Member[
       operation="retry_run"
       args={{ id }}
     >
-      <p>The members that have not finished run again, for the same time.</p>
+      <p>The members that have not finished run again, for the same time. Their open problems are retried.</p>
     </Action>
   );
   return (
@@ -155,7 +160,7 @@ function Details({ run }: { run: RunRow & { group_name: string; members: Member[
 }
 
 export function Run(): ReactNode {
-  const run = useRow<RunRow & { group_name: string; members: Member[] }>("run", { id: useParams().id }, { live: true });
+  const run = useRow<RunRow & { group_name: string; members: Member[] }>("run", { id: useIdParam() }, { live: true });
   const missing = (
     <Page title="Not found">
       <Empty title="There is no such run">Its retention is over, or you may not read its group.</Empty>

@@ -1,6 +1,6 @@
 import { useMutation } from "@tanstack/react-query";
 import { Trash2 } from "lucide-react";
-import { type ReactNode, useRef, useState } from "react";
+import { type ReactNode, useRef } from "react";
 import { useParams } from "../../address";
 import { run, useRows } from "../../api";
 import type { Param } from "../../chart/chart";
@@ -10,6 +10,7 @@ import { Action } from "../../ui/Action";
 import { Input, valuesOf } from "../../ui/fields";
 import { Card, Empty, Fault, Loaded, Pager } from "../../ui/layout";
 import { Table } from "../../ui/Table";
+import { useDraft } from "../../ui/useDraft";
 import { Status } from "../../ui/values";
 import { type Cells, cellsOf, fromCsv, rowAsJson, type StoredRow, textOf, toCsv } from "./cells";
 
@@ -40,7 +41,7 @@ function download(name: string, text: string): void {
 export function Rows({ name, params: all }: { name: string; params: Param[] }): ReactNode {
   const params = all.filter((it) => it.mode !== "final");
   const stored = useRows<StoredRow>("rows", { workflow: name, after: useParams().after });
-  const [edits, setEdits] = useState(new Map<string, Edit>());
+  const [edits = new Map<string, Edit>(), setEdits] = useDraft<Map<string, Edit>>(`rows of ${name}`);
   const [mayEdit, picker] = [useMay()("operate", name), useRef<HTMLInputElement>(null)];
   const exporting = useMutation({
     mutationFn: async () => download(`${name}.csv`, toCsv(await allRows(name), params)),
@@ -56,7 +57,7 @@ export function Rows({ name, params: all }: { name: string; params: Param[] }): 
         if (!before || rowAsJson(cells, params, row) !== rowAsJson(before, params, row))
           next.set(rowName, { cells, stored: row });
       }
-      setEdits(next);
+      setEdits(next.size > 0 ? next : undefined);
     },
   });
   const edit = (rowName: string, change: Edit): void => setEdits(new Map(edits).set(rowName, change));
@@ -158,7 +159,7 @@ export function Rows({ name, params: all }: { name: string; params: Param[] }): 
       />
       {edits.size > 0 && (
         <>
-          <button type="button" onClick={() => setEdits(new Map())}>
+          <button type="button" onClick={() => setEdits()}>
             Undo changes
           </button>
           <Action
@@ -173,7 +174,7 @@ export function Rows({ name, params: all }: { name: string; params: Param[] }): 
               deleted: JSON.stringify(deleted),
               seen: JSON.stringify(seen),
             }}
-            onDone={() => setEdits(new Map())}
+            onDone={() => setEdits()}
           >
             <p>
               This writes {plural(saved.length, "row")} and deletes {deleted.length}, all or none. Instances that exist

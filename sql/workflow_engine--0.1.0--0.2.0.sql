@@ -72,7 +72,9 @@ alter table workflow_engine.loop add abort_code text, add abort_details jsonb;
 drop index workflow_engine.claim_by_time;
 alter table workflow_engine.set_aside add event text;
 alter table workflow_engine.run add times bigint not null default 1;
-alter table workflow_engine.object add owner_name text, add was_passed_to_superuser boolean not null default false;
+alter table workflow_engine.object add owner_name text, add was_passed_to_superuser boolean not null default false,
+    add simulation integer not null default 0,
+    drop constraint object_by_name, add constraint object_by_name unique (kind, name, simulation);
 alter table workflow_engine.attempt add owner_message text, add code text, add details jsonb;
 alter table workflow_engine.problem add owner_message text, add owner_detail text, add code text,
     add details jsonb, add resolved_by text, add resolved_by_actor text;
@@ -204,6 +206,12 @@ create function @extschema@.wf_drop_limit(name text, key anycompatible default n
 returns void language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_drop_limit is
     'Drops a limit, or the figures of one of its keys.';
+
+create function @extschema@.wf_simulate(definition text, script text)
+returns table (item_no integer, at timestamptz, status text, states text[], data jsonb, history jsonb, error text, waits jsonb)
+language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_simulate is
+    'Plays a script against a definition on a clock of its own, returns a row for each item, and rolls it all back.';
 
 create function @extschema@.wf_chart(workflow text default null, version integer default null, definition text default null)
 returns jsonb language c as 'MODULE_PATHNAME';

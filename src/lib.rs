@@ -27,6 +27,7 @@ pub extern "C-unwind" fn _PG_init() {
     settings::define();
     if pg::is_preloaded() {
         pool::reserve_shared_memory();
+        store::callers::reserve_shared_memory();
         pg::Bell::reserve();
         worker::register_launcher();
     }

@@ -27,7 +27,9 @@ create table workflow_engine.object (
     -- Its owner, for a restore to compare.
     owner_name text,
     was_passed_to_superuser boolean not null default false,
-    constraint object_by_name unique (kind, name)
+    -- Only a simulation, which is rolled back, has rows in which this is not 0.
+    simulation integer not null default 0,
+    constraint object_by_name unique (kind, name, simulation)
 );
 
 create table workflow_engine.version (

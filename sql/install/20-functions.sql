@@ -40,6 +40,12 @@ returns text language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_diagram is
     'Draws a workflow in the format mermaid or dot. With a key, that instance''s active states are marked.';
 
+create function @extschema@.wf_simulate(definition text, script text)
+returns table (item_no integer, at timestamptz, status text, states text[], data jsonb, history jsonb, error text, waits jsonb)
+language c as 'MODULE_PATHNAME';
+comment on function @extschema@.wf_simulate is
+    'Plays a script against a definition on a clock of its own, returns a row for each item, and rolls it all back.';
+
 create function @extschema@.wf_chart(workflow text default null, version integer default null, definition text default null)
 returns jsonb language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_chart is

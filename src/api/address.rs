@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use crate::catalog::{Object, Workflow, check_key};
+use crate::catalog::{Object, Workflow, check_key, workflow_to_change};
 use crate::dispatch::settle::settled;
 use crate::pg::{Json, Jsonb, Result, Role, Stored, error, object};
 use crate::step::{Context, existing};
@@ -22,7 +22,10 @@ impl Address {
     }
 
     pub fn open_with_any(workflow: &str, key: String, privileges: &[Privilege]) -> Result<Self> {
-        let object = Object::named(ObjectKind::Workflow, workflow)?;
+        let object = match privileges {
+            [Privilege::Read] => Object::named(ObjectKind::Workflow, workflow)?,
+            _ => workflow_to_change(workflow)?,
+        };
         check_key("key", &key)?;
         let flow = object.is_built_in().then(|| Instance::newest(object.id, &key)).flatten();
         let scope = flow.map_or_else(|| Ok(object.clone()), |flow| Workflow::scope_of(&object, &flow))?;

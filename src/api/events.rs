@@ -12,7 +12,7 @@ use crate::work::events::{self, Message};
 export!(writing: wf_send_event, wf_enqueue_event, wf_cancel_event);
 
 #[expect(clippy::too_many_arguments, reason = "they are the SQL function's")]
-fn wf_send_event(
+pub(super) fn wf_send_event(
     workflow: String,
     Key(key): Key,
     event: String,

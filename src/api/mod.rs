@@ -18,6 +18,7 @@ mod listing;
 mod lookups;
 mod migration;
 mod problems;
+mod simulation;
 mod starting;
 mod tasks;
 mod views;

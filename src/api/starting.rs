@@ -54,7 +54,7 @@ fn once(
 }
 
 #[expect(clippy::too_many_arguments, reason = "they are the SQL function's")]
-fn wf_start(
+pub(super) fn wf_start(
     workflow: String,
     Key(key): Key<Option<String>>,
     data: Option<Jsonb>,

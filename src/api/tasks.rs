@@ -62,14 +62,18 @@ fn wf_inbox(rows: Rows) -> Result<()> {
     Ok(())
 }
 
-fn wf_complete_task(task_id: TaskId, result: Option<Jsonb>, token: Option<String>) -> Result<Jsonb> {
+pub(super) fn wf_complete_task(
+    task_id: TaskId,
+    result: Option<Jsonb>,
+    token: Option<String>,
+) -> Result<Jsonb> {
     let (result, task) = (json("result", result)?, leases::find(task_id)?);
     let address = Address::of(task.workflow_id, task.scope_id, &task.key)?;
     address.change(Some(task.instance_id), |cx| complete(cx, &task, result, token.as_deref()).map(Some))
 }
 
 #[expect(clippy::too_many_arguments, reason = "they are the SQL function's")]
-fn wf_fail_task(
+pub(super) fn wf_fail_task(
     task_id: TaskId,
     message: String,
     token: Option<String>,

@@ -46,7 +46,8 @@ fn wf_now() -> Result<Timestamp> {
 }
 
 fn wf_may_read(object_id: ObjectId) -> Result<bool> {
-    Ok(Object::peek(object_id).is_some_and(|object| object.allows(Role::current(), Privilege::Read)))
+    Ok(Object::peek(object_id)
+        .is_some_and(|object| object.allows(Role::current(), Privilege::Read) && !object.is_hidden()))
 }
 
 fn wf_is_owner(object_id: ObjectId) -> Result<bool> {

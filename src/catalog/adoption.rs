@@ -7,7 +7,7 @@ use workflow_core::definition::excerpt;
 use super::define::create_anchor;
 use super::installation::refuse_on_subscriber;
 use super::{Object, is_subscriber};
-use crate::clock::now;
+use crate::clock::{is_simulating, now};
 use crate::pg::{
     AdvisoryLock, Code, Database, Error, Result, Role, error, execute, execute_text, prevent_if_read_only,
     quote_identifier, rows,
@@ -55,7 +55,10 @@ impl Object {
 
     /// Whether a client may run its agenda and claim its tasks.
     pub fn may_run(&self) -> bool {
-        self.anchor.is_some_and(|anchor| anchor.is_populated) && !self.is_held() && !is_subscriber()
+        self.anchor.is_some_and(|anchor| anchor.is_populated)
+            && !self.is_held()
+            && !is_subscriber()
+            && self.is_stand_in == is_simulating()
     }
 
     /// One that has not been seen here yet waits for the scout.

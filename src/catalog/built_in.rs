@@ -27,6 +27,7 @@ pub fn install_built_in_flows() {
             priority: 0,
             owner_name: None,
             was_passed_to_superuser: false,
+            simulation: 0,
         }
         .insert();
         Source::plain(source).store(id, 1, None);

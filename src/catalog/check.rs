@@ -36,16 +36,7 @@ pub fn define_workflow(text: &str) -> Result<i32> {
     let (program, findings) = validate(text, owner)?;
     let program = program.ok_or_else(|| refusal(&findings))?;
     warn_of(&findings);
-    let environment = Environment::configured_for(owner, program.time_zone.as_ref().map(|it| &*it.name))?;
-    let source = Source {
-        text,
-        priority: program.priority,
-        masked: mask_secrets(text, &program, |_| false),
-        param_defaults: environment.around(|| params::shown_defaults(&program))?,
-        secret_params: program.params.iter().filter(|it| it.secret).map(|it| it.name.clone()).collect(),
-        calendars: program.code.calendars.iter().map(|(name, _)| name.clone()).collect(),
-        environment: Some(environment),
-    };
+    let source = source_of(text, &program, owner)?;
     let earlier = Object::find(ObjectKind::Workflow, &program.name);
     let has_new_secret =
         earlier.is_some_and(|it| source.secret_params.iter().any(|name| !it.is_secret(name)));
@@ -55,6 +46,19 @@ pub fn define_workflow(text: &str) -> Result<i32> {
     }
     params::warn_of_unfit_rows(&object, &program)?;
     Ok(object.version)
+}
+
+pub(super) fn source_of<'a>(text: &'a str, program: &Program, owner: Role) -> Result<Source<'a>> {
+    let environment = Environment::configured_for(owner, program.time_zone.as_ref().map(|it| &*it.name))?;
+    Ok(Source {
+        text,
+        priority: program.priority,
+        masked: mask_secrets(text, program, |_| false),
+        param_defaults: environment.around(|| params::shown_defaults(program))?,
+        secret_params: program.params.iter().filter(|it| it.secret).map(|it| it.name.clone()).collect(),
+        calendars: program.code.calendars.iter().map(|(name, _)| name.clone()).collect(),
+        environment: Some(environment),
+    })
 }
 
 /// Reports on the newest version and each that has unfinished instances, of all that the caller may read.

@@ -94,21 +94,8 @@ pub fn define_object(kind: ObjectKind, name: &str, source: Source) -> Result<Rc<
         if let Some(row) = ObjectRow::named(kind, name) {
             return Err(ownerless(&row));
         }
-        // A dump of the schema alone brings anchors without their rows.
-        let id = repeat_with(ObjectId::next).find(|&id| anchor_of(id).is_none()).expect("it has no end");
-        ObjectRow {
-            id,
-            kind,
-            name: name.to_owned(),
-            version: 1,
-            priority: source.priority,
-            owner_name: Some(Role::current().name()),
-            was_passed_to_superuser: false,
-        }
-        .insert();
+        let id = create_object((kind, name), source.priority, Role::current(), 0)?;
         source.store(id, 1, Some(search_path));
-        create_anchor(id, Role::current(), true)?;
-        Residence::add(id, false);
         return Object::by_id(id);
     };
     let newest = object.handle(object.version)?;
@@ -122,6 +109,32 @@ pub fn define_object(kind: ObjectKind, name: &str, source: Source) -> Result<Rc<
         object.update(|row| (row.version, row.priority) = (row.version + 1, source.priority)).version;
     source.store(object.id, version, Some(search_path));
     Object::by_id(object.id)
+}
+
+/// Its first version is yet to be stored.
+pub(super) fn create_object(
+    (kind, name): (ObjectKind, &str),
+    priority: i32,
+    owner: Role,
+    simulation: i32,
+) -> Result<ObjectId> {
+    // A dump of the schema alone brings anchors without their rows.
+    let id = repeat_with(ObjectId::next).find(|&id| anchor_of(id).is_none()).expect("it has no end");
+    let (name, owner_name) = (name.to_owned(), Some(owner.name()));
+    ObjectRow {
+        id,
+        kind,
+        name,
+        version: 1,
+        priority,
+        owner_name,
+        was_passed_to_superuser: false,
+        simulation,
+    }
+    .insert();
+    create_anchor(id, owner, true)?;
+    Residence::add(id, false);
+    Ok(id)
 }
 
 pub(super) fn create_anchor(id: ObjectId, owner: Role, is_restored: bool) -> Result<()> {

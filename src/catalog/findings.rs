@@ -1,6 +1,6 @@
 //! From what is wrong with a definition to errors and warnings.
 
-use workflow_core::definition::scheduling::Outcome;
+use workflow_core::definition::document::Outcome;
 use workflow_core::definition::{Diagnostic, Place, Severity};
 
 use crate::pg::{Code, Error, Result, subtransaction, warn};

@@ -8,6 +8,7 @@ use strum::VariantArray;
 use workflow_core::definition::{did_you_mean, excerpt};
 
 use super::installation::refuse_on_subscriber;
+use crate::clock::is_simulating;
 use crate::pg::{
     Environment, EpochCache, Error, Identity, Relation, Result, Role, Uuid, Word, catalog_epoch, error,
     is_read_only, log, rows,
@@ -26,6 +27,9 @@ pub struct Object {
     pub priority: i32,
     /// None for a built-in flow.
     pub(super) anchor: Option<Relation>,
+    /// Its anchor, or that of the original if it is the same owner's stand-in.
+    grants: Option<Relation>,
+    pub is_stand_in: bool,
     versions: RefCell<HashMap<i32, Rc<VersionHandle>>>,
     secret_params: OnceCell<BTreeSet<String>>,
     pub(super) was_passed_to_superuser: bool,
@@ -57,7 +61,7 @@ impl Object {
     pub fn find(kind: ObjectKind, name: &str) -> Option<Rc<Self>> {
         Self::shared(|| {
             let cached = with_cache(|cache| cache.by_name[kind as usize].get(name).cloned());
-            cached.or_else(|| Self::load(|| ObjectRow::named(kind, name).map(|row| row.into_row())))
+            cached.or_else(|| Self::load(|| ObjectRow::named(kind, name).map(|row| row.into_row()), true))
         })
     }
 
@@ -97,7 +101,7 @@ impl Object {
     /// Takes no lock.
     pub fn peek(id: ObjectId) -> Option<Rc<Self>> {
         let cached = with_cache(|cache| cache.by_id.get(&id).cloned());
-        cached.or_else(|| Self::load(|| ObjectRow::by_id(id).map(|row| row.into_row())))
+        cached.or_else(|| Self::load(|| ObjectRow::by_id(id).map(|row| row.into_row()), false))
     }
 
     fn shared(look_up: impl Fn() -> Option<Rc<Self>>) -> Option<Rc<Self>> {
@@ -112,9 +116,11 @@ impl Object {
     }
 
     /// A row without an anchor has no owner, and nobody sees it until it is adopted.
-    fn load(read: impl Fn() -> Option<ObjectRow>) -> Option<Rc<Self>> {
+    fn load(read: impl Fn() -> Option<ObjectRow>, is_by_name: bool) -> Option<Rc<Self>> {
         let epoch = catalog_epoch();
-        let ObjectRow { id, kind, name, version, priority, was_passed_to_superuser, .. } = read()?;
+        let row = read()?;
+        let original = row.original().and_then(|it| anchor_of(it.id));
+        let ObjectRow { id, kind, name, version, priority, was_passed_to_superuser, simulation, .. } = row;
         let anchor = if id.is_built_in() { None } else { Some(anchor_of(id)?) };
         let (versions, secret_params, is_copy) = Default::default();
         let object = Rc::new(Self {
@@ -124,6 +130,8 @@ impl Object {
             version,
             priority,
             anchor,
+            grants: anchor.map(|own| original.filter(|it| it.owner == own.owner).unwrap_or(own)),
+            is_stand_in: simulation != 0,
             versions,
             secret_params,
             was_passed_to_superuser,
@@ -132,7 +140,9 @@ impl Object {
         with_cache(|cache| {
             if catalog_epoch() == epoch {
                 cache.by_id.insert(id, object.clone());
-                cache.by_name[kind as usize].insert(object.name.clone(), object.clone());
+                if is_by_name {
+                    cache.by_name[kind as usize].insert(object.name.clone(), object.clone());
+                }
             }
         });
         Some(object)
@@ -189,7 +199,7 @@ impl Object {
 
     /// Anyone may read a built-in flow's definition. Its instances have another workflow's rights.
     pub fn allows(&self, role: Role, privilege: Privilege) -> bool {
-        self.anchor.map_or(privilege == Privilege::Read, |anchor| anchor.allows(role, privilege.on_anchor()))
+        self.grants.map_or(privilege == Privilege::Read, |anchor| anchor.allows(role, privilege.on_anchor()))
     }
 
     /// Ends the epoch here at once, and in other connections at commit.
@@ -227,7 +237,15 @@ impl Object {
     pub fn require(&self, role: Role, privilege: Privilege) -> Result<()> {
         match self.allows(role, privilege) {
             true if privilege == Privilege::Read => return Ok(()),
-            true => return refuse_on_subscriber().and_then(|()| self.note_sight()),
+            true if self.kind == ObjectKind::Limit && privilege == Privilege::Work && is_simulating() => {
+                return Ok(());
+            }
+            true => {
+                return self
+                    .refuse_in_simulation()
+                    .and_then(|()| refuse_on_subscriber())
+                    .and_then(|()| self.note_sight());
+            }
             false => {}
         }
         let detail = match self.anchor {
@@ -254,7 +272,19 @@ impl Object {
         if !self.is_owned_by(Role::current()) {
             return Err(error!(NO_RIGHT, "must be owner of {self}"));
         }
+        self.refuse_in_simulation()
+    }
+
+    fn refuse_in_simulation(&self) -> Result<()> {
+        if is_simulating() && !self.is_stand_in {
+            return Err(error!(NOT_READY, "a simulation cannot change the live {self}"));
+        }
         Ok(())
+    }
+
+    /// In a simulation, whether a stand-in has taken its name.
+    pub fn is_hidden(&self) -> bool {
+        is_simulating() && ObjectRow::named(self.kind, &self.name).is_some_and(|row| row.id != self.id)
     }
 }
 

@@ -13,12 +13,11 @@ use super::order::Order;
 use super::picker::Picker;
 use super::settle::followed_through;
 use crate::catalog::Object;
-use crate::clock::{at_time, clock, fake_now, now};
+use crate::clock::{at_time, clock, is_replay, now};
 use crate::pg::{
     AdvisoryLock, Code, Error, Interval, Result, RowVersion, Stored, Timestamp, Transactions,
     check_for_interrupts, error, real_clock, statement_timeout, with_lock_timeout, with_timeout,
 };
-use crate::settings::FAKE_OUTAGE;
 use crate::step::{Context, FollowUps};
 use crate::store::{
     ADDRESS_LOCKS, Entry, EntryKind, EntryOutline, Failure, InstanceId, JOB_LOCKS, Lane, ObjectId,
@@ -94,7 +93,7 @@ pub struct Drain<'a> {
 
 impl<'a> Drain<'a> {
     pub fn new(transactions: &'a Transactions, serves: &'a (dyn Fn(&Object) -> bool + Sync)) -> Self {
-        let is_replay = fake_now().is_some() && !FAKE_OUTAGE.get();
+        let is_replay = is_replay();
         let (picker, without_delay) = (Picker::new(serves, is_replay), LruCache::unbounded());
         Self {
             transactions,

@@ -5,7 +5,7 @@ use std::ffi::CStr;
 
 use pgrx::pg_sys::{self, GucAction, GucContext, GucSource, Oid};
 
-use super::Result;
+use super::{Result, text};
 
 /// Who may make a change, and how it ranks against others.
 pub(super) type Origin = (GucContext::Type, GucSource::Type);
@@ -61,4 +61,9 @@ pub(super) fn as_role<T>(assume: impl FnOnce() -> (Oid, i32), body: impl FnOnce(
         pg_sys::SetUserIdAndSecContext(role, context);
         Ok(value)
     }
+}
+
+/// Lasts until the end of the `undoing_settings` around it.
+pub fn set_for_now(name: &CStr, value: &str) {
+    set(name, &text::c_string(value), GucAction::GUC_ACTION_SAVE);
 }

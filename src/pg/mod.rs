@@ -70,7 +70,7 @@ pub use database::{Database, is_installed, is_standby, wal_end};
 pub use ddl::{Command, is_in_extension_script};
 pub use environment::Environment;
 pub use error::{Code, Error, Result};
-pub use guc::undoing_settings;
+pub use guc::{set_for_now, undoing_settings};
 pub use guest::has_read_secrets;
 pub use identity::Identity;
 pub use interrupts::{check_for_interrupts, check_stack_depth};

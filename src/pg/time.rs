@@ -41,7 +41,7 @@ impl Timestamp {
         self + Interval(self.0.wrapping_neg().checked_rem_euclid(grain.0).unwrap_or(0))
     }
 
-    pub(super) fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         Ok(Self(parse_as(Self::TYPE, text)?.value() as i64))
     }
 

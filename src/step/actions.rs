@@ -4,12 +4,12 @@ use workflow_core::definition::{self, Effect, Recipient};
 use workflow_core::statechart::{BlockId, Configuration, StateId};
 
 use super::{Arming, Step, TermKey, add_alias};
-use crate::catalog::{Object, check_key, check_object, check_size};
+use crate::catalog::{check_key, check_object, check_size, workflow_to_change};
 use crate::clock::now;
 use crate::pg::{
     Jsonb, Result, Table, check_for_interrupts, check_stack_depth, error, in_scratch_memory, object,
 };
-use crate::store::{Entry, Instance, ObjectKind, Privilege, Purpose, SetAside};
+use crate::store::{Entry, Instance, Privilege, Purpose, SetAside};
 
 /// Named actions can name each other many times over.
 const MOST_ACTIONS: usize = 1_000_000;
@@ -146,10 +146,7 @@ impl Step<'_> {
                 Entry::for_instance(Purpose::Send, &parent)
             }
             Recipient::Other { workflow, key } => {
-                let target = Object::named(
-                    ObjectKind::Workflow,
-                    workflow.as_ref().unwrap_or(&self.workflow.object.name),
-                )?;
+                let target = workflow_to_change(workflow.as_ref().unwrap_or(&self.workflow.object.name))?;
                 target.require(self.workflow.owner(), Privilege::Send)?;
                 let key = evaluator
                     .text(Some(key))?

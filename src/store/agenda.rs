@@ -10,7 +10,7 @@ use super::{
     EntryId, EntryKind, EntryOutline, Instance, InstanceId, Lane, ObjectId, Purpose, Status, TaskId,
     anchor_of,
 };
-use crate::clock::now;
+use crate::clock::{is_simulating, now};
 use crate::pg::{Index, Jsonb, Locked, Position, Stored, Table, Timestamp, Vacancy, Word, record};
 use crate::pool::{Due, wake_workers};
 
@@ -203,7 +203,9 @@ impl Entry {
     fn announce(&self) -> bool {
         let Some(anchor) = anchor_of(self.scope_id) else { return false };
         if self.lane <= Lane::Job {
-            wake_workers(anchor.owner, Due::of(self.run_at, self.lane == Lane::Job));
+            if !is_simulating() {
+                wake_workers(anchor.owner, Due::of(self.run_at, self.lane == Lane::Job));
+            }
             ARRIVALS.with_borrow_mut(|arrivals| {
                 let earliest = arrivals.entry((self.scope_id, self.lane)).or_insert(self.position());
                 *earliest = self.position().min(*earliest);

@@ -2,6 +2,7 @@
 
 mod agenda;
 mod anchor;
+pub mod callers;
 mod checklist;
 mod entry_outline;
 mod failure;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{ObjectId, anchor_of};
-use crate::pg::{Index, Jsonb, Sight, Stored, Timestamp, Uuid, record, words};
+use crate::pg::{Index, Jsonb, Param, Sight, Stored, Timestamp, Uuid, record, words};
 
 words! {
     /// `dispatch/object_kinds.rs` says what becomes of each.
@@ -28,6 +28,8 @@ record! {
         /// Its owner, for a restore to compare.
         pub owner_name: Option<String>,
         pub was_passed_to_superuser: bool,
+        /// 0, but for a stand-in, which has the process id of its simulation and is never committed.
+        pub simulation: i32,
     }
 }
 
@@ -36,8 +38,16 @@ impl ObjectRow {
         Index::named(c"object_pkey").seeing(Sight::Latest).find(&[&id]).first()
     }
 
+    /// A stand-in comes before its original.
     pub fn named(kind: ObjectKind, name: &str) -> Option<Stored<Self>> {
-        Index::named(c"object_by_name").seeing(Sight::Latest).find(&[&kind, &name]).first()
+        Index::named(c"object_by_name").seeing(Sight::Latest).find(&[&kind, &name]).backward().first()
+    }
+
+    /// What a stand-in stands for.
+    pub fn original(&self) -> Option<Stored<Self>> {
+        let key: [&dyn Param; 3] = [&self.kind, &self.name, &0_i32];
+        (self.simulation != 0)
+            .then(|| Index::named(c"object_by_name").seeing(Sight::Latest).find(&key).first())?
     }
 
     /// Those whose anchor is missing.

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use super::lifecycle::requests::start_new;
 use super::turn::Turn;
-use crate::catalog::{Object, Workflow, built_in_flow};
-use crate::clock::now;
+use crate::catalog::{Object, Workflow, built_in_flow, or_stand_in};
+use crate::clock::{is_simulating, now};
 use crate::pg::{
     Busy, Json, Jsonb, Locked, Result, Stored, Table, Wait, Word, has_lock_timeout, log, object, words,
 };
@@ -77,7 +77,14 @@ pub fn open(
         owner_detail: failure.whole.as_ref().and_then(|whole| whole.detail.clone()),
     };
     let mut problem = problem.insert();
-    log(format!("problem {} of kind {} has opened in {}", problem.id, problem.kind.word(), workflow.object));
+    if !is_simulating() {
+        log(format!(
+            "problem {} of kind {} has opened in {}",
+            problem.id,
+            problem.kind.word(),
+            workflow.object
+        ));
+    }
     if let Some(instance) = instance.filter(|it| it.watched) {
         Watched::Instance(instance.id).report_problem(&problem.describe());
     }
@@ -85,6 +92,7 @@ pub fn open(
         return Ok(());
     }
     let own = workflow.problems.flow(failure.kind).and_then(|name| Object::find(ObjectKind::Workflow, name));
+    let own = own.map(or_stand_in).transpose()?;
     begin_flow(
         cx,
         &mut problem,

@@ -144,7 +144,10 @@ fn pg_upgrade_keeps_live_work() {
     let source = live_work::create(old);
     let contents = live_work::contents(&source);
     // PostgreSQL 15.20 gives every column an option that 18.6, which came out before it, refuses.
-    source.run("update pg_attribute set attoptions = null where attoptions::text ~ '^{pg_attver=[0-9]+}$'");
+    source.run(
+        "update pg_attribute set attoptions = (select array_agg(it) from unnest(attoptions) it where it !~ '^pg_attver=')
+         where attoptions::text ~ 'pg_attver='",
+    );
     source.cluster.stop("fast");
     source.cluster.configure("workflow_engine.workers_enabled = on");
 

@@ -3,8 +3,10 @@
 
 mod actions;
 mod calendars;
+mod connectors;
 mod diagnostic;
 mod diagram;
+pub mod document;
 mod expressions;
 mod failures;
 mod field;
@@ -19,6 +21,7 @@ mod params;
 mod reader;
 mod references;
 pub mod scheduling;
+pub mod script;
 mod sql_text;
 mod states;
 mod tasks;
@@ -31,6 +34,7 @@ mod warnings;
 mod work;
 mod yaml;
 
+pub use connectors::{CONNECTOR_KINDS, METHODS, header_fault};
 pub use diagnostic::{Diagnostic, Place, Severity, did_you_mean, excerpt, words_hint};
 pub use diagram::{DiagramFormat, chart_as_json, describe_guard, draw};
 pub use expressions::text_hint;

@@ -32,7 +32,7 @@ pub struct Reader {
 }
 
 impl Reader {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         Self {
             chart: Chart::new(Vec::new()),
             code: Code::default(),

@@ -8,6 +8,8 @@ use super::{ConstantId, Diagnostic, Due, Expression, Length, Retry, Severity, Wh
 const KEYS: &[&str] = &[
     "queue",
     "input",
+    "http",
+    "email",
     "title",
     "assignee",
     "candidates",
@@ -55,6 +57,11 @@ impl Reader {
             ["input", "title", "assignee", "candidates", "exclude", "priority"]
                 .map(|key| self.optional(keys.get(key), Self::expression));
         let due = self.task_due(&keys, field);
+        let (queue, input) = match self.connector(&keys) {
+            Some(Ok((queue, input))) => (Ok(Queue::Named(queue)), Some(input)),
+            Some(Err(fault)) => (Err(fault), None),
+            None => (keys.required("queue", field, "task").and_then(|it| self.queue(it)), input),
+        };
         Ok(Task {
             input,
             title,
@@ -68,7 +75,7 @@ impl Reader {
             timeout: self.timeout(&keys),
             retry: self.optional(keys.get("retry"), Self::retry),
             notify: self.flag(keys.get("notify")),
-            queue: self.queue(keys.required("queue", field, "task")?)?,
+            queue: queue?,
         })
     }
 

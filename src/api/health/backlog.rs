@@ -1,9 +1,10 @@
 //! Work that has waited too long.
 
 use super::findings::{Finding, count_seen, is_readable, is_seen, listed};
-use crate::catalog::is_subscriber;
+use crate::catalog::{Object, is_subscriber};
 use crate::clock::clock;
-use crate::pg::{Interval, LockSpace, Param, Result, Timestamp, rows};
+use crate::pg::{Interval, LockSpace, Param, Result, Timestamp, is_preloaded, is_standby, rows};
+use crate::store::callers::is_asked_for;
 use crate::store::{EntryOutline, JOB_LOCKS, Lane, ObjectId};
 
 const LAG_OF_WARNING: Interval = Interval::seconds(60);
@@ -70,6 +71,40 @@ pub fn unclaimed_tasks() -> Result<Finding> {
     Ok(match queues.is_empty() {
         true => ("ok", "No task has been ready for over an hour.".to_owned()),
         false => ("warning", format!("Ready for over an hour: {}.", listed(&queues))),
+    })
+}
+
+/// A connector that is full asks for nothing, but holds tasks.
+pub fn unserved_connections() -> Result<Finding> {
+    let query = "select scope_id, queue from workflow_engine.task
+                 where queue >= 'email.' and queue < 'email/' and claimable_at <= $1
+                 union select scope_id, queue from workflow_engine.task
+                 where queue >= 'http.' and queue < 'http/' and claimable_at <= $1
+                 union select scope_id, queue from workflow_engine.front
+                 where (queue >= 'email.' and queue < 'email/' or queue >= 'http.' and queue < 'http/') and first_at <= $1
+                   and exists (select from workflow_engine.task t where t.line = front.line and lined_at <= $1)
+                 order by 2";
+    // Without the notes of who asks, only a task's age tells.
+    let ready_by =
+        if is_preloaded() && !is_standby() { clock() } else { clock() + Interval(-LAG_OF_WARNING.0) };
+    let waiting: Vec<(ObjectId, String)> = rows(query, &[&ready_by], |row| (row.next(), row.next()))?;
+    let busy = "select distinct queue from workflow_engine.task where lease_until > $1";
+    let busy: Vec<String> =
+        if waiting.is_empty() { Vec::new() } else { rows(busy, &[&clock()], |row| row.next())? };
+    let unserved = waiting
+        .iter()
+        .filter(|(id, queue)| is_seen(*id) && !is_asked_for(queue, *id) && !busy.contains(queue));
+    let describe = |(id, queue): &(ObjectId, String)| match Object::peek(*id).filter(|_| is_readable(*id)) {
+        Some(workflow) => format!("\"{queue}\" of {workflow}"),
+        None => "one of a workflow that you may not read".to_owned(),
+    };
+    let names: Vec<_> = unserved.map(describe).collect();
+    Ok(match names.is_empty() {
+        true => ("ok", "Each that has tasks is served.".to_owned()),
+        false => (
+            "warning",
+            format!("Tasks wait, and nobody serves {}. Is wfctl connect running for it?", listed(&names)),
+        ),
     })
 }
 

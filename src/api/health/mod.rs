@@ -25,6 +25,7 @@ fn wf_health(rows: Rows) -> Result<()> {
         ("agenda lag", backlog::agenda_lag),
         ("open problems", backlog::open_problems),
         ("unclaimed tasks", backlog::unclaimed_tasks),
+        ("connections", backlog::unserved_connections),
         ("undelivered events", backlog::undelivered_events),
     ];
     let blind_spot = match Object::all().all(|object| is_seen(object.id)) {

@@ -3,13 +3,13 @@
 use super::cascades::pass_down;
 use super::joins::go_on;
 use super::spawning::create_child;
-use crate::catalog::{Object, Workflow, check_key};
+use crate::catalog::{Workflow, check_key, workflow_to_change};
 use crate::clock::now;
 use crate::pg::{Locked, Result, Stored, Wait};
 use crate::step::{Context, Live};
 use crate::store::{
     ChildReport, Completion, Entry, Instance, InstanceId, Item, ItemNumber, ItemStatus, Lane, Loop, LoopId,
-    LoopStatus, ObjectKind, Privilege, Purpose, Request, Status,
+    LoopStatus, Privilege, Purpose, Request, Status,
 };
 use crate::work::turn::Turn;
 
@@ -22,7 +22,7 @@ fn next_item(checklist: &Loop) -> Option<Locked<Item>> {
 pub fn create_next(parent: &Live, id: LoopId) -> Result<()> {
     let Some(mut checklist) = Loop::lock_by_id(id) else { return Ok(()) };
     if let Some(mut item) = next_item(&checklist) {
-        let child = Object::named(ObjectKind::Workflow, &item.workflow)?;
+        let child = workflow_to_change(&item.workflow)?;
         child.require(parent.workflow.owner(), Privilege::Start)?;
         if child.owner() != Some(parent.workflow.owner()) || child.suspended_until(None, now())?.is_some() {
             check_key("code", &item.code)?;

@@ -5,12 +5,11 @@ use std::rc::Rc;
 use workflow_core::definition::{Creation, Expression, Items, OnItemError, Spawn, excerpt};
 use workflow_core::statechart::Configuration;
 
-use crate::catalog::{Object, Workflow, check_key, check_object};
+use crate::catalog::{Object, Workflow, check_key, check_object, workflow_to_change};
 use crate::pg::{Jsonb, Locked, Result, Stored, Table, Wait, check_for_interrupts, error, in_scratch_memory};
 use crate::step::{Cause, Context, Evaluator, NewInstance, Step, create};
 use crate::store::{
-    Entry, HistoryKind, Instance, InstanceId, Item, ItemStatus, Loop, LoopStatus, ObjectKind, Privilege,
-    Purpose, Status,
+    Entry, HistoryKind, Instance, InstanceId, Item, ItemStatus, Loop, LoopStatus, Privilege, Purpose, Status,
 };
 use crate::work::jobs::round::lock_for_round;
 
@@ -19,7 +18,7 @@ pub fn spawn(step: &mut Step, spawn: &Spawn, at: &Configuration) -> Result<Locke
         // A job's round has come this far without the lock that the checklist needs.
         lock_for_round(step.instance.id)?;
     }
-    let child = Object::named(ObjectKind::Workflow, &spawn.workflow)?;
+    let child = workflow_to_change(&spawn.workflow)?;
     child.require(step.workflow.owner(), Privilege::Start)?;
     if spawn.creation == Creation::Single && child.owner() != Some(step.workflow.owner()) {
         return Err(error!(

@@ -8,6 +8,7 @@ use super::people::Caller;
 use crate::catalog::Object;
 use crate::clock::clock;
 use crate::pg::{Interval, Locked, Result, Role, Stored, Timestamp, Uuid, Wait};
+use crate::store::callers::note_claim;
 use crate::store::{Figures, FreeSlots, Front, Instance, ObjectId, Privilege, Purpose, Task, TaskStatus};
 
 /// A claim that passes over more full keys than this sets their lines aside, so that the next need not.
@@ -42,12 +43,16 @@ enum Verdict {
 pub fn claim(order: &Claim, mut hand_over: impl FnMut(&Task, &Object)) -> Result<()> {
     let (caller, time, mut wanted) = (Caller::current(Some(order.worker)), clock(), order.wanted);
     let names = caller.names();
+    let may_work =
+        |id| Object::peek(id).is_some_and(|it| it.may_run() && it.allows(Role::current(), Privilege::Work));
+    match &order.workflows {
+        Some(ids) => ids.iter().filter(|&&id| may_work(id)).for_each(|&id| note_claim(order.queue, Some(id))),
+        None => note_claim(order.queue, None),
+    }
     let serves = |id: ObjectId| {
         let is_asked_for =
             order.workflows.as_ref().is_none_or(|ids| ids.iter().any(|it| *it == id || it.is_built_in()));
-        is_asked_for
-            && Object::peek(id)
-                .is_some_and(|scope| scope.may_run() && scope.allows(Role::current(), Privilege::Work))
+        is_asked_for && may_work(id)
     };
     let mut walk = Walk::new(order.queue, [&names, &names[1..]], &serves, time, Some(wanted));
     let mut claimer = Claimer {

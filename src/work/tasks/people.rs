@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use crate::clock::is_simulating;
 use crate::pg::{EpochCache, Result, Role, error, rows};
 use crate::settings::actor;
 use crate::store::{Task, TaskStatus};
@@ -27,7 +28,9 @@ pub struct Caller {
 impl Caller {
     /// A claim also names its worker.
     pub fn current(worker: Option<&str>) -> Self {
-        let role = Role::current();
+        // A script cannot connect as another role, so its actor can be one.
+        let played = is_simulating().then(|| Role::named(&actor()?)).flatten();
+        let role = played.unwrap_or_else(Role::current);
         Self {
             role,
             role_name: role.name(),

@@ -16,14 +16,13 @@ pub use group::{Group, OnFailure, Restart, read_group};
 pub use members::{Member, Target};
 pub use schedule::{GroupSchedule, Missed, Overlap};
 pub use suspension::read_suspension;
+pub use time_text::duration;
 pub(super) use time_text::has_format;
 
+use super::document::{Outcome, read_document};
 use super::field::{Field, Keys};
 use super::reader::{Read, Reader};
-use super::{Diagnostic, Place, Severity, yaml};
-
-/// What was read, with its mistakes and warnings; or, if it has no meaning, every finding.
-pub type Outcome<T> = Result<(T, Vec<Diagnostic>), Vec<Diagnostic>>;
+use super::{Diagnostic, Place, Severity};
 
 #[derive(Clone, Debug)]
 pub struct ZoneName {
@@ -35,19 +34,6 @@ impl ZoneName {
     pub(super) fn read(field: &Field) -> Read<Self> {
         let name = field.name("a time zone such as \"Europe/Stockholm\"")?;
         Ok(Self { name: name.to_owned(), place: field.place.clone() })
-    }
-}
-
-fn read_document<T>(source: &str, read: impl FnOnce(&mut Reader, &Field) -> Read<T>) -> Outcome<T> {
-    let (root, faults) = yaml::parse(source).map_err(|fault| vec![fault])?;
-    let mut reader = Reader::new();
-    faults.into_iter().for_each(|fault| reader.report(fault));
-    let value = reader.optional(Some(&Field { node: &root, place: Place::top(root.line) }), read);
-    let mut diagnostics = reader.diagnostics;
-    diagnostics.sort_by_key(|diagnostic| diagnostic.place.line);
-    match value {
-        Some(value) if !diagnostics.iter().any(Diagnostic::is_fatal) => Ok((value, diagnostics)),
-        _ => Err(diagnostics),
     }
 }
 

@@ -74,7 +74,7 @@ fn utc_offset(text: &str) -> Option<i64> {
 }
 
 /// `90 minutes`, `1h30m`, `1.5 hours`, `hour`, `01:30`, `PT5M`.
-pub(super) fn duration(text: &str) -> Option<i64> {
+pub fn duration(text: &str) -> Option<i64> {
     let text = text.trim().to_ascii_lowercase();
     if let Some(iso) = text.strip_prefix('p').filter(|iso| iso.contains(|it: char| it.is_ascii_digit())) {
         let (days, time) = iso.split_once('t').unwrap_or((iso, ""));

@@ -30,6 +30,8 @@ const PLACES: &[(&str, &str, &str)] = &[
     ("error_transition", "{on_error: @}", ""),
     ("form_field", "{task: {queue: q, form: {f: @}}}", ""),
     ("due_time", "{task: {queue: q, due: @}}", ""),
+    ("http", "{task: {http: @}}", ""),
+    ("email", "{task: {email: @}}", ""),
     ("limit", "{task: {queue: q, limits: @}}", ""),
     ("undo", "{undo: @}", ""),
     ("computed_queue", "{task: {queue: @}}", ""),

@@ -6,7 +6,9 @@ import time
 import psycopg
 from psycopg.types.json import Jsonb
 
-CLAIM = "select task_id, token, input, idempotency_key from wf_claim_tasks('documents', %s)"
+CLAIM = (
+    "select task_id, token, input, idempotency_key from wf_claim_tasks('documents', %s)"
+)
 COMPLETE = "select wf_complete_task(%s, %s, %s)"
 FAIL = "select wf_fail_task(%s, %s, %s, code => 'unreadable')"
 

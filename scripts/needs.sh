@@ -38,6 +38,7 @@ needs_browser() {
     needs_server
     need chromium "Chromium (if it has another name, set CHROMIUM)" has "${CHROMIUM:-chromium}"
     need openssl OpenSSL has openssl
+    need python3 "Python 3" has python3
 }
 
 needs_postgres_source() {

@@ -60,13 +60,14 @@ package_wfctl() {
     local program name=wfctl-$version-$platform
     program=$(scripts/wfctl.sh release)
     install -D -t "$work/$name" "$program"
-    install -m 644 wfctl/web/dist/licences.txt "$work/$name"
+    install -m 644 wfctl/web/dist/licences.txt wfctl/wfctl-connect.service "$work/$name"
     pack "$name"
     if has dpkg; then
         install -D -t "$work/wfctl/usr/bin" "$program"
         install -D -m 644 -t "$work/wfctl/usr/share/doc/wfctl" wfctl/web/dist/licences.txt
-        build_deb wfctl "$work/wfctl" /usr/bin/wfctl "" "web console for workflow_engine" \
-            "Shows and repairs workflows that run inside PostgreSQL."
+        install -D -m 644 -t "$work/wfctl/usr/lib/systemd/system" wfctl/wfctl-connect.service
+        build_deb wfctl "$work/wfctl" /usr/bin/wfctl ca-certificates "console, connectors and deployment for workflow_engine" \
+            "Designs, deploys, connects and repairs workflows that run inside PostgreSQL."
     fi
 }
 

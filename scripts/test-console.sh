@@ -1,12 +1,13 @@
 #!/usr/bin/env bash
 # Usage: test-console.sh [argument for playwright test...]
-# Tests wfctl, and its pages in Chromium against a throwaway cluster. CHROMIUM names another browser.
+# Tests wfctl's commands, and its pages in Chromium, against a throwaway cluster. CHROMIUM names another browser.
 
 # shellcheck source-path=SCRIPTDIR
 source "$(dirname "$0")/common.sh"
 source scripts/scratch.sh
 
 scripts/setup.sh browser
+find_test_data
 WFCTL=$(realpath "$(scripts/wfctl.sh debug)")
 wfctl_cargo test --quiet
 build_as_for_tests

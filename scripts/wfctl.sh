@@ -15,7 +15,7 @@ if ! cmp -s "$web/package-lock.json" "$web/node_modules/.installed"; then
     npm --prefix "$web" ci --silent --no-audit --no-fund --ignore-scripts >&2
     cp "$web/package-lock.json" "$web/node_modules/.installed"
 fi
-if [[ ! -f $web/dist/index.html || -n $(find "$web"/{src,public,index.html,*.ts,*.json} -newer "$web/dist/index.html") ]]; then
+if [[ ! -f $web/dist/index.html || -n $(find "$web"/{src,public,index.html,*.ts,*.json} schema -newer "$web/dist/index.html") ]]; then
     npm --prefix "$web" run --silent build >&2
 fi
 

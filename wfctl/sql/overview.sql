@@ -3,7 +3,7 @@
 -- me: read
 select current_user as role, current_database() as database,
        nullif(current_setting('workflow_engine.actor', true), '') as actor,
-       pg_is_in_recovery() as is_standby,
+       pg_is_in_recovery() as is_standby, has_database_privilege(current_database(), 'create') as may_define,
        (select coalesce(json_agg(mine), '[]')
           from (select kind, name, pg_has_role(owner, 'usage') as is_owner, array_agg(distinct privilege) as privileges
                   from wf_grants, unnest(privileges) privilege

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use anyhow::Context;
-use sqlx::postgres::{PgConnectOptions, PgConnection, PgPool, PgPoolOptions};
-use sqlx::{ConnectOptions, Connection};
+use sqlx::postgres::{PgConnectOptions, PgConnection, PgDatabaseError, PgPool, PgPoolOptions};
+use sqlx::{AssertSqlSafe, ConnectOptions, Connection};
 
 const OLDEST_VERSION: [u32; 2] = [0, 2];
 /// Each new one has the server check the role again.
@@ -25,8 +25,12 @@ pub enum Unusable {
     TooOld(String),
 }
 
-fn cause_of(error: &sqlx::Error) -> String {
+pub fn cause_of(error: &sqlx::Error) -> String {
     error.as_database_error().map_or_else(|| error.to_string(), |it| it.message().to_owned())
+}
+
+pub fn server_error(error: &sqlx::Error) -> Option<&PgDatabaseError> {
+    error.as_database_error()?.try_downcast_ref()
 }
 
 /// Whether the server has turned the role away.
@@ -78,5 +82,10 @@ impl Database {
             .acquire_timeout(PATIENCE)
             .max_lifetime(LONGEST_CONNECTION);
         Ok(Self { pool: pool.connect_lazy_with(options), schema })
+    }
+
+    /// Puts the extension's schema wherever the statement has `wf.`.
+    pub fn sql(&self, statement: &'static str) -> AssertSqlSafe<String> {
+        AssertSqlSafe(statement.replace("wf.wf_", &format!("{}.wf_", self.schema)))
     }
 }

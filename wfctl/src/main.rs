@@ -1,13 +1,19 @@
 //! The optional program of workflow_engine. It is an ordinary client of the documented functions and views.
 
+mod connect;
 mod console;
 mod database;
+mod deploy;
+mod files;
+mod notices;
+mod test;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
 use crate::database::Unusable;
+use crate::files::Findings;
 
 #[derive(Parser)]
 #[command(version, about = "Operates workflow_engine", after_help = EXIT_CODES)]
@@ -23,16 +29,31 @@ struct Arguments {
 enum Command {
     /// Serves the web console, and prints its URL
     Console(console::Options),
+    /// Does http and email tasks, and receives webhooks
+    Connect(connect::Options),
+    /// Defines the workflows, groups, suspensions and calendars in files, all or none
+    Deploy(deploy::Options),
+    /// Plays each NAME.test.yaml against the NAME.yaml beside it
+    Test(test::Options),
 }
 
 const EXIT_CODES: &str = "Exit codes: 1 for a failure, 2 for wrong arguments, 3 if the database cannot be reached, \
-                          4 if the extension is missing or too old.";
+    4 if the extension is missing or too old.";
 
 #[tokio::main]
 async fn main() -> ExitCode {
-    let Arguments { database, command: Command::Console(options) } = Arguments::parse();
-    let Err(error) = console::serve(database.as_deref(), options).await else { return ExitCode::SUCCESS };
-    eprintln!("wfctl: {error:#}");
+    let Arguments { database, command } = Arguments::parse();
+    #[expect(deprecated, reason = "sqlx and lettre are built with ring too")]
+    let provider = rustls::crypto::ring::default_provider();
+    _ = provider.install_default();
+    let outcome = match command {
+        Command::Console(options) => console::serve(database.as_deref(), options).await,
+        Command::Connect(options) => connect::serve(database.as_deref(), options).await,
+        Command::Deploy(options) => deploy::run(database.as_deref(), options).await,
+        Command::Test(options) => test::run(database.as_deref(), options).await,
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("{}{error:#}", if error.is::<Findings>() { "" } else { "wfctl: " });
     ExitCode::from(match error.downcast_ref() {
         Some(Unusable::Unreachable(_)) => 3,
         Some(Unusable::Missing(_) | Unusable::TooOld(_)) => 4,

@@ -19,6 +19,6 @@ export default defineConfig({
   // Stopping the server would disturb the others.
   projects: [
     { name: "console", testIgnore: "outages.spec.ts" },
-    { name: "outages", testMatch: "outages.spec.ts", dependencies: ["console"], fullyParallel: false },
+    { name: "outages", testMatch: "outages.spec.ts", dependencies: ["console"], workers: 1 },
   ],
 });

@@ -4,7 +4,8 @@ use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
-use sqlx::postgres::PgDatabaseError;
+
+use crate::database::server_error;
 
 #[derive(Debug, Serialize)]
 pub struct Failure {
@@ -33,8 +34,7 @@ impl Failure {
 
 impl From<sqlx::Error> for Failure {
     fn from(error: sqlx::Error) -> Self {
-        let Some(error) = error.as_database_error().and_then(|it| it.try_downcast_ref::<PgDatabaseError>())
-        else {
+        let Some(error) = server_error(&error) else {
             let failure = Self::new(StatusCode::SERVICE_UNAVAILABLE, "the database cannot be reached");
             return Self { detail: Some(error.to_string()), ..failure };
         };

@@ -12,8 +12,10 @@ use sqlx::{AssertSqlSafe, Row};
 
 use super::failure::Failure;
 use crate::database::{Database, is_refusal};
+use crate::notices::with_warnings;
 
-const SOURCES: [&str; 6] = [
+const SOURCES: [&str; 7] = [
+    include_str!("../../sql/designer.sql"),
     include_str!("../../sql/overview.sql"),
     include_str!("../../sql/workflows.sql"),
     include_str!("../../sql/instances.sql"),
@@ -32,6 +34,8 @@ pub enum Kind {
     Guarded,
     /// A write that is rolled back, for a preview.
     Trial,
+    /// A read whose warnings follow its rows, each as a row with a `warning`.
+    Warned,
 }
 
 pub struct Operation {
@@ -52,6 +56,7 @@ static OPERATIONS: LazyLock<HashMap<&str, Operation>> = LazyLock::new(|| {
             "write" => Kind::Write,
             "guarded" => Kind::Guarded,
             "trial" => Kind::Trial,
+            "warned" => Kind::Warned,
             "fragment" => {
                 fragments.push((format!("{{{name}}}"), template));
                 continue;
@@ -93,7 +98,7 @@ impl Operation {
         let mut statements = self.statements(&database.schema, arguments)?;
         let last = statements.pop().expect("a template is not empty");
         let (mode, timeout) = match self.kind {
-            Kind::Read => ("read only", "10s"),
+            Kind::Read | Kind::Warned => ("read only", "10s"),
             // The engine then refuses to act on anything newer than what the statement has checked.
             Kind::Guarded => ("isolation level repeatable read", "60s"),
             Kind::Write => ("isolation level read committed", "60s"),
@@ -108,8 +113,12 @@ impl Operation {
             true => Failure::new(StatusCode::UNAUTHORIZED, "the server no longer lets this role in"),
             false => error.into(),
         })?;
-        let results = sqlx::raw_sql(AssertSqlSafe(script)).fetch_all(&mut *transaction).await?;
-        let json: String = results.last().expect("an aggregate has a row").try_get(0)?;
+        let (results, warnings) =
+            with_warnings(sqlx::raw_sql(AssertSqlSafe(script)).fetch_all(&mut *transaction)).await;
+        let mut json: String = results?.last().expect("an aggregate has a row").try_get(0)?;
+        for warning in warnings.iter().filter(|_| self.kind == Kind::Warned) {
+            json.insert_str(json.len() - 1, &format!(",{}", serde_json::json!({"warning": warning})));
+        }
         match self.kind {
             Kind::Guarded if json == "[]" => return Err(Failure::stale()),
             Kind::Trial => transaction.rollback().await?,

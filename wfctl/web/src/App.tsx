@@ -1,8 +1,18 @@
 import { useQuery } from "@tanstack/react-query";
-import { CalendarClock, Inbox as InboxIcon, LayoutDashboard, List, LogOut, SunMoon, TriangleAlert } from "lucide-react";
-import { type ReactNode, useEffect } from "react";
+import {
+  CalendarClock,
+  Inbox as InboxIcon,
+  LayoutDashboard,
+  List,
+  LogOut,
+  PenTool,
+  SunMoon,
+  TriangleAlert,
+} from "lucide-react";
+import { type ComponentType, lazy, type ReactNode, Suspense, useEffect } from "react";
 import { address, basePath, Link, useParams, useScreen } from "./address";
 import { Failure, queries, request, run } from "./api";
+import { forgetKeptDrafts } from "./designer/history";
 import { sentence } from "./format";
 import { type Me, MeContext } from "./rights";
 import { Inbox } from "./screens/inbox/Inbox";
@@ -28,14 +38,17 @@ interface Session {
   signedIn: boolean;
 }
 
+const Designer = lazy(() => import("./designer/Designer"));
+
 const SECTIONS = [
   { name: "Overview", Icon: LayoutDashboard, screens: { "": Overview, workflow: Workflow } },
   { name: "Instances", Icon: List, screens: { instances: Instances, instance: Instance } },
   { name: "Problems", Icon: TriangleAlert, screens: { problems: Problems, problem: Problem } },
   { name: "Inbox", Icon: InboxIcon, screens: { inbox: Inbox } },
   { name: "Schedules", Icon: CalendarClock, screens: { schedules: Schedules, group: Group, run: Run } },
+  { name: "Designer", Icon: PenTool, screens: { designer: Designer } },
 ];
-const SCREENS = new Map<string, () => ReactNode>(SECTIONS.flatMap((it) => Object.entries(it.screens)));
+const SCREENS = new Map<string, ComponentType>(SECTIONS.flatMap((it) => Object.entries(it.screens)));
 
 export function App(): ReactNode {
   const session = useQuery({ queryKey: ["session"], queryFn: () => request<Session>("GET", "session") });
@@ -60,6 +73,7 @@ function switchTheme(): void {
 
 async function signOut(): Promise<void> {
   await request("DELETE", "session");
+  forgetKeptDrafts();
   await queries.invalidateQueries({ queryKey: ["session"] });
 }
 
@@ -93,16 +107,18 @@ function Shell({ session }: { session: Session }): ReactNode {
           </div>
         </div>
         <nav aria-label="Screens">
-          {SECTIONS.map(({ name, Icon, screens }) => (
-            <Link
-              key={name}
-              to={address(Object.keys(screens)[0] ?? "")}
-              aria-current={Object.hasOwn(screens, screen) ? "page" : undefined}
-            >
-              <Icon size={16} />
-              {name}
-            </Link>
-          ))}
+          {SECTIONS.filter((it) => it.name !== "Designer" || (me.data?.may_define && !readOnly)).map(
+            ({ name, Icon, screens }) => (
+              <Link
+                key={name}
+                to={address(Object.keys(screens)[0] ?? "")}
+                aria-current={Object.hasOwn(screens, screen) ? "page" : undefined}
+              >
+                <Icon size={16} />
+                {name}
+              </Link>
+            ),
+          )}
         </nav>
         <div className="account">
           <div>
@@ -130,7 +146,9 @@ function Shell({ session }: { session: Session }): ReactNode {
             <MeContext value={{ ...found, readOnly }}>
               <Overlays>
                 <Boundary key={screen === "inbox" ? screen : `${screen} ${id} ${name}`}>
-                  <Screen />
+                  <Suspense>
+                    <Screen />
+                  </Suspense>
                 </Boundary>
               </Overlays>
             </MeContext>

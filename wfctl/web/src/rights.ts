@@ -10,6 +10,7 @@ export interface Me {
   database: string;
   actor: string | null;
   is_standby: boolean;
+  may_define: boolean;
   rights: { kind: string; name: string; is_owner: boolean; privileges: string[] }[];
 }
 

@@ -35,6 +35,8 @@ function views(shop: Shop): [string, string, string?][] {
     ["suspensions", "schedules?tab=suspensions"],
     ["calendars", "schedules?tab=calendars"],
     ["lookups", "schedules?tab=lookups"],
+    ["designer", "designer?name=order"],
+    ["designer-save", "designer?name=expense", "Save"],
   ];
 }
 

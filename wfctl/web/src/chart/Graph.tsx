@@ -3,7 +3,7 @@
 import "./graph.css";
 import { useQuery } from "@tanstack/react-query";
 import { Minus, Plus, Scan } from "lucide-react";
-import { type ReactNode, useId, useState } from "react";
+import { type ReactNode, type SyntheticEvent, useId, useState } from "react";
 import { Link } from "../address";
 import { Loaded } from "../ui/layout";
 import type { Tone } from "../ui/values";
@@ -13,6 +13,7 @@ import { type Arrow, type Box, type Layout, LINE_HEIGHT, layOut, shorten } from 
 export interface Mark {
   tone?: Tone;
   isVisited?: boolean;
+  isPicked?: boolean;
   badge?: string;
   /** What the tone or the badge means, for those who cannot see it. */
   meaning?: string;
@@ -27,6 +28,9 @@ interface Props {
   mark: (id: string) => Mark;
   /** The ids of arrows, and each followed by those of its lines that were taken. */
   taken?: Set<string>;
+  /** A click on a box, or beside them all. With it, the last layout stays until the next is ready. */
+  onPick?: (id?: string) => void;
+  onPickArrow?: (id: string, line?: string) => void;
 }
 
 function roundedPath(points: { x: number; y: number }[]): string {
@@ -54,14 +58,20 @@ function Lines({
   isTaken?: (line: string) => boolean;
 }): ReactNode {
   return lines.map((line, place) => (
-    <text key={place} className={isTaken?.(line) ? "caption taken" : "caption"} x={x} y={y + place * LINE_HEIGHT}>
+    <text
+      key={place}
+      data-line={line}
+      className={isTaken?.(line) ? "caption taken" : "caption"}
+      x={x}
+      y={y + place * LINE_HEIGHT}
+    >
       {shorten(line) !== line && <title>{line}</title>}
       {shorten(line)}
     </text>
   ));
 }
 
-function Shape({ box, mark }: { box: Layout["boxes"][number]; mark: Mark }): ReactNode {
+function Shape({ box, mark, isButton }: { box: Layout["boxes"][number]; mark: Mark; isButton: boolean }): ReactNode {
   const { x, y, width, height } = box;
   if (box.shape === "dot") return <circle className="dot" cx={x + 5} cy={y + 5} r={5} />;
   const badgeWidth = 12 + 7 * (mark.badge?.length ?? 0);
@@ -71,10 +81,15 @@ function Shape({ box, mark }: { box: Layout["boxes"][number]; mark: Mark }): Rea
     box.isParent && "parent",
     mark.tone && `toned ${mark.tone}`,
     mark.isVisited && "visited",
+    mark.isPicked && "picked",
   ];
   const name = [box.title, mark.meaning].filter(Boolean).join(": ");
   const drawn = (
-    <g className={classes.filter(Boolean).join(" ")}>
+    <g
+      className={classes.filter(Boolean).join(" ")}
+      data-box={box.id}
+      {...(isButton && { role: "button", tabIndex: 0, "aria-label": name })}
+    >
       <title>{name}</title>
       <rect x={x} y={y} width={width} height={height} rx={8} />
       {box.shape === "final" && <rect x={x + 3} y={y + 3} width={width - 6} height={height - 6} rx={5.5} />}
@@ -101,20 +116,42 @@ function Shape({ box, mark }: { box: Layout["boxes"][number]; mark: Mark }): Rea
   );
 }
 
-export function Graph({ name, boxes, arrows, direction = "RIGHT", mark, taken }: Props): ReactNode {
+export function Graph({
+  name,
+  boxes,
+  arrows,
+  direction = "RIGHT",
+  mark,
+  taken,
+  onPick,
+  onPickArrow,
+}: Props): ReactNode {
   const layout = useQuery({
     queryKey: ["layout", boxes, arrows, direction],
-    queryFn: () => layOut(boxes, arrows, direction),
+    queryFn: ({ signal }) => layOut(boxes, arrows, direction, signal),
+    placeholderData: (last) => onPick && last,
+    gcTime: onPick ? 0 : undefined,
     staleTime: "static",
   });
   const [zoom, setZoom] = useState<number>();
   const id = useId();
+  const pick = ({ target }: SyntheticEvent): void => {
+    const { box, arrow } = (target as Element).closest<SVGElement>("[data-box], [data-arrow]")?.dataset ?? {};
+    if (arrow) onPickArrow?.(arrow, (target as SVGElement).dataset.line);
+    else onPick?.(box);
+  };
   return (
     <Loaded query={layout}>
       {({ width, height, ...placed }) => (
-        <div className="graph">
-          {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
-          <div className="canvas" tabIndex={0}>
+        <div className="graph" aria-busy={layout.isPlaceholderData}>
+          {/* biome-ignore lint/a11y/noStaticElementInteractions: its boxes are the buttons */}
+          <div
+            className="canvas"
+            // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
+            tabIndex={0}
+            onClick={pick}
+            onKeyDown={(event) => ["Enter", " "].includes(event.key) && pick(event)}
+          >
             <svg
               viewBox={`0 0 ${width} ${height}`}
               style={zoom ? { width: width * zoom } : { width: "100%", maxWidth: width, minWidth: width * 0.7 }}
@@ -139,12 +176,13 @@ export function Graph({ name, boxes, arrows, direction = "RIGHT", mark, taken }:
               {placed.boxes
                 .filter((box) => box.isParent)
                 .map((box) => (
-                  <Shape key={box.id} box={box} mark={mark(box.id)} />
+                  <Shape key={box.id} box={box} mark={mark(box.id)} isButton={onPick !== undefined} />
                 ))}
               {placed.arrows.map((arrow) => {
                 const kind = taken?.has(arrow.id) ? "taken" : "plain";
                 return (
-                  <g key={arrow.id} className={`arrow ${kind}`}>
+                  <g key={arrow.id} className={`arrow ${kind}`} data-arrow={arrow.id}>
+                    {onPickArrow && <path className="reach" d={roundedPath(arrow.points)} />}
                     <path d={roundedPath(arrow.points)} markerEnd={`url(#${id}${kind})`} />
                     {arrow.label && (
                       <Lines
@@ -160,7 +198,7 @@ export function Graph({ name, boxes, arrows, direction = "RIGHT", mark, taken }:
               {placed.boxes
                 .filter((box) => !box.isParent)
                 .map((box) => (
-                  <Shape key={box.id} box={box} mark={mark(box.id)} />
+                  <Shape key={box.id} box={box} mark={mark(box.id)} isButton={onPick !== undefined} />
                 ))}
             </svg>
           </div>

@@ -20,6 +20,8 @@ export interface Transition {
   events: string[];
   guard: string | null;
   label: string;
+  /** In the designer. */
+  id?: string;
 }
 
 export interface Param {
@@ -64,11 +66,11 @@ export function stateOf(chart: Chart, id: string): State | undefined {
   return chart.states.find((state) => boxId(state.name) === id);
 }
 
-function arrowId(source: string | null, target: string): string {
+export function arrowId(source: string | null, target: string): string {
   return JSON.stringify([source, target]);
 }
 
-function labelOf(chart: Chart, { label, source }: Transition): string {
+export function labelOf(chart: Chart, { label, source }: Transition): string {
   return (
     label || (chart.transitions.some((it) => it.source === source && it.events.length === 0 && it.guard) ? "else" : "")
   );

@@ -51,7 +51,9 @@ const SPACING = {
   "elk.layered.cycleBreaking.strategy": "DEPTH_FIRST",
 };
 
-let elk: InstanceType<typeof ELK> | undefined;
+const LARGE = 150;
+
+const idle: InstanceType<typeof ELK>[] = [];
 const pen = document.createElement("canvas").getContext("2d") as CanvasRenderingContext2D;
 
 export function shorten(text: string): string {
@@ -68,11 +70,18 @@ function rectangle({ x = 0, y = 0, width = 0, height = 0 }: Partial<Rectangle>):
   return { x, y, width, height };
 }
 
-export async function layOut(boxes: Box[], arrows: Arrow[], direction: "RIGHT" | "DOWN"): Promise<Layout> {
+export async function layOut(
+  boxes: Box[],
+  arrows: Arrow[],
+  direction: "RIGHT" | "DOWN",
+  signal: AbortSignal,
+): Promise<Layout> {
   await document.fonts.load(TITLE_FONT);
+  signal.throwIfAborted();
   const children = Map.groupBy(boxes, (box) => box.parent);
   // Network simplex is too slow for the largest charts.
-  const spacing = boxes.length > 150 ? { ...SPACING, "elk.layered.nodePlacement.strategy": "BRANDES_KOEPF" } : SPACING;
+  const spacing =
+    boxes.length > LARGE ? { ...SPACING, "elk.layered.nodePlacement.strategy": "BRANDES_KOEPF" } : SPACING;
   const node = (box: Box): ElkNode => {
     if (box.shape === "dot") return { id: box.id, width: 10, height: 10 };
     const width = Math.max(56, widthOf([box.title], TITLE_FONT), widthOf(box.lines, LINE_FONT)) + 24;
@@ -92,7 +101,10 @@ export async function layOut(boxes: Box[], arrows: Arrow[], direction: "RIGHT" |
     const label = { text: id, width: widthOf(lines, LINE_FONT) + 4, height: lines.length * LINE_HEIGHT };
     return { id, sources: [from], targets: [to], labels: lines.length ? [label] : [] };
   };
-  elk ??= new ELK({ workerUrl });
+  const elk = idle.pop() ?? new ELK({ workerUrl });
+  // A large chart that has changed again is not worth finishing.
+  const abandon = (): void => void (boxes.length > LARGE && elk.terminateWorker());
+  signal.addEventListener("abort", abandon);
   const placed: ElkNode = await elk.layout({
     id: "chart",
     layoutOptions: {
@@ -107,6 +119,8 @@ export async function layOut(boxes: Box[], arrows: Arrow[], direction: "RIGHT" |
     children: children.get(null)?.map(node),
     edges: arrows.map(edge),
   });
+  signal.removeEventListener("abort", abandon);
+  idle.push(elk);
   const byId = new Map(boxes.map((box) => [box.id, box]));
   const flatten = (it: ElkNode): Layout["boxes"] => [
     { ...(byId.get(it.id) as Box), ...rectangle(it), isParent: children.has(it.id) },

@@ -1,12 +1,12 @@
 import type { UseQueryResult } from "@tanstack/react-query";
-import { structuredPatch } from "diff";
-import { type ReactNode, useMemo } from "react";
+import type { ReactNode } from "react";
 import { go, Link, useHere, useParams } from "../../address";
 import { useRow, useRows } from "../../api";
+import { Difference } from "../../ui/Difference";
 import { Select } from "../../ui/fields";
 import { Card, Empty, Loaded } from "../../ui/layout";
 import { Table } from "../../ui/Table";
-import { Code, Source, Status, Time } from "../../ui/values";
+import { Source, Status, Time } from "../../ui/values";
 
 export function useVersions(workflow: string): UseQueryResult<{ version: number; created_at: string }[]> {
   return useRows("versions", { workflow });
@@ -17,27 +17,6 @@ export function useSource(
   version: number | string | null | undefined,
 ): UseQueryResult<{ source: string } | null> {
   return useRow("source", { workflow, version }, { enabled: version != null });
-}
-
-function Difference({ before, after }: { before: string; after: string }): ReactNode {
-  const hunks = useMemo(
-    () => structuredPatch("", "", before, after, "", "", { context: 4, timeout: 1000 })?.hunks,
-    [before, after],
-  );
-  if (!hunks) return <Empty title="They differ too much to compare">Read each by itself.</Empty>;
-  if (hunks.length === 0)
-    return <Empty title="The texts are the same">Only the settings under which they were defined differ.</Empty>;
-  const lines = hunks
-    .flatMap((hunk) => [`@ line ${hunk.newStart}`, ...hunk.lines])
-    .filter((line) => !line.startsWith("\\"));
-  return (
-    <Code>
-      {lines.map((line, place) => {
-        const Line = line.startsWith("+") ? "ins" : line.startsWith("-") ? "del" : "span";
-        return <Line key={place} className={line.startsWith("@") ? "change muted" : "change"}>{`${line}\n`}</Line>;
-      })}
-    </Code>
-  );
 }
 
 export function Versions({ name }: { name: string }): ReactNode {

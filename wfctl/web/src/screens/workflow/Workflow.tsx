@@ -181,6 +181,11 @@ export function Workflow(): ReactNode {
       <Link className="button" to={address("instances", { workflow: name })}>
         Instances
       </Link>
+      {may("own", name) && (
+        <Link className="button" to={address("designer", { name })}>
+          Edit
+        </Link>
+      )}
       {may("operate", name) && chart.version > 1 && <Migrate name={name} newest={chart.version} />}
       {may("start", name) && (
         <Action

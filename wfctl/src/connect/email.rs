@@ -1,0 +1,135 @@
+//! A connection to a mail server.
+
+use std::error::Error;
+use std::net::IpAddr;
+
+use lettre::message::header::ContentType;
+use lettre::message::{Mailbox, MultiPart};
+use lettre::transport::smtp::authentication::Credentials;
+use lettre::transport::smtp::client::{Certificate, CertificateStore, Tls, TlsParameters};
+use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+use serde_json::{Value as Json, json};
+use workflow_core::definition::document::{Field, Keys, Read};
+
+use super::outcome::{Failure, Outcome};
+use super::request::text_of;
+use super::secrets::decoded;
+use super::settings::Settings;
+
+const MOST_RECIPIENTS: usize = 100;
+
+pub struct Mailer {
+    transport: AsyncSmtpTransport<Tokio1Executor>,
+    from: Mailbox,
+}
+
+/// Mail that leaves the machine always has TLS.
+fn needs_tls(host: &str) -> bool {
+    !host.eq_ignore_ascii_case("localhost") && !host.parse::<IpAddr>().is_ok_and(|it| it.is_loopback())
+}
+
+impl Mailer {
+    pub fn read(settings: &mut Settings, keys: &Keys, owner: &Field) -> Read<Self> {
+        let field = keys.required("url", owner, "connection")?;
+        let url = settings.url(field, ["smtp", "smtps"])?;
+        if url.query().is_some() || url.path().len() > 1 {
+            return Err(field.error("a mail server's URL ends with its host and port"));
+        }
+        let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
+        let mut parameters = TlsParameters::builder(host.to_owned());
+        if let Some(ca) = keys.get("ca") {
+            let pem = Some(settings.pem(ca)?)
+                .filter(|it| String::from_utf8_lossy(it).contains("BEGIN CERTIFICATE"));
+            let root = pem
+                .and_then(|it| Certificate::from_pem(&it).ok())
+                .ok_or_else(|| ca.error("expected certificates in PEM"))?;
+            parameters = parameters.certificate_store(CertificateStore::None).add_root_certificate(root);
+        }
+        let parameters = || parameters.build().map_err(|error| field.error(error.to_string()));
+        let (tls, usual_port) = match url.scheme() {
+            "smtps" => (Tls::Wrapper(parameters()?), 465),
+            _ if needs_tls(host) || keys.get("ca").is_some() => (Tls::Required(parameters()?), 587),
+            _ => (Tls::None, 25),
+        };
+        let mut builder =
+            AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(host).tls(tls).timeout(None);
+        if let Some(password) = url.password() {
+            builder = builder.credentials(Credentials::new(decoded(url.username()), decoded(password)));
+        }
+        Ok(Self {
+            transport: builder.port(url.port().unwrap_or(usual_port)).build(),
+            from: settings.parsed(
+                keys.required("from", owner, "connection")?,
+                "an address such as Shop <orders@shop.example>",
+            )?,
+        })
+    }
+
+    pub async fn send(&self, input: &Json, idempotency_key: &str) -> Outcome {
+        let message = self.message(input, idempotency_key).map_err(Failure::unsendable)?;
+        match self.transport.send(message).await {
+            Ok(reply) => Ok(
+                json!({"status": u16::from(reply.code()), "body": reply.message().collect::<Vec<_>>().join("\n")}),
+            ),
+            Err(error) => {
+                let status = error.status().map(u16::from).ok_or_else(|| Failure::unreachable(&error))?;
+                let reply = json!({"status": status, "body": error.source().map(ToString::to_string)});
+                Err(Failure::answered(
+                    format!("the mail server answered {status}"),
+                    status,
+                    reply,
+                    status < 500,
+                ))
+            }
+        }
+    }
+
+    fn message(&self, input: &Json, idempotency_key: &str) -> Result<Message, String> {
+        let subject =
+            text_of(&input["subject"]).filter(|it| !it.contains(|it: char| it.is_control() && it != '\t'));
+        let mut builder = Message::builder()
+            .from(self.from.clone())
+            .subject(subject.ok_or("its subject is not one line of text")?)
+            .message_id(Some(format!("<{idempotency_key}@{}>", self.from.email.domain())));
+        let to = Some(mailboxes(input, "to")?).filter(|it| !it.is_empty()).ok_or("\"to\" has no address")?;
+        builder = to.into_iter().fold(builder, |builder, it| builder.to(it));
+        builder = mailboxes(input, "cc")?.into_iter().fold(builder, |builder, it| builder.cc(it));
+        builder = mailboxes(input, "reply_to")?.into_iter().fold(builder, |builder, it| builder.reply_to(it));
+        match (text_of(&input["text"]), text_of(&input["html"])) {
+            (Some(text), Some(html)) => builder.multipart(MultiPart::alternative_plain_html(text, html)),
+            (Some(text), None) => builder
+                .header(ContentType::TEXT_PLAIN)
+                .header(lettre::message::header::MIME_VERSION_1_0)
+                .body(text),
+            (None, Some(html)) => builder
+                .header(ContentType::TEXT_HTML)
+                .header(lettre::message::header::MIME_VERSION_1_0)
+                .body(html),
+            (None, None) => return Err("it has neither text nor html".to_owned()),
+        }
+        .map_err(|error| error.to_string())
+    }
+}
+
+/// Each text is exactly one address, so only an array gives more.
+fn mailboxes(input: &Json, key: &str) -> Result<Vec<Mailbox>, String> {
+    let items = input[key].as_array().map_or(std::slice::from_ref(&input[key]), Vec::as_slice);
+    if items.len() > MOST_RECIPIENTS {
+        return Err(format!("\"{key}\" has more than {MOST_RECIPIENTS} addresses"));
+    }
+    let parse = |item: &Json| {
+        let text = item.as_str().filter(|it| it.len() < 1000 && !it.contains(char::is_control));
+        text.and_then(|it| it.trim().parse().ok())
+            .ok_or_else(|| format!("\"{key}\" has a value that is not one address"))
+    };
+    items.iter().filter(|it| !it.is_null()).map(parse).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn only_loopback_is_spared_tls() {
+        let hosts = ["localhost", "127.0.0.2", "::1", "192.0.2.1", "localhost.example", "127.0.0.1.example"];
+        assert_eq!(hosts.map(super::needs_tls), [false, false, false, true, true, true]);
+    }
+}

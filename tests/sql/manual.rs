@@ -31,6 +31,13 @@ fn the_readmes_purchase_is_approved_and_paid() {
 }
 
 #[test]
+fn the_simulation_in_the_manual_ends_late() {
+    let page =
+        ["```sql\ncreate extension workflow_engine;\n```", include_str!("../../docs/designing.md")].concat();
+    assert_contains(&run_page(&page).1, "3 | {late}");
+}
+
+#[test]
 fn the_readmes_diagram_is_what_wf_diagram_draws() {
     let (db, _) = run_page(README);
 

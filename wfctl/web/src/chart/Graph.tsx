@@ -3,7 +3,7 @@
 import "./graph.css";
 import { useQuery } from "@tanstack/react-query";
 import { Minus, Plus, Scan } from "lucide-react";
-import { type ReactNode, type SyntheticEvent, useId, useState } from "react";
+import { type ReactNode, type SyntheticEvent, useEffect, useId, useRef, useState } from "react";
 import { Link } from "../address";
 import { Loaded } from "../ui/layout";
 import type { Tone } from "../ui/values";
@@ -14,6 +14,8 @@ export interface Mark {
   tone?: Tone;
   isVisited?: boolean;
   isPicked?: boolean;
+  /** It is scrolled into view. */
+  isInFocus?: boolean;
   badge?: string;
   /** What the tone or the badge means, for those who cannot see it. */
   meaning?: string;
@@ -134,7 +136,25 @@ export function Graph({
     staleTime: "static",
   });
   const [zoom, setZoom] = useState<number>();
-  const id = useId();
+  const [id, canvas] = [useId(), useRef<HTMLDivElement>(null)];
+  const marked = boxes.find((box) => onPick && mark(box.id).isInFocus)?.id;
+  useEffect(() => {
+    const [frame, box] = [
+      canvas.current,
+      canvas.current?.querySelector(`[data-box="${CSS.escape(marked ?? "")}"] > .name`),
+    ];
+    if (!frame || !box) return;
+    const [outer, inner] = [frame.getBoundingClientRect(), box.getBoundingClientRect()];
+    const isInView =
+      inner.left > outer.left && inner.right < outer.right && inner.top > outer.top && inner.bottom < outer.bottom;
+    if (!isInView) frame.scrollBy(inner.x - outer.x - outer.width / 2, inner.y - outer.y - outer.height / 2);
+  }, [marked, layout.data]);
+  const scaleBy = (factor: number, width: number): void =>
+    setZoom((factor * (canvas.current?.querySelector("svg")?.clientWidth ?? width)) / width);
+  const fit = (width: number, height: number): void => {
+    const { clientWidth = width, clientHeight = height } = canvas.current ?? {};
+    setZoom(Math.min(1, (clientWidth - 20) / width, onPick ? (clientHeight - 28) / height : 1));
+  };
   const pick = ({ target }: SyntheticEvent): void => {
     const { box, arrow } = (target as Element).closest<SVGElement>("[data-box], [data-arrow]")?.dataset ?? {};
     if (arrow) onPickArrow?.(arrow, (target as SVGElement).dataset.line);
@@ -147,6 +167,7 @@ export function Graph({
           {/* biome-ignore lint/a11y/noStaticElementInteractions: its boxes are the buttons */}
           <div
             className="canvas"
+            ref={canvas}
             // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it
             tabIndex={0}
             onClick={pick}
@@ -203,13 +224,13 @@ export function Graph({
             </svg>
           </div>
           <div className="zoom">
-            <button type="button" className="quiet" aria-label="Zoom out" onClick={() => setZoom((zoom ?? 0.8) / 1.25)}>
+            <button type="button" className="quiet" aria-label="Zoom out" onClick={() => scaleBy(0.8, width)}>
               <Minus size={14} />
             </button>
-            <button type="button" className="quiet" aria-label="Zoom in" onClick={() => setZoom((zoom ?? 1) * 1.25)}>
+            <button type="button" className="quiet" aria-label="Zoom in" onClick={() => scaleBy(1.25, width)}>
               <Plus size={14} />
             </button>
-            <button type="button" className="quiet" aria-label="Fit" onClick={() => setZoom(undefined)}>
+            <button type="button" className="quiet" aria-label="Fit" onClick={() => fit(width, height)}>
               <Scan size={14} />
             </button>
           </div>

@@ -52,6 +52,8 @@ const SPACING = {
 };
 
 const LARGE = 150;
+/** Network simplex places boxes best, but takes seconds for a hundred. */
+const MOST_FOR_SIMPLEX = 40;
 
 const idle: InstanceType<typeof ELK>[] = [];
 const pen = document.createElement("canvas").getContext("2d") as CanvasRenderingContext2D;
@@ -79,7 +81,6 @@ export async function layOut(
   await document.fonts.load(TITLE_FONT);
   signal.throwIfAborted();
   const children = Map.groupBy(boxes, (box) => box.parent);
-  // Network simplex is too slow for the largest charts.
   const spacing =
     boxes.length > LARGE ? { ...SPACING, "elk.layered.nodePlacement.strategy": "BRANDES_KOEPF" } : SPACING;
   const node = (box: Box): ElkNode => {

@@ -68,6 +68,13 @@ function Tools({
           {view.folded.has(name) ? "Unfold" : "Fold"}
         </button>
       )}
+      <button
+        type="button"
+        title="Lay it out the other way"
+        onClick={() => setView({ ...view, isUpright: !view.isUpright })}
+      >
+        Turn
+      </button>
       <output>{connecting && (connecting.source === undefined ? "Click its source" : "Click its target")}</output>
     </div>
   );
@@ -78,7 +85,7 @@ export function Canvas({ selection, findings, active, connecting, setConnecting,
   const [wanted, setView] = useState<View>({ folded: new Set() });
   const regions = outline.top.type === "parallel" ? outline.top.children.map((it) => it.name as string) : [];
   const region = regions.find((it) => it === wanted.region);
-  const view = useMemo(() => ({ folded: wanted.folded, region }), [wanted.folded, region]);
+  const view = useMemo(() => ({ ...wanted, region }), [wanted, region]);
   const chart = useMemo(() => chartOf(outline, view), [outline, view]);
   const figures = useMemo(() => figuresOf(chart), [chart]);
   const states = useMemo(() => new Map(outline.all.map((it) => [boxId(it.name), it])), [outline]);
@@ -91,10 +98,12 @@ export function Canvas({ selection, findings, active, connecting, setConnecting,
       state !== undefined &&
       state.name === (connecting ? connecting.source : selection.link ? undefined : selection.state);
     if (state?.name && leaves.some((leaf) => isInside(leaf, state)))
-      return { isPicked, tone: "busy", meaning: "active" };
-    if (own.length === 0 || !state) return { isPicked };
+      return { isPicked, isInFocus: leaves[0] === state, tone: "busy", meaning: "active" };
+    const isInFocus = isPicked && leaves.length === 0;
+    if (own.length === 0 || !state) return { isPicked, isInFocus };
     return {
       isPicked,
+      isInFocus,
       tone: own.some((it) => it.severity === "error") ? "bad" : "warn",
       badge: `${own.length}`,
       meaning: plural(own.length, "finding"),
@@ -140,6 +149,7 @@ export function Canvas({ selection, findings, active, connecting, setConnecting,
         <Graph
           name={`The states of ${chart.name}`}
           {...figures}
+          direction={view.isUpright ? "DOWN" : "RIGHT"}
           mark={mark}
           taken={new Set(picked.flatMap((it) => [it.arrow, it.arrow + labelOf(chart, it)]))}
           onPick={(id) => onPick(states.get(id ?? "")?.name ?? null)}

@@ -64,6 +64,7 @@ function Workbench({ storageKey, stored }: { storageKey: string; stored?: Base }
   const { draft, outline, selection, settled, history } = design;
   const [[isPlaying, setPlaying], [items, setItems]] = [useState(false), useState<Item[]>([])];
   const [[connecting, setConnecting], [isKept, setKept]] = [useState<Connecting>(), useState(true)];
+  const [share, setShare] = useState("both");
   const { findings, isCurrent, error } = useFindings(settled);
   const simulation = useSimulation(settled, items, isPlaying);
   const byState = useMemo(() => findingsByState(draft, outline, findings), [draft, outline, findings]);
@@ -119,19 +120,26 @@ function Workbench({ storageKey, stored }: { storageKey: string; stored?: Base }
         </Status>
       }
       actions={
-        <Commands
-          design={design}
-          name={name}
-          base={base}
-          obstacle={obstacle}
-          discard={isChanged ? discard : undefined}
-          onSaved={onSaved}
-        />
+        <>
+          <select className="menu" aria-label="View" value={share} onChange={(event) => setShare(event.target.value)}>
+            <option value="both">Chart and text</option>
+            <option value="only-chart">Chart</option>
+            <option value="only-text">Text</option>
+          </select>
+          <Commands
+            design={design}
+            name={name}
+            base={base}
+            obstacle={obstacle}
+            discard={isChanged ? discard : undefined}
+            onSaved={onSaved}
+          />
+        </>
       }
     >
       <EditingContext value={design}>
         {isMasked(outline) && <p className="banner">{obstacle}</p>}
-        <div className="workbench">
+        <div className={`workbench ${share}`}>
           <Canvas
             selection={selection}
             findings={byState}

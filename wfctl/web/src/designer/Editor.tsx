@@ -89,14 +89,17 @@ export function Editor(props: Props): ReactNode {
   const [host, view, latest] = [useRef<HTMLDivElement>(null), useRef<EditorView>(null), useRef(props)];
   const { text, findings, shown } = props;
   latest.current = props;
+  // Typing can be ahead of the page, which then still hands back what was typed before.
+  const typed = useRef({ text, unseen: [] as string[] });
   useEffect(() => {
     const listener = EditorView.updateListener.of((update) => {
-      const { text, onType, onPoint } = latest.current;
+      const [{ onType, onPoint }, own] = [latest.current, typed.current];
       if (update.transactions.some((it) => it.annotation(FROM_OUTSIDE))) return;
       if (update.docChanged) {
-        latest.current = { ...latest.current, text: withChanges(text, update.changes) };
-        onType(latest.current.text);
-      } else if (update.selectionSet) onPoint(realOffset(text, update.state.selection.main.head));
+        own.text = withChanges(own.text, update.changes);
+        own.unseen.push(own.text);
+        onType(own.text);
+      } else if (update.selectionSet) onPoint(realOffset(own.text, update.state.selection.main.head));
     });
     const extensions = [
       [lineNumbers(), lintGutter(), highlightActiveLine(), THEME, syntaxHighlighting(COLOURS), yaml(), listener],
@@ -116,6 +119,9 @@ export function Editor(props: Props): ReactNode {
     return () => view.current?.destroy();
   }, [host, view, latest]);
   useEffect(() => {
+    const place = typed.current.unseen.lastIndexOf(text);
+    if (place >= 0) return void typed.current.unseen.splice(0, place + 1);
+    typed.current = { text, unseen: [] };
     const changes = difference(view.current?.state.doc.toString() ?? "", text.replace(/\r\n?/g, "\n"));
     if (changes.from < changes.to || changes.insert)
       view.current?.dispatch({ changes, annotations: FROM_OUTSIDE.of(true) });

@@ -8,6 +8,7 @@ import { fieldsOf, isTrue, itemsOf, namesOf, textOf, type Value } from "./text/v
 export interface View {
   region?: string;
   folded: Set<string>;
+  isUpright?: boolean;
 }
 
 function oneLine(value: Value | undefined): string {

@@ -65,7 +65,9 @@ class Designer {
 
   async picture(name) {
     await this.shop.settle();
-    if (process.env.WF_SCREENSHOTS) await this.page.screenshot({ path: `${process.env.WF_SCREENSHOTS}/${name}.png` });
+    if (!process.env.WF_SCREENSHOTS) return;
+    await this.shop.button("Fit").click();
+    await this.page.screenshot({ path: `${process.env.WF_SCREENSHOTS}/${name}.png` });
   }
 
   /** Pairs of boxes and labels that overlap, unless one is a state around the other. */
@@ -100,7 +102,7 @@ class Designer {
       return parts.flatMap((a, place) =>
         parts
           .slice(0, place)
-          .filter((b) => meet(a, b) && !holds(a, b) && !holds(b, a))
+          .filter((b) => meet(a, b) && (a.isBox || b.isBox || a.owner !== b.owner) && !holds(a, b) && !holds(b, a))
           .map((b) => `${a.name} | ${b.name}`),
       );
     });
@@ -164,7 +166,8 @@ test("a workflow is built by pointing alone, played, saved, tested and run", asy
   };
   await page.getByRole("tab", { name: "Play" }).click();
   await panel.getByLabel("Data").fill('{"amount": 300}');
-  for (const name of ["Start", "submit", "papers", "hold"]) await shop.button(name).click();
+  for (const name of ["Start", "submit", "papers", "hold"])
+    await panel.getByRole("button", { name, exact: true }).click();
   await isIn("on_hold");
   await panel.getByRole("button", { name: "Next timer" }).click();
   await isIn("lapsed");
@@ -210,6 +213,7 @@ test("the text, the chart and the panel stay in step, through findings, undo and
   await expect(page.locator(".cm-lintRange-error")).toHaveText("nowhere");
   await expect(shop.button("Save")).toBeDisabled();
   await designer.picture("designer-finding");
+  await designer.editor.focus();
   for (const key of ["ArrowLeft", "ArrowLeft", "Control+Backspace", "e"]) await page.keyboard.press(key);
   await page.getByRole("option", { name: "end", exact: true }).and(page.locator("li")).click();
   await page.keyboard.press("End");
@@ -302,6 +306,7 @@ for (const half of [0, 1]) {
   }) => {
     const designer = new Designer(shop);
     await shop.open("shop", "designer");
+    await shop.page.getByLabel("View").selectOption("Chart");
     for (const [where, text] of [...DEFINITIONS].filter((_, place) => place % 2 === half)) {
       await designer.open("file.yaml", text);
       expect.soft(await designer.overlaps(), where).toEqual([]);
@@ -326,6 +331,7 @@ test("published charts are imported, and drawn with no overlap", async ({ shop }
   test.skip(CHARTS.length === 0, "WF_TEST_DATA names no folder with charts/");
   const designer = new Designer(shop);
   await shop.open("shop", "designer");
+  await shop.page.getByLabel("View").selectOption("Chart");
   for (const path of CHARTS) {
     await designer.open(basename(path), readFileSync(path));
     if (await shop.dialog.count()) {

@@ -49,11 +49,9 @@ copy_database() {
     run "drop database if exists $2;" "create database $2 template $1;"
 }
 
-# Loads the hand-written machines and their twins for the engine, or skips the benchmark.
+# Loads the hand-written machines and their twins for the engine.
 load_baseline() {
-    local dir=${WF_TEST_DATA:-}/baseline
-    [[ -n ${WF_TEST_DATA:-} && -d $dir ]] || skip "WF_TEST_DATA names no folder with baseline/ in it"
-    run "\\i '$dir/baseline.sql'" "\\i '$dir/workflows.sql'"
+    run '\i bench/baseline/baseline.sql' '\i bench/baseline/workflows.sql'
 }
 
 # The 10,000 instances on each side that the event workload sends to.

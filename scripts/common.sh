@@ -54,7 +54,7 @@ build_as_for_tests() {
     run_cargo build --lib --examples
 }
 
-# Conformance cases and the speed baseline live outside the repository.
+# Conformance cases and published charts live outside the repository.
 find_test_data() {
     if [[ -z ${WF_TEST_DATA:-} && -d ../shared ]]; then
         WF_TEST_DATA=../shared

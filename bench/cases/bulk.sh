@@ -15,4 +15,4 @@ pin_to_one_core
 start_server off
 load_toggles
 compare round baseline engine
-report_speed "speed over the baseline" 2
+report_speed "speed over the baseline" 3

@@ -9,4 +9,4 @@ pin_to_one_core
 start_server off
 load_toggles
 compare round baseline engine
-report_speed "1 client, speed over the baseline" 1.3
+report_speed "1 client, speed over the baseline" 1.5

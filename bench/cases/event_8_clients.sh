@@ -8,4 +8,4 @@ round() {
 start_server off
 load_toggles
 compare round baseline engine
-report_speed "8 clients, speed over the baseline" 1.3
+report_speed "8 clients, speed over the baseline" 1.5

@@ -22,4 +22,4 @@ start_server off
 load_baseline
 compare round baseline engine
 expect "bool_and(completion is not distinct from 'finished') from wf_instances where workflow = 'purchase'"
-report_speed "speed over the baseline" 1.2
+report_speed "speed over the baseline" 1.3

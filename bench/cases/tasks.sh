@@ -19,4 +19,4 @@ start_server off
 load_toggles
 compare round baseline engine
 expect "count(*) = 0 from wf_tasks"
-report_speed "claim and complete, over the baseline's event" 0.4
+report_speed "claim and complete, over the baseline's event" 0.6

@@ -21,4 +21,4 @@ pin_to_one_core
 start_server off
 load_baseline
 compare round baseline engine
-report_speed "speed over the baseline" 1.5
+report_speed "speed over the baseline" 2.3

@@ -23,7 +23,7 @@ test-console: ## Test wfctl in a browser; ARGS='...' goes to playwright test
 test-packages: ## Run the demo from the .deb, the tarball and a clone
 	@tests/packages/run.sh
 
-soak: ## Run mixed load through cancels and crashes, and check the result; DURATION=seconds SEED=n
+soak: ## Run mixed load through cancels and crashes, and check the result; DURATION=seconds CRASHES=n SEED=n
 	@tests/soak/run.sh
 
 fuzz: ## Give damaged texts to every reader; DURATION=seconds SEED=n
@@ -35,7 +35,7 @@ lint: ## Check formatting and run the linters
 bench: ## Measure a release build against its targets; ONLY='event bulk' picks some
 	@bench/run.sh
 
-bench-peers: ## Measure the same work on DBOS and Absurd
+bench-peers: ## Measure the same work on DBOS, Absurd and pgmq
 	@bench/peers/run.sh
 
 install: ## Build in release mode and install into the server, under DESTDIR if set

@@ -1,14 +1,14 @@
 # shellcheck shell=bash
 # Installs the peers, and measures them and the engine in the cluster that is running.
 
-: "${WORKERS:=4}" "${WORKFLOWS:=1000}" "${TIMERS:=10000}"
+: "${WORKERS:=4}" "${WORKFLOWS:=1000}" "${TIMERS:=10000}" "${TASKS:=10000}"
 venv=$(realpath --canonicalize-missing "${CARGO_TARGET_DIR:-target}/python-peers")
 # shellcheck disable=SC2034 # report.sh reads it.
 results=${CARGO_TARGET_DIR:-target}/bench/peers.tsv
 
 check_sizes() {
     local size
-    for size in WORKERS WORKFLOWS TIMERS ROUNDS; do
+    for size in WORKERS WORKFLOWS TIMERS TASKS ROUNDS; do
         [[ ${!size:-1} =~ ^[1-9][0-9]*$ ]] || die "$size must be a positive number."
     done
 }
@@ -59,9 +59,6 @@ report_lead() {
 
 compare_with_peers() {
     local commit
-    # Figures are parsed and printed with a decimal point.
-    export LC_ALL=C
-    start_report
     for commit in on off; do
         measure_rounds "$WORKFLOWS" "$commit" 3 engine:sql_steps {engine,absurd,dbos}:python_steps
         report_lead sql_steps python_steps "$commit"
@@ -69,5 +66,4 @@ compare_with_peers() {
         measure_rounds "$TIMERS" "$commit" 1 {engine,absurd,dbos}:timers
         report_lead timers timers "$commit"
     done
-    finish_report
 }

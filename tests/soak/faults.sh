@@ -5,6 +5,8 @@ deck=(
     cancel_client{,,,,,,} cancel_worker{,,,,} terminate_client{,,} terminate_worker{,}
     terminate_launcher kill_backend crash_server
 )
+# With a number of crashes to reach, every other fault is one.
+[[ -z ${CRASHES:-} ]] || deck+=(kill_backend{,,,,,,,} crash_server{,,,,,,,})
 declare -A injected=()
 # The processes that were sent SIGKILL, whose deaths the log may report.
 killed=()
@@ -73,6 +75,10 @@ inject_faults() {
             await_server
         done
     done
+}
+
+crashes_so_far() {
+    echo $((${injected[kill_backend]:-0} + ${injected[crash_server]:-0}))
 }
 
 count_faults() {

@@ -9,6 +9,8 @@ source tests/soak/verdict.sh
 duration=${DURATION:-60}
 seed=${SEED:-1}
 [[ $duration =~ ^[1-9][0-9]{0,8}$ ]] || die "DURATION must be a positive number of seconds."
+crashes=${CRASHES:-0}
+[[ $crashes =~ ^(0|[1-9][0-9]{0,8})$ ]] || die "CRASHES must be a whole number."
 [[ $seed =~ ^(0|[1-9][0-9]{0,8})$ ]] || die "SEED must be a whole number of at most nine digits."
 
 longest_round=120
@@ -47,11 +49,11 @@ soak() {
     local rounds=$(((duration + longest_round - 1) / longest_round)) round
     RANDOM=$seed
     start_server
-    for ((round = 1; round <= rounds && violations == 0; round++)); do
-        echo "Round $round of $rounds, seed $seed"
-        run_round "$round" $(((duration + round - 1) / rounds))
+    for ((round = 1; (round <= rounds || $(crashes_so_far) < crashes) && violations == 0; round++)); do
+        echo "Round $round, seed $seed, after $(crashes_so_far) crashes"
+        run_round "$round" $((round <= rounds ? (duration + round - 1) / rounds : longest_round))
     done
     print_counts
-    ((violations == 0)) || die "The soak test failed with SEED=$seed DURATION=$duration."
-    echo "The soak test passed with SEED=$seed DURATION=$duration."
+    ((violations == 0)) || die "The soak test failed with SEED=$seed DURATION=$duration${CRASHES:+ CRASHES=$crashes}."
+    echo "The soak test passed with SEED=$seed DURATION=$duration${CRASHES:+ CRASHES=$crashes}."
 }

@@ -172,10 +172,11 @@ fn tls(settings: &Settings, chain: &Field, key: &Field) -> Read<RustlsConfig> {
     )))
 }
 
+type Routes = Arc<HashMap<String, Route>>;
 type Refusal = (StatusCode, String);
 
 async fn receive(
-    State((routes, store)): State<(Arc<HashMap<String, Route>>, Arc<Store>)>,
+    State((routes, store)): State<(Routes, Arc<Store>)>,
     Path(name): Path<String>,
     request: Request,
 ) -> Result<StatusCode, Refusal> {

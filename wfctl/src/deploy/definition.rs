@@ -146,7 +146,7 @@ impl Definition {
         let query =
             database.sql("select severity = 'error', line, column_no, message, hint from wf.wf_validate($1)");
         let mut savepoint = connection.begin().await?;
-        let rows: sqlx::Result<Vec<(bool, i32, i32, String, Option<String>)>> =
+        let rows: sqlx::Result<Vec<(bool, i32, i32, _, _)>> =
             sqlx::query_as(query).bind(text).fetch_all(&mut *savepoint).await;
         savepoint.rollback().await?;
         let finding = |(is_error, line, column, message, hint)| {

@@ -6,9 +6,9 @@ use super::entry_kinds::{OnFailure, handling};
 use super::failure::{name_of, origin_of, shown_payload};
 use crate::pg::{Error, Locked, Result, Wait, error};
 use crate::step::{Cause, Context, GiveUp, Input, Live};
-use crate::store::{Entry, HistoryKind, Lane};
+use crate::store::{Entry, EntryKind, HistoryKind, Lane};
 use crate::work::owned::{work_behind, work_of};
-use crate::work::problems;
+use crate::work::{problems, results};
 
 fn reopen(cx: &Context, it: &GiveUp) -> Result<(Live, Locked<Entry>, Option<StateId>)> {
     let live = Live::reopen(cx, it.instance_id)?;
@@ -22,7 +22,9 @@ pub fn take_on_error(cx: &Context, it: &GiveUp) -> Result<()> {
     let ((mut live, entry, origin), event) = (reopen(cx, it)?, error_event(it.failure.kind.into()));
     let chart = &live.workflow.chart;
     let handles = |state: StateId| chart[state].transitions.iter().any(|it| it.matches(Some(&event)));
-    let applies = it.may_recover && live.may_step() && entry.kind.lane() != Lane::Request;
+    let is_kept = entry.kind == EntryKind::Result
+        && origin.is_some_and(|it| results::is_from_connector(&live.workflow, it));
+    let applies = it.may_recover && live.may_step() && entry.kind.lane() != Lane::Request && !is_kept;
     let origin =
         origin.filter(|&origin| applies && chart.lineage(origin).any(handles)).ok_or_else(none_applies)?;
     cx.withdraw(&entry);

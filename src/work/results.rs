@@ -1,9 +1,10 @@
 //! The results and failures of a state's work that could not be taken when they came.
 
-use workflow_core::definition::FailureKind;
+use workflow_core::definition::{FailureKind, Work};
 use workflow_core::statechart::StateId;
 
 use super::problems;
+use crate::catalog::Workflow;
 use crate::pg::{Code, Error, Result, Table};
 use crate::step::{Cause, FollowUp, GiveUp, Input, Live, routes};
 use crate::store::{Attempt, Entry, Failure, HistoryKind, Status};
@@ -13,6 +14,12 @@ fn refused(live: &Live, state: StateId) -> (String, Option<String>) {
         format!("no \"on_done\" of state \"{}\" accepts this result", live.workflow.chart[state].name);
     let reasons: Vec<_> = routes(&live.workflow, state).filter_map(|it| it.description.as_deref()).collect();
     (message, Some(reasons.join("\n")).filter(|_| !reasons.is_empty()))
+}
+
+/// A connector can neither mend a failing step nor take its request back. So the engine keeps its result while
+/// the step fails, and `on_error`, which would say that the request has failed, is not tried.
+pub fn is_from_connector(workflow: &Workflow, state: StateId) -> bool {
+    matches!(&workflow.extras(state).work, Some(Work::Task(task)) if task.is_for_connector)
 }
 
 /// For a caller whose result has cost no work, and who can give another.

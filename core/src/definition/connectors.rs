@@ -58,7 +58,7 @@ impl Reader {
     fn connector_task(&mut self, kind: &str, field: &Field) -> Read<(String, Expression)> {
         let allowed: &[&str] = match kind {
             "http" => &["connection", "method", "path", "values", "query", "headers", "body", "form"],
-            _ => &["connection", "to", "cc", "reply_to", "subject", "text", "html"],
+            _ => &["connection", "to", "cc", "bcc", "reply_to", "subject", "text", "html"],
         };
         let keys = self.keys(field, &format!("an {kind} task"), allowed)?;
         let input = if kind == "http" { self.request(&keys, field) } else { self.mail(&keys, field) };
@@ -79,7 +79,7 @@ impl Reader {
     }
 
     fn mail(&mut self, keys: &Keys, field: &Field) -> Read<Input> {
-        let input = self.expressions(keys, &["to", "cc", "reply_to", "subject", "text", "html"]);
+        let input = self.expressions(keys, &["to", "cc", "bcc", "reply_to", "subject", "text", "html"]);
         keys.required("to", field, "email")?;
         keys.required("subject", field, "email")?;
         keys.get("html").map_or_else(|| keys.required("text", field, "email"), Ok).map(|_| input)

@@ -42,6 +42,8 @@ pub struct Task {
     pub timeout: Option<Length>,
     pub retry: Option<Retry>,
     pub notify: bool,
+    /// It is an `http` or an `email`.
+    pub is_for_connector: bool,
 }
 
 #[derive(Debug)]
@@ -57,7 +59,9 @@ impl Reader {
             ["input", "title", "assignee", "candidates", "exclude", "priority"]
                 .map(|key| self.optional(keys.get(key), Self::expression));
         let due = self.task_due(&keys, field);
-        let (queue, input) = match self.connector(&keys) {
+        let connector = self.connector(&keys);
+        let is_for_connector = connector.is_some();
+        let (queue, input) = match connector {
             Some(Ok((queue, input))) => (Ok(Queue::Named(queue)), Some(input)),
             Some(Err(fault)) => (Err(fault), None),
             None => (keys.required("queue", field, "task").and_then(|it| self.queue(it)), input),
@@ -75,6 +79,7 @@ impl Reader {
             timeout: self.timeout(&keys),
             retry: self.optional(keys.get("retry"), Self::retry),
             notify: self.flag(keys.get("notify")),
+            is_for_connector,
             queue: queue?,
         })
     }

@@ -74,7 +74,7 @@ pub fn unclaimed_tasks() -> Result<Finding> {
     })
 }
 
-/// A connector that is full asks for nothing, but holds tasks.
+/// A worker that is full may ask for nothing, but holds tasks.
 pub fn unserved_connections() -> Result<Finding> {
     let query = "select scope_id, queue from workflow_engine.task
                  where queue >= 'email.' and queue < 'email/' and claimable_at <= $1
@@ -88,12 +88,15 @@ pub fn unserved_connections() -> Result<Finding> {
     let ready_by =
         if is_preloaded() && !is_standby() { clock() } else { clock() + Interval(-LAG_OF_WARNING.0) };
     let waiting: Vec<(ObjectId, String)> = rows(query, &[&ready_by], |row| (row.next(), row.next()))?;
-    let busy = "select distinct queue from workflow_engine.task where lease_until > $1";
-    let busy: Vec<String> =
-        if waiting.is_empty() { Vec::new() } else { rows(busy, &[&clock()], |row| row.next())? };
+    let busy = "select distinct scope_id, queue from workflow_engine.task where lease_until > $1";
+    let busy: Vec<(ObjectId, String)> = if waiting.is_empty() {
+        Vec::new()
+    } else {
+        rows(busy, &[&clock()], |row| (row.next(), row.next()))?
+    };
     let unserved = waiting
         .iter()
-        .filter(|(id, queue)| is_seen(*id) && !is_asked_for(queue, *id) && !busy.contains(queue));
+        .filter(|it @ (id, queue)| is_seen(*id) && !is_asked_for(queue, *id) && !busy.contains(it));
     let describe = |(id, queue): &(ObjectId, String)| match Object::peek(*id).filter(|_| is_readable(*id)) {
         Some(workflow) => format!("\"{queue}\" of {workflow}"),
         None => "one of a workflow that you may not read".to_owned(),

@@ -167,6 +167,9 @@ pub fn complete(cx: &Context, seen: &Task, result: Jsonb, token: Option<&str>) -
         Entry { lane: Lane::Parked, ..for_later() }.add();
     } else if must_wait || is_refused {
         cx.add_soon(for_later());
+    } else if token.is_some() && results::is_from_connector(&live.workflow, state) {
+        cx.add_soon(for_later());
+        return Ok(Delivery::Queued);
     } else {
         let input = if has_timers { Input::Event } else { Input::LastOf(state) };
         return live.step_or_ignore(&done, input).map(|()| Delivery::Handled);

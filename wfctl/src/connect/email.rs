@@ -5,9 +5,10 @@ use std::net::IpAddr;
 
 use lettre::message::header::ContentType;
 use lettre::message::{Mailbox, MultiPart};
+use lettre::transport::smtp::PoolConfig;
 use lettre::transport::smtp::authentication::Credentials;
 use lettre::transport::smtp::client::{Certificate, CertificateStore, Tls, TlsParameters};
-use lettre::{AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
 use serde_json::{Value as Json, json};
 use workflow_core::definition::document::{Field, Keys, Read};
 
@@ -53,11 +54,18 @@ impl Mailer {
         };
         let mut builder =
             AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(host).tls(tls).timeout(None);
+        if !url.username().is_empty() && url.password().is_none() {
+            return Err(field
+                .error("the URL has a user but no password")
+                .hint("Write smtp://user:password@host."));
+        }
         if let Some(password) = url.password() {
             builder = builder.credentials(Credentials::new(decoded(url.username()), decoded(password)));
         }
+        // A pool with no room says QUIT in the background, so a mail is sent as soon as the server has accepted it.
+        let unpooled = PoolConfig::new().max_size(0);
         Ok(Self {
-            transport: builder.port(url.port().unwrap_or(usual_port)).build(),
+            transport: builder.port(url.port().unwrap_or(usual_port)).pool_config(unpooled).build(),
             from: settings.parsed(
                 keys.required("from", owner, "connection")?,
                 "an address such as Shop <orders@shop.example>",
@@ -71,6 +79,9 @@ impl Mailer {
             Ok(reply) => Ok(
                 json!({"status": u16::from(reply.code()), "body": reply.message().collect::<Vec<_>>().join("\n")}),
             ),
+            Err(error) if error.is_client() && error.to_string().contains("SMTPUTF8") => {
+                Err(Failure::unsendable("the mail server takes only addresses in ASCII"))
+            }
             Err(error) => {
                 let status = error.status().map(u16::from).ok_or_else(|| Failure::unreachable(&error))?;
                 let reply = json!({"status": status, "body": error.source().map(ToString::to_string)});
@@ -85,8 +96,8 @@ impl Mailer {
     }
 
     fn message(&self, input: &Json, idempotency_key: &str) -> Result<Message, String> {
-        let subject =
-            text_of(&input["subject"]).filter(|it| !it.contains(|it: char| it.is_control() && it != '\t'));
+        let subject = Some(text_of(&input["subject"]).ok_or("its subject is null, or not text")?)
+            .filter(|it| !it.contains(|it: char| it.is_control() && it != '\t'));
         let mut builder = Message::builder()
             .from(self.from.clone())
             .subject(subject.ok_or("its subject is not one line of text")?)
@@ -94,6 +105,7 @@ impl Mailer {
         let to = Some(mailboxes(input, "to")?).filter(|it| !it.is_empty()).ok_or("\"to\" has no address")?;
         builder = to.into_iter().fold(builder, |builder, it| builder.to(it));
         builder = mailboxes(input, "cc")?.into_iter().fold(builder, |builder, it| builder.cc(it));
+        builder = mailboxes(input, "bcc")?.into_iter().fold(builder, |builder, it| builder.bcc(it));
         builder = mailboxes(input, "reply_to")?.into_iter().fold(builder, |builder, it| builder.reply_to(it));
         match (text_of(&input["text"]), text_of(&input["html"])) {
             (Some(text), Some(html)) => builder.multipart(MultiPart::alternative_plain_html(text, html)),
@@ -119,10 +131,23 @@ fn mailboxes(input: &Json, key: &str) -> Result<Vec<Mailbox>, String> {
     }
     let parse = |item: &Json| {
         let text = item.as_str().filter(|it| it.len() < 1000 && !it.contains(char::is_control));
-        text.and_then(|it| it.trim().parse().ok())
-            .ok_or_else(|| format!("\"{key}\" has a value that is not one address"))
+        text.and_then(|it| it.trim().parse().ok()).and_then(with_ascii_domain).ok_or_else(|| {
+            format!("\"{key}\" has a value that is not one address (a name with a comma or brackets needs double quotes)")
+        })
     };
-    items.iter().filter(|it| !it.is_null()).map(parse).collect()
+    items
+        .iter()
+        .filter(|it| !it.is_null() && it.as_str().is_none_or(|it| !it.trim().is_empty()))
+        .map(parse)
+        .collect()
+}
+
+fn with_ascii_domain(mailbox: Mailbox) -> Option<Mailbox> {
+    if mailbox.email.domain().is_ascii() {
+        return Some(mailbox);
+    }
+    let domain = url::Host::parse(mailbox.email.domain()).ok()?.to_string();
+    Some(Mailbox::new(mailbox.name, Address::new(mailbox.email.user(), domain).ok()?))
 }
 
 #[cfg(test)]

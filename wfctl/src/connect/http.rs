@@ -44,8 +44,10 @@ impl Service {
         }
         for header in keys.get("headers").map_or(Ok(Vec::new()), |it| it.entries("a map of headers"))? {
             let fault = |cause: String| Diagnostic::error(&header.key_place, cause);
+            // It is not quoted, since without the space it has the value in it.
+            let name = HeaderName::try_from(&**header.key)
+                .map_err(|_| fault("expected a header's name, a colon and a space".to_owned()))?;
             header_fault(header.key).map_or(Ok(()), |cause| Err(fault(cause)))?;
-            let name = HeaderName::try_from(&**header.key).map_err(|error| fault(error.to_string()))?;
             let text = settings.sent_text(&header.value)?;
             if name.as_str().ends_with("authorization") {
                 settings.secrets.add_authorization(&text);
@@ -68,11 +70,10 @@ impl Service {
     }
 
     pub async fn send(&self, input: &Json, idempotency_key: &str) -> Outcome {
-        let mut request = request::build(&self.url, input).map_err(Failure::unsendable)?;
+        let mut request = request::build(&self.url, &self.headers, input).map_err(Failure::unsendable)?;
         let body = request.body().and_then(|it| it.as_bytes()).unwrap_or_default();
         let signed = self.key.iter().flat_map(|key| key.sign(idempotency_key, body));
         let own: Vec<_> = signed.chain([("idempotency-key", idempotency_key.to_owned())]).collect();
-        request.headers_mut().extend(self.headers.clone());
         for (name, value) in own {
             request.headers_mut().insert(name, value.try_into().expect("it is ASCII"));
         }
@@ -106,8 +107,11 @@ impl Service {
         let charset = media_type
             .as_ref()
             .and_then(|it| encoding_rs::Encoding::for_label(it.get_param("charset")?.as_str().as_bytes()));
-        let text = charset.unwrap_or(encoding_rs::UTF_8).decode(&bytes).0;
-        let says_json = media_type.is_some_and(|it| it.essence_str().ends_with("json"));
+        let (text, _, is_malformed) = charset.unwrap_or(encoding_rs::UTF_8).decode(&bytes);
+        let says_json = media_type.as_ref().is_some_and(|it| it.essence_str().ends_with("json"));
+        if is_malformed && !says_json && media_type.is_none_or(|it| it.type_() != mime::TEXT) {
+            return Ok(json!({"status": status, "body": null, "binary": true}));
+        }
         let parsed = (says_json || text.trim_start().starts_with(['{', '[']))
             .then(|| serde_json::from_str::<Json>(&text).ok());
         let body = parsed.flatten().unwrap_or_else(|| if text.is_empty() { Json::Null } else { text.into() });

@@ -44,6 +44,7 @@ pub async fn serve(url: Option<&str>, options: Options) -> anyhow::Result<()> {
     let (tracker, stopping) = (TaskTracker::new(), CancellationToken::new());
     let mut served: Vec<_> = connections.iter().map(|it| it.queue.clone()).collect();
     if let Some(webhooks) = webhooks {
+        webhooks.warn_of_missing_workflows(&store).await?;
         served.push(format!("webhooks at {}", webhooks.start(store.clone(), &tracker, stopping.clone())?));
     }
     for connection in connections {

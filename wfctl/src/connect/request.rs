@@ -12,11 +12,17 @@ use super::secrets::decoded;
 pub const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// The error says which value is at fault.
-pub fn build(base: &Url, input: &Json) -> Result<Request, String> {
+pub fn build(base: &Url, fixed: &HeaderMap, input: &Json) -> Result<Request, String> {
     let method =
         input["method"].as_str().filter(|it| METHODS.contains(it)).and_then(|it| it.parse::<Method>().ok());
     let mut request = Request::new(method.ok_or("it has no method")?, url(base, input)?);
+    *request.headers_mut() = headers(&input["headers"])?;
+    request.headers_mut().extend(fixed.clone());
+    let given_type = request.headers().get(CONTENT_TYPE).and_then(|it| it.to_str().ok());
     let (body, media_type) = match (input.get("body"), input.get("form")) {
+        (Some(Json::String(text)), _) if given_type.is_some_and(|it| !it.to_lowercase().contains("json")) => {
+            (Some(text.clone()), "")
+        }
         (Some(body), _) => (Some(body.to_string()), "application/json"),
         (None, Some(form)) => {
             let text =
@@ -25,7 +31,6 @@ pub fn build(base: &Url, input: &Json) -> Result<Request, String> {
         }
         (None, None) => (None, ""),
     };
-    *request.headers_mut() = headers(&input["headers"])?;
     if let Some(body) = body {
         request.headers_mut().entry(CONTENT_TYPE).or_insert(HeaderValue::from_static(media_type));
         *request.body_mut() = Some(body.into());

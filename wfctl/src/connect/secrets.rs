@@ -11,8 +11,10 @@ use workflow_core::definition::MASK;
 
 use super::request::RESERVED;
 
-/// A shorter one, such as the password "x" beside a key, would be found all over. It must be a whole word.
-const SHORTEST_IN_A_WORD: usize = 6;
+/// A shorter one, such as the password "x" beside a key, would be found all over. It is left in data, and in a
+/// message it must be a whole word.
+pub const SHORTEST_SECRET: usize = 6;
+const NAMES_OF_KEYS: [&str; 7] = ["key", "token", "secret", "pass", "sig", "auth", "code"];
 /// A user's name or a path of this length is likely to be a key.
 const LENGTH_OF_A_KEY: usize = 20;
 
@@ -63,7 +65,10 @@ impl SecretList {
             self.add_login(&decoded(url.username()), &decoded(url.password().unwrap_or_default()));
         }
         if is_secret {
-            url.query_pairs().for_each(|(_, value)| self.add(&value));
+            let is_key = |name: &str| NAMES_OF_KEYS.iter().any(|it| name.to_lowercase().contains(it));
+            let keys =
+                url.query_pairs().filter(|(name, value)| is_key(name) || value.len() >= LENGTH_OF_A_KEY);
+            keys.for_each(|(_, value)| self.add(&value));
             Some(url.path()).filter(|path| path.len() >= LENGTH_OF_A_KEY).inspect(|path| self.add(path));
         }
     }
@@ -81,34 +86,36 @@ impl SecretList {
 pub struct Secrets(AhoCorasick);
 
 impl Secrets {
+    pub fn remove(&self, message: &str) -> String {
+        self.masked(message, true)
+    }
+
     /// PostgreSQL's text has no room for a zero byte either.
-    pub fn remove(&self, text: &str) -> String {
+    fn masked(&self, text: &str, is_message: bool) -> String {
         let mut clean = String::new();
         self.0.replace_all_with(text, &mut clean, |found, secret, clean| {
             let is_in_word = text[..found.start()].ends_with(char::is_alphanumeric)
                 || text[found.end()..].starts_with(char::is_alphanumeric);
-            clean.push_str(if secret.len() < SHORTEST_IN_A_WORD && is_in_word { secret } else { MASK });
+            clean.push_str(if secret.len() >= SHORTEST_SECRET || is_message && !is_in_word {
+                MASK
+            } else {
+                secret
+            });
             true
         });
         clean.replace('\0', "\u{fffd}")
     }
 
-    pub fn remove_from_json(&self, value: Json) -> Json {
+    /// The body of a failure is a message, and any other is data.
+    pub fn remove_from_json(&self, value: Json, is_message: bool) -> Json {
+        let within = |it| self.remove_from_json(it, is_message);
         match value {
-            Json::String(text) => self.remove(&text).into(),
-            Json::Number(number)
-                if number.as_str().len() >= SHORTEST_IN_A_WORD
-                    && self.remove(number.as_str()).contains(MASK) =>
-            {
-                MASK.into()
+            Json::String(text) => self.masked(&text, is_message).into(),
+            Json::Number(number) if self.masked(number.as_str(), false).contains(MASK) => MASK.into(),
+            Json::Array(items) => items.into_iter().map(within).collect(),
+            Json::Object(fields) => {
+                fields.into_iter().map(|(name, it)| (self.masked(&name, false), within(it))).collect()
             }
-            Json::Array(items) => items.into_iter().map(|it| self.remove_from_json(it)).collect(),
-            Json::Object(fields) => Json::Object(
-                fields
-                    .into_iter()
-                    .map(|(name, it)| (self.remove(&name), self.remove_from_json(it)))
-                    .collect(),
-            ),
             other => other,
         }
     }

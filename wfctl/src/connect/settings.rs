@@ -8,7 +8,7 @@ use url::Url;
 use workflow_core::definition::document::{Field, Keys, Read};
 use workflow_core::definition::scheduling::duration;
 
-use super::secrets::SecretList;
+use super::secrets::{SHORTEST_SECRET, SecretList};
 use crate::files::Source;
 
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 60 * 60);
@@ -17,6 +17,21 @@ pub struct Settings<'a> {
     /// Where the configuration is. Paths are relative to it.
     pub folder: &'a Path,
     pub secrets: SecretList,
+}
+
+/// A placeholder that was taken as it stands would be a secret that anyone can guess.
+fn written_out<'a>(field: &Field<'a>) -> Read<&'a str> {
+    let text = field.text("text, {env: NAME} or {file: PATH}")?;
+    let is_name = |it: &str| {
+        it.starts_with(char::is_uppercase)
+            && it.chars().all(|it| it == '_' || it.is_ascii_uppercase() || it.is_ascii_digit())
+    };
+    let ends_in_variable = text.rsplit(' ').next().and_then(|it| it.strip_prefix('$')).is_some_and(is_name);
+    if ends_in_variable || ["${", "{{", "{env:", "{file:"].iter().any(|it| text.contains(it)) {
+        let hint = "Write {env: NAME} as the whole value, without quotes. The variable holds all of it, such as \"Bearer \" too.";
+        return Err(field.error("nothing is filled in within a text").hint(hint));
+    }
+    Ok(text)
 }
 
 impl Settings<'_> {
@@ -30,7 +45,7 @@ impl Settings<'_> {
                 let source = Source::open(&self.folder.join(only.value.text("a path")?));
                 source.map_err(|findings| field.error(findings.to_string().replacen(":1:1:", ":", 1)))?.text
             }
-            _ => field.text("text, {env: NAME} or {file: PATH}")?.to_owned(),
+            _ => written_out(field)?.to_owned(),
         };
         Some(text.trim().to_owned())
             .filter(|it| !it.is_empty())
@@ -39,7 +54,19 @@ impl Settings<'_> {
 
     /// One that is sent to a service. It is a secret if it is not written out.
     pub fn sent_text(&mut self, field: &Field) -> Read<String> {
-        self.text(field).inspect(|text| _ = field.is_map().then(|| self.secrets.add(text)))
+        let text = self.text(field)?;
+        if field.is_map() {
+            if text.len() < SHORTEST_SECRET {
+                let fault = field.error(
+                    "the value counts as a secret, but is too short to be told from other text in replies",
+                );
+                return Err(
+                    fault.hint(format!("Write it out, or give it at least {SHORTEST_SECRET} characters."))
+                );
+            }
+            self.secrets.add(&text);
+        }
+        Ok(text)
     }
 
     pub fn parsed<T: FromStr>(&self, field: &Field, what: &str) -> Read<T> {

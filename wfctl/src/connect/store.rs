@@ -35,7 +35,7 @@ pub struct Event<'a> {
     pub workflow: &'a str,
     pub key: String,
     pub name: String,
-    pub payload: String,
+    pub payload: &'a Json,
     pub unhandled: Option<&'a str>,
     pub hold_for: Option<Duration>,
     pub idempotency_key: String,
@@ -61,12 +61,16 @@ impl Store {
         eprintln!("{}", self.secrets.remove(message).replace(char::is_control, " "));
     }
 
-    /// Those of the workflows that exist, and whose tasks this role may claim.
-    pub async fn workable(&self, workflows: &[String]) -> sqlx::Result<Vec<String>> {
+    /// Those of the workflows that exist, and on which this role has the privilege.
+    pub async fn granted(&self, privilege: &str, workflows: &[String]) -> sqlx::Result<Vec<String>> {
         let query = "select distinct name from wf.wf_grants
-                     where kind = 'workflow' and name = any ($1) and 'work' = any (privileges)
+                     where kind = 'workflow' and name = any ($1) and $2 = any (privileges)
                        and case grantee when 'public' then true else pg_has_role(grantee, 'usage') end order by 1";
-        sqlx::query_scalar(self.database.sql(query)).bind(workflows).fetch_all(&self.leases).await
+        sqlx::query_scalar(self.database.sql(query))
+            .bind(workflows)
+            .bind(privilege)
+            .fetch_all(&self.leases)
+            .await
     }
 
     pub async fn claim(
@@ -100,7 +104,7 @@ impl Store {
         let query = sqlx::query(self.database.sql("select wf.wf_complete_task($1, $2::jsonb, $3)"));
         query
             .bind(claim.task_id)
-            .bind(self.cleaned(reply))
+            .bind(self.cleaned(reply, false))
             .bind(&claim.token)
             .execute(&self.reports)
             .await
@@ -119,15 +123,15 @@ impl Store {
         .bind(failure.is_retryable)
         .bind(failure.retry_after.map(|it| it.as_secs_f64()))
         .bind(&failure.code)
-        .bind(failure.details.as_ref().map(|it| self.cleaned(it)))
+        .bind(failure.details.as_ref().map(|it| self.cleaned(it, true)))
         .execute(&self.reports)
         .await
         .map(drop)
     }
 
-    fn cleaned(&self, reply: &Json) -> String {
+    fn cleaned(&self, reply: &Json, is_failure: bool) -> String {
         let mut reply = reply.clone();
-        reply["body"] = self.secrets.remove_from_json(reply["body"].take());
+        reply["body"] = self.secrets.remove_from_json(reply["body"].take(), is_failure);
         reply.to_string()
     }
 
@@ -136,7 +140,7 @@ impl Store {
         let query =
             sqlx::query(self.database.sql(query)).bind(event.workflow).bind(&event.key).bind(&event.name);
         let query = query
-            .bind(&event.payload)
+            .bind(self.secrets.remove_from_json(event.payload.clone(), false).to_string())
             .bind(event.unhandled)
             .bind(event.hold_for)
             .bind(&event.idempotency_key);

@@ -1,7 +1,7 @@
 //! Receiving webhooks, and enqueueing them as events.
 
 use std::collections::HashMap;
-use std::net::{SocketAddr, TcpListener};
+use std::net::{SocketAddr, TcpListener, ToSocketAddrs};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use axum::body::Bytes;
 use axum::extract::{DefaultBodyLimit, FromRequest, Path, Request, State};
 use axum::http::StatusCode;
 use axum::routing::post;
-use axum_server::tls_rustls::RustlsConfig;
+use axum_server::tls_rustls::{RustlsAcceptor, RustlsConfig};
 use rustls::crypto::CryptoProvider;
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
@@ -96,6 +96,7 @@ impl Route {
                 is_reserved(&route.event),
                 "names that begin with \"done.\", \"error.\" or \"wf.\" are reserved",
             ),
+            ("event", route.event.starts_with('$'), "event must be a name, or a JSON pointer such as /type"),
             (
                 "hold_for",
                 route.hold_for.is_some() && route.unhandled.as_ref().is_some_and(|it| it != "hold"),
@@ -113,12 +114,16 @@ impl Webhooks {
     pub fn read(reader: &mut Reader, settings: &mut Settings, field: &Field) -> Read<Self> {
         let keys = reader.keys(field, "webhooks", &["listen", "tls_cert", "tls_key", "routes"])?;
         let mut routes = HashMap::new();
-        for entry in keys.required("routes", field, "webhooks")?.entries("a map of names to routes")? {
+        let listed = keys.required("routes", field, "webhooks")?;
+        let entries = Some(listed.entries("a map of names to routes")?).filter(|it| !it.is_empty());
+        for entry in entries.ok_or_else(|| listed.error("there is no route"))? {
             let route = Route::read(reader, settings, &entry);
             routes.extend(reader.keep(route).map(|route| (entry.key.to_string(), route)));
         }
-        let listen =
-            keys.get("listen").map(|it| settings.parsed(it, "an address and a port, such as 127.0.0.1:8472"));
+        let listen = keys.get("listen").map(|field| {
+            let address = settings.text(field)?.to_socket_addrs().ok().and_then(Iterator::min);
+            address.ok_or_else(|| field.error("expected an address and a port, such as 127.0.0.1:8472"))
+        });
         let tls = keys.get("tls_cert").or(keys.get("tls_key")).map(|_| {
             tls(
                 settings,
@@ -131,6 +136,19 @@ impl Webhooks {
             tls: tls.transpose()?,
             routes,
         })
+    }
+
+    pub async fn warn_of_missing_workflows(&self, store: &Store) -> sqlx::Result<()> {
+        let named: Vec<_> = self.routes.values().map(|it| it.workflow.clone()).collect();
+        let granted = store.granted("send", &named).await?;
+        for (name, Route { workflow, .. }) in
+            self.routes.iter().filter(|it| !granted.contains(&it.1.workflow))
+        {
+            store.log(&format!(
+                "webhook {name}: workflow \"{workflow}\" does not exist, or this role lacks \"send\" on it"
+            ));
+        }
+        Ok(())
     }
 
     /// Returns its URL.
@@ -147,10 +165,10 @@ impl Webhooks {
         let router = Router::new().route("/{name}", post(receive)).layer(DefaultBodyLimit::max(LARGEST_BODY));
         let service = router.with_state((Arc::new(self.routes), store)).into_make_service();
         let handle = axum_server::Handle::new();
+        let server = axum_server::from_tcp(listener)?.handle(handle.clone()).first_request_timeout(PATIENCE);
         match self.tls {
-            Some(config) => tracker
-                .spawn(axum_server::from_tcp_rustls(listener, config)?.handle(handle.clone()).serve(service)),
-            None => tracker.spawn(axum_server::from_tcp(listener)?.handle(handle.clone()).serve(service)),
+            Some(config) => tracker.spawn(server.acceptor(RustlsAcceptor::new(config)).serve(service)),
+            None => tracker.spawn(server.serve(service)),
         };
         tracker.spawn(async move {
             stopping.cancelled().await;
@@ -210,7 +228,7 @@ async fn accept(store: &Store, name: &str, route: &Route, request: Request) -> R
         workflow: &route.workflow,
         key: at(&route.key)?,
         name: if route.event.starts_with('/') { at(&route.event)? } else { route.event.clone() },
-        payload: payload.to_string(),
+        payload: &payload,
         unhandled: route.unhandled.as_deref(),
         hold_for: route.hold_for,
         idempotency_key: format!("webhook {name} {id}"),

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value as Json;
+use sqlx::postgres::PgSeverity;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
@@ -27,8 +28,10 @@ pub async fn serve(
 ) {
     let room = Arc::new(Semaphore::new(connection.concurrency));
     let mut claimer = Claimer { workflows: connection.workflows.clone(), looked_at: None, trouble: None };
-    while let Some(Ok(first)) = stopping.run_until_cancelled(room.clone().acquire_owned()).await {
-        let mut permits = vec![first];
+    // When it is full it still asks now and then, for no tasks, so that wf_health() knows what it serves.
+    let some_room = || timeout(BETWEEN_LOOKS_AT_GRANTS, room.clone().acquire_owned());
+    while let Some(first) = stopping.run_until_cancelled(some_room()).await {
+        let mut permits: Vec<_> = first.into_iter().flatten().collect();
         permits.extend(std::iter::from_fn(|| room.clone().try_acquire_owned().ok()));
         let claims = claimer.claim(&connection, &store, permits.len()).await;
         let is_idle = claims.len() < permits.len();
@@ -76,7 +79,7 @@ impl Claimer {
         most: usize,
     ) -> sqlx::Result<Vec<Claim>> {
         if self.looked_at.is_none_or(|time| time.elapsed() > BETWEEN_LOOKS_AT_GRANTS) {
-            let workable = store.workable(&connection.workflows).await?;
+            let workable = store.granted("work", &connection.workflows).await?;
             for name in self.workflows.iter().filter(|name| !workable.contains(name)) {
                 let queue = &connection.queue;
                 store.log(&format!(
@@ -111,12 +114,19 @@ async fn attempt(connection: &Connection, claim: &Claim) -> Outcome {
     timeout(connection.timeout, sent).await.map_err(too_slow)?
 }
 
+/// A lost connection or a conflict. A step's SQL can fail with any other code, even that of a foreign server that is down.
+fn is_passing(error: &sqlx::Error) -> bool {
+    server_error(error).is_none_or(|it| {
+        it.severity() != PgSeverity::Error || ["40001", "40P01", "55P03", "08P01"].contains(&it.code())
+    })
+}
+
 async fn carry_out(connection: &Connection, store: &Store, claim: &Claim, stopping: &CancellationToken) {
     let log = |news: &str| {
         store.log(&format!("{}: task {} of {}: {news}", connection.queue, claim.task_id, claim.instance))
     };
     let mut outcome = attempt(connection, claim).await;
-    let answered_at = Instant::now();
+    let (answered_at, mut has_waited) = (Instant::now(), false);
     loop {
         let reported = match &outcome {
             Ok(reply) => store.complete(claim, reply).await,
@@ -124,9 +134,12 @@ async fn carry_out(connection: &Connection, store: &Store, claim: &Claim, stoppi
         };
         let Err(error) = reported else { return };
         let (code, cause) = (server_error(&error).map_or("08", |it| it.code()), cause_of(&error));
-        let is_passing = ["08", "40", "57P", "53300", "55P03", "28"].iter().any(|it| code.starts_with(it));
+        let is_passing = is_passing(&error);
         outcome = match outcome {
             same if is_passing && (!stopping.is_cancelled() || answered_at.elapsed() < connection.lease) => {
+                if !std::mem::replace(&mut has_waited, true) {
+                    log(&format!("its outcome waits to be reported: {cause}"));
+                }
                 sleep(AFTER_AN_ERROR).await;
                 same
             }
@@ -134,7 +147,8 @@ async fn carry_out(connection: &Connection, store: &Store, claim: &Claim, stoppi
             Ok(reply) if !is_passing && code != "WF009" => {
                 let failure =
                     Failure::unavailable(format!("the task was done, but its result was not taken: {cause}"));
-                Err(Failure { is_retryable: false, details: Some(Box::new(reply)), ..failure })
+                let (code, details) = (Some("result_not_taken".to_owned()), Some(Box::new(reply)));
+                Err(Failure { is_retryable: false, code, details, ..failure })
             }
             // The database may be unable to hold the body, say for its encoding.
             Err(failure) if failure.details.is_some() && !is_passing => {

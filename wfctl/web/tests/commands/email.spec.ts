@@ -1,8 +1,9 @@
+import net from "node:net";
 import { simpleParser } from "mailparser";
 import { SMTPServer } from "smtp-server";
 import { expect, test } from "./harness";
 
-const FIELDS = ["to", "cc", "reply_to", "subject", "text", "html"];
+const FIELDS = ["to", "cc", "bcc", "reply_to", "subject", "text", "html"];
 const TASK = {
   email: { connection: "m", ...Object.fromEntries(FIELDS.map((it) => [it, `wf.data->'${it}'`])) },
   retry: { retries: 1, delay: "10 ms" },
@@ -71,6 +72,32 @@ test("a mail arrives as it was written, and 4xx is retried under one Message-ID 
     1,
     [expect.stringMatching(/^<[-0-9a-f]{36}@shop.example>$/)],
   ]);
+});
+
+test("a blind copy, an empty cc and addresses that are not ASCII", async ({ site }) => {
+  const { mails, port } = await mailServer(site, { hideSMTPUTF8: true });
+  site.defineTask(TASK);
+  await site.connect(config(`smtp://127.0.0.1:${port}`));
+  const [sent, refused] = await site.outcomes(
+    { ...PLAIN, to: "jo@bücher.example", cc: "", bcc: "audit@shop.example" },
+    { ...PLAIN, to: "åse@shop.example" },
+  );
+  expect([sent.done.status, refused.failed.kind]).toEqual([250, "invalid_data"]);
+  expect(mails.map((it) => [it.recipients, it.bcc])).toEqual([
+    [["jo@bücher.example", "audit@shop.example"], undefined],
+  ]);
+});
+
+test("a mail that has been accepted is not sent again if the server does not answer QUIT", async ({ site }) => {
+  const { mails, port } = await mailServer(site);
+  const withoutQuit = net.createServer((client) => {
+    const server = net.connect(port, "127.0.0.1").on("error", () => {});
+    client.on("data", (bytes) => `${bytes}`.startsWith("QUIT") || server.write(bytes)).on("error", () => {});
+    server.pipe(client);
+  });
+  site.defineTask(TASK);
+  await site.connect(config(`smtp://127.0.0.1:${await site.listen(withoutQuit)}`, { timeout: "3s" }));
+  expect([(await site.outcomes(PLAIN))[0].done?.status, mails.length]).toEqual([250, 1]);
 });
 
 test("values cannot add a header or a recipient", async ({ site }) => {

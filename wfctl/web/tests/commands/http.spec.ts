@@ -233,18 +233,70 @@ test("it claims what it has room for, renews leases, and finishes what it holds 
 
 test("a result that its step cannot take is kept, and the request is not made again", async ({ site }) => {
   const { url, requests } = await site.service((_, response) => response.end("paid"));
-  site.sql(
-    "select wf_define('{name: w, initial: a, states: {a: {task: {http: {connection: c}}, on_done: {actions: {sql: select 1 / 0}}}}}'); select wf_start('w', 1)",
-  );
+  site.sql(`create table outage as select true as lasts;
+    create function book() returns void language plpgsql
+      as $$ begin if (table outage) then raise 'ledger is down' using errcode = '08001'; end if; end $$;
+    select wf_define('{name: w, initial: a, retry: {retries: 0}, states: {paid: {type: final}, unpaid: {type: final},
+      a: {task: {http: {connection: c}}, on_done: {target: paid, actions: {sql: select book()}}, on_error: unpaid}}}');
+    select wf_start('w', 1)`);
   await site.connect(config(url));
-  await site
-    .until("select message, details->>'body' from wf_problems")
-    .toBe("the task was done, but its result was not taken: division by zero|paid");
+  await site.until("select message, payload->>'body' from wf_problems").toBe("ledger is down|paid");
+  site.sql("update outage set lasts = false; select wf_resolve_problem(id, 'retry') from wf_problems");
+  await site.until("select states from wf_instances where workflow = 'w'").toBe("{paid}");
   expect(requests.length).toBe(1);
 });
 
+test("a task that was only put on a connection's queue fails with the result that its step cannot take", async ({
+  site,
+}) => {
+  const { url, requests } = await site.service((_, response) => response.end("paid"));
+  site.sql(`create function book() returns void language plpgsql as $$ begin raise 'down' using errcode = '08001'; end $$;
+    select wf_define('{name: w, initial: a, states: {a: {task: {queue: http.c, input: {literal: {method: GET}}},
+      on_done: {actions: {sql: select book()}}}}}'); select wf_start('w', 1)`);
+  await site.connect(config(url));
+  await site
+    .until("select code, message, details->>'body' from wf_problems")
+    .toBe("result_not_taken|the task was done, but its result was not taken: down|paid");
+  expect(requests.length).toBe(1);
+});
+
+test("ordinary text in a reply is not taken for a secret", async ({ site }) => {
+  const body = { tracking: "T-2", x: "x marks it", version: "2024-01-01", echoed: "k3y-1234" };
+  const { url } = await site.service((_, response) => response.end(JSON.stringify(body)));
+  site.env.URL = `${url.replace("//", "//ada:x@")}/?page=2&api-version=2024-01-01&apiKey=k3y-1234`;
+  site.defineTask({ http: { connection: "c" } });
+  await site.connect(config({ env: "URL" }));
+  expect((await site.outcomes({}))[0].done.body).toEqual({ ...body, echoed: "********" });
+});
+
+test("text is sent as it is under a type that is not JSON, and bytes that are no text are not stored", async ({
+  site,
+}) => {
+  const { url, requests } = await site.service((_, response) =>
+    response.writeHead(200, { "content-type": "application/pdf" }).end(Buffer.from([0x25, 0xff, 0x80])),
+  );
+  site.defineTask({
+    http: { connection: "c", headers: { "Content-Type": "wf.data->'type'" }, body: { literal: '<a b="1"/>' } },
+  });
+  await site.connect(config(url));
+  expect((await site.outcomes({ type: "text/xml" }))[0].done).toEqual({ status: 200, body: null, binary: true });
+  await site.outcomes({});
+  expect(requests.map((it) => it.body)).toEqual(['<a b="1"/>', '"<a b=\\"1\\"/>"']);
+});
+
+test("a connector that is full counts as serving its own workflows, and no others", async ({ site }) => {
+  const { url, requests } = await site.service(() => {});
+  for (const name of ["w", "second", "forgotten"]) site.defineTask({ http: { connection: "c" } }, name);
+  await site.connect(config(url, { concurrency: 1, workflows: ["w", "second"] }));
+  site.sql("select wf_start(name, 1) from unnest('{w, second, forgotten}'::text[]) name");
+  await expect.poll(() => requests.length).toBe(1);
+  expect(site.sql("select detail from wf_health() where item = 'connections'")).toContain(
+    'nobody serves "http.c" of workflow "forgotten".',
+  );
+});
+
 test("a bad configuration is refused with its line, and shows no secret", ({ site }) => {
-  site.env.BAD = "s3cr3t";
+  Object.assign(site.env, { BAD: "s3cr3t", SHORT: "en" });
   const http = (line) => `http:\n  c:\n    workflows: [w]\n    ${line}`;
   const route = (line) => `webhooks:\n  routes:\n    r: {scheme: standard, workflow: w, event: e,\n      ${line}}`;
   for (const [text, finding] of [
@@ -260,6 +312,15 @@ test("a bad configuration is refused with its line, and shows no secret", ({ sit
     ["email:\n  m: {url: 'smtp://127.0.0.1', workflows: w, from: nobody}", "2:52: expected an address"],
     [route("key: /k, secret: 's3cr3t!'"), "4:24: a secret of Standard Webhooks"],
     [route("secret: abcd, key: data.id"), "4:26: key must be a JSON pointer"],
+    // biome-ignore lint/suspicious/noTemplateCurlyInString: it is the shell's
+    ...["${SECRET}", "$SECRET", "Bearer {env: SECRET}"].map((it) => [
+      route(`key: /k, secret: '${it}'`),
+      "4:24: nothing is filled in",
+    ]),
+    [http("url: http://127.0.0.1\n    headers: {Language: {env: SHORT}}"), "5:25: the value counts as a secret"],
+    [http("url: http://127.0.0.1\n    headers: {Authorization:Bearer s3cr3t}"), "5:15: expected a header's name"],
+    ["email:\n  m: {url: 'smtp://me@127.0.0.1', workflows: w}", "2:12: the URL has a user but no password"],
+    ["webhooks: {routes: {}}", "1:20: there is no route"],
     ["http:\n\tc: 1", "2:"],
   ]) {
     site.write({ "connectors.yaml": text });

@@ -87,16 +87,18 @@ test("a body that cannot be used is refused, and one that cannot be stored is to
     { type: null },
     { type: "wf.start" },
     { data: { key: "k".repeat(2000) } },
-    { nul: "\0" },
   ])
     expect(await send("r", bad), JSON.stringify(bad)).toBe(400);
   expect([
     await send("r", { pad: "x".repeat(1 << 20) }),
     await send("nowhere", {}),
     await send("early", {}),
-    await send("named", { type: 5 }),
+    await send("named", { type: 5, nul: "\0", echo: OTHER }),
   ]).toEqual([413, 404, 503, 202]);
-  await site.until("select seq from wf_instances").toBe("2");
+  await site
+    .until("select seq, data->'last'->>'nul', data->'last'->>'echo' from wf_instances")
+    .toBe("2|\ufffd|********");
+  expect(site.log).toContain('webhook early: workflow "absent" does not exist, or this role lacks "send"');
 });
 
 test("webhooks are received over TLS", async ({ site, playwright }) => {

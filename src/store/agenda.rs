@@ -75,6 +75,8 @@ pub fn take_arrivals() -> Arrivals {
 impl Entry {
     pub const BY_KEY: Index<Self> = Index::named(c"agenda_by_key");
 
+    const BY_STATE: Index<Self> = Index::named(c"agenda_by_state");
+
     pub const BY_CALENDAR: Index<Self> = Index::named(c"agenda_by_calendar");
 
     /// Due now.
@@ -249,7 +251,13 @@ impl Entry {
     }
 
     pub fn of_state(instance_id: InstanceId, state: &str) -> Vec<Stored<Self>> {
-        Index::named(c"agenda_by_state").find(&[&instance_id, &state]).all()
+        Self::BY_STATE.find(&[&instance_id, &state]).all()
+    }
+
+    /// For a state that has no more than `most`. The search ends before the entries of its earlier visits, which stay
+    /// in the index until a vacuum.
+    pub fn last_of_state(instance_id: InstanceId, state: &str, most: usize) -> Vec<Stored<Self>> {
+        Self::BY_STATE.find(&[&instance_id, &state]).backward().take(most)
     }
 
     pub fn sent_with_id(sender_id: InstanceId, send_id: &str) -> Vec<Stored<Self>> {

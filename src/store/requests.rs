@@ -61,10 +61,12 @@ fn waiting_at(
     is_stopped.then_some(Request::Stop).or((is_paused || has_own_pause).then_some(Request::Pause))
 }
 
-fn halt_of(mut link: Link) -> Option<Request> {
+/// Usually no instance has a request, and then nothing is read.
+fn halt_of(link: impl FnOnce() -> Option<Link>) -> Option<Request> {
     if VACANCY.with(|vacancy| vacancy.holds_for(&REQUESTS)) {
         return None;
     }
+    let mut link = link()?;
     // Only a deletion goes through an instance that has ended.
     let mut is_past_an_end = link.status == Status::Completed;
     let mut halt = waiting_at(link.id, None, |_, request| !is_past_an_end || request == Request::Delete);
@@ -89,11 +91,11 @@ impl Instance {
     /// The request in force that its stored status does not show yet.
     pub fn halt(&self) -> Option<Request> {
         let &Self { id, status, parent_id, loop_id, item_no, .. } = self;
-        halt_of(Link { id, status, parent_id, loop_id, item_no })
+        halt_of(|| Some(Link { id, status, parent_id, loop_id, item_no }))
     }
 
     pub fn halt_by_id(id: InstanceId) -> Option<Request> {
-        halt_of(Link::by_id(id)?)
+        halt_of(|| Link::by_id(id))
     }
 
     pub fn may_step(&self) -> bool {

@@ -66,8 +66,17 @@ pub fn cancel(step: &mut Step, state: StateId) -> Result<()> {
     step.instance.forget_unarmed(name);
     // A claim locks the task and then adds its lease, so the work comes first.
     work_of(workflow, state).map(|work| work.cancel(step.cx, step.instance, name)).transpose()?;
-    Entry::of_state(step.instance.id, name).iter().for_each(|entry| withdraw(step, entry));
+    entries_of(step, state).iter().for_each(|entry| withdraw(step, entry));
     Ok(())
+}
+
+fn entries_of(step: &Step, state: StateId) -> Vec<Stored<Entry>> {
+    let (workflow, id) = (step.workflow, step.instance.id);
+    let (name, timers) = (&workflow.chart[state].name, &workflow.extras(state).timers);
+    match timers::are_all_it_owns(workflow, step.instance, state) {
+        true => Entry::last_of_state(id, name, timers.len()),
+        false => Entry::of_state(id, name),
+    }
 }
 
 /// One of a state's entries. A result that was waiting goes into history.

@@ -6,10 +6,11 @@ use std::collections::HashMap;
 use workflow_core::definition::Due;
 use workflow_core::statechart::{Configuration, StateId};
 
+use crate::catalog::Workflow;
 use crate::clock::{at_time, now};
 use crate::pg::{Code, Result, Stored, Table, Timestamp, Word, in_scratch_memory, object};
 use crate::step::{Arming, Cause, FollowUps, Input, Live, Step, TermKey, may_be_stranded};
-use crate::store::{Entry, HistoryKind, Lane, Purpose};
+use crate::store::{Entry, HistoryKind, Instance, Lane, Purpose};
 
 pub fn arm_all(step: &mut Step, state: StateId, at: &Configuration) -> Result<()> {
     for (number, timer) in step.workflow.extras(state).timers.iter().enumerate() {
@@ -42,13 +43,18 @@ pub fn fired_at(entry: &Entry) -> Option<Timestamp> {
     entry.terms.as_ref()?.get_parsed(TermKey::FiredAt.word()).map(Timestamp::from_instant)
 }
 
+/// Whether a state's only entries are its timers, which have at most one each.
+pub fn are_all_it_owns(workflow: &Workflow, instance: &Instance, state: StateId) -> bool {
+    workflow.extras(state).work.is_none() && !may_be_stranded(workflow, state) && !instance.is_migrating
+}
+
 /// Its entry has been taken off the agenda.
 pub fn fire(live: &mut Live, entry: &Entry, number: usize) -> Result<()> {
     repeat(live, entry, number)?;
     let owns_no_more = |&state: &StateId| {
         let extras = live.workflow.extras(state);
         let is_single = matches!(&extras.timers[..], [only] if !matches!(only.when.due, Due::Every(_)) && !only.when.follows);
-        is_single && extras.work.is_none() && !may_be_stranded(&live.workflow, state) && !live.is_migrating
+        is_single && are_all_it_owns(&live.workflow, live, state)
     };
     let input = live
         .workflow

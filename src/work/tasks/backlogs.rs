@@ -128,7 +128,10 @@ impl<'a> Walk<'a> {
             Self { queue, time, is_for_claims: wanted.is_some(), backlogs, current, shapes, lines, woken };
         let last_taken = LAST_TAKEN.get();
         LAST_TAKEN.set(last_taken.map(|it| Taken { horizon: None, ..it }));
-        for name in names[0] {
+        // Most queues have no assignees, and one search shows that for all names.
+        let is_assigned = || Task::BY_QUEUE.find(&[&queue]).above(&Task::ANYONE).lead(|_| ()).is_some();
+        let has_assignees = names[0].len() <= 2 || is_assigned();
+        for name in names[0].iter().filter(|name| has_assignees || *name == Task::ANYONE) {
             let likely = last_taken.filter(|it| it.is_anyones == (name == Task::ANYONE));
             let found = backlogs_of(queue, name, likely);
             found

@@ -275,3 +275,60 @@ fn a_definition_that_loops_is_stopped_and_the_connection_has_its_clock_back() {
     db.on("child").start("1");
     assert_eq!(db.row("select created_at from wf_instances"), "2030-01-01 00:00:00+00");
 }
+
+#[test]
+fn a_played_role_counts_only_for_the_simulations_own_tasks() {
+    let db = TestDb::new();
+    let (ann, bob, managers) = (db.owner("ann"), db.owner("bob"), db.user("managers"));
+    let task = |assignee: &str, word: &str| {
+        format!("task: {{queue: q, assignee: {{literal: {assignee}}}, input: {{literal: {word}}}}}")
+    };
+    for (name, assignee) in [("vault", &managers.user), ("desk", &bob.user)] {
+        ann.define(&format!("{{name: {name}, initial: a, states: {{a: {{{}}}}}}}", task(assignee, name)));
+        ann.run(&format!("select wf_start('{name}', 1), wf_grant('{name}', '{}', '{{work}}')", bob.user));
+    }
+    let look = "{sql: select jsonb_agg(input order by input) from wf_inbox, into: seen}";
+    let draft = format!(
+        "{{name: w, initial: a, states: {{a: {{{}, on: {{look: {{actions: {look}}}}}}}}}}}",
+        task(&managers.user, "played")
+    );
+    let script = format!("[start: {{}}, {{send: look, actor: {}}}]", managers.user);
+    assert_eq!(play(&bob, "data->'seen', error", &draft, &script)[1], r#"["desk", "played"]|"#);
+}
+
+#[test]
+fn a_refusal_says_who_may_do_the_task_and_keeps_its_hint() {
+    let db = TestDb::new();
+    let script = "[start: {}, send: approve, send: submit, complete: review, fail: review]";
+    let errors = play(&db.owner("owner"), "error", CLAIM, script);
+    let expected = "the task of state \"review\" is only for its candidates. Its candidates are \"dana\". \
+                    Set the item's \"actor\" to a user or role who may do it.";
+    assert_contains(&errors[1], "submit");
+    assert_eq!(errors[3..], [expected, expected]);
+}
+
+#[test]
+fn a_problem_is_new_for_the_item_that_has_opened_it() {
+    let db = TestDb::new();
+    let draft = "{name: w, initial: a, states: {a: {job: {actions: {sql: select 1 / 0}}}}}";
+    assert_eq!(
+        play(
+            &db,
+            "waits#>'{problems,0,is_new}', waits#>'{problems,0,is_open}'",
+            draft,
+            "[start: {}, wait: 1 day]"
+        ),
+        ["true|true", "false|true"]
+    );
+}
+
+#[test]
+fn a_script_without_items_is_called_empty() {
+    let db = TestDb::new();
+    for script in ["[]", "# none yet"] {
+        assert_contains(
+            db.fails("22023", &format!("select {}", call(CLAIM, script))).message(),
+            "the script is empty",
+        );
+    }
+}

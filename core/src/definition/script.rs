@@ -43,9 +43,18 @@ pub struct Start {
     pub row_name: Option<String>,
 }
 
+/// Whether it has nothing but comments.
+pub fn is_blank(source: &str) -> bool {
+    source
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .map(str::trim)
+        .all(|it| it.is_empty() || it.starts_with('#'))
+}
+
 /// The first item is the only start.
 pub fn read_script(source: &str) -> Outcome<Vec<Item>> {
-    let source = if source.trim().is_empty() { "[]" } else { source };
+    let source = if is_blank(source) { "[]" } else { source };
     read_document(source, |reader, list| reader.script(list, &[]))
 }
 
@@ -57,7 +66,9 @@ impl Reader {
             let message = format!("the script has more than {MAX_ITEMS} items");
             return Err(Diagnostic::new(Severity::Limit, &list.place, message));
         }
-        let first = items.first().ok_or_else(|| list.expected("a list that begins with \"- start: {}\""))?;
+        let first = items.first().ok_or_else(|| {
+            list.error("expected a list that begins with \"- start: {}\", but the script is empty")
+        })?;
         Ok(self.each(list, |reader, field| {
             let item = reader.script_item(field, extra)?;
             match (matches!(item.deed, Deed::Start(_)), field.place.to_string() == first.place.to_string()) {

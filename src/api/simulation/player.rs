@@ -12,7 +12,8 @@ use crate::catalog::{Draft, Object};
 use crate::dispatch::settle::settled;
 use crate::pg::{Code, Error, Jsonb, Key, Result, Transactions, Word, error, set_for_now};
 use crate::step::{Cause, Live};
-use crate::store::{ChildReport, Completion, Entry, Instance, InstanceId, ItemStatus, Purpose, TaskId};
+use crate::store::{ChildReport, Completion, Entry, Instance, InstanceId, ItemStatus, Purpose, Task, TaskId};
+use crate::work::tasks::inbox::objection_to;
 
 pub struct Player {
     workflow: String,
@@ -97,7 +98,7 @@ impl Player {
     }
 }
 
-/// Returns the message of an error that is the call's own.
+/// Returns what an error says that is the call's own.
 fn as_one_call(item: &Item, call: impl FnOnce() -> Result<()> + Send) -> Result<Option<String>> {
     let as_actor = || {
         item.actor.as_ref().inspect(|actor| set_for_now(c"workflow_engine.actor", actor));
@@ -105,18 +106,43 @@ fn as_one_call(item: &Item, call: impl FnOnce() -> Result<()> + Send) -> Result<
     };
     match Transactions::IN_CALLERS.run(as_actor) {
         Err(error) if error.code() == Code::CANCELED || error.is_transient() => Err(error),
-        outcome => Ok(outcome.err().as_ref().map(Error::message)),
+        outcome => Ok(outcome.err().as_ref().map(in_full)),
+    }
+}
+
+/// A row has one column for all parts of an error.
+fn in_full(error: &Error) -> String {
+    let sentences: Vec<_> = [error.detail(), error.hint()].into_iter().flatten().collect();
+    let message = error.message();
+    if sentences.is_empty() {
+        message
+    } else {
+        format!("{}. {}", message.trim_end_matches('.'), sentences.join(" "))
     }
 }
 
 /// The instance's own comes before its children's.
 fn task_in(state: &str) -> Result<TaskId> {
-    let open: Vec<_> = open_tasks().iter().filter_map(|task| Some((task.shown_state()?, task.id))).collect();
-    open.iter().find(|it| it.0 == state).map(|it| it.1).ok_or_else(|| {
-        let hint =
-            did_you_mean(state, open.iter().map(|it| &*it.0)).map_or(String::new(), |it| format!(". {it}"));
-        error!(NOT_FOUND, "state \"{}\" has no open task{hint}", excerpt(state))
-    })
+    let tasks = open_tasks();
+    let open: Vec<_> = tasks.iter().filter_map(|task| Some((task.shown_state()?, task))).collect();
+    let (_, task) = open.iter().find(|it| it.0 == state).ok_or_else(|| {
+        error!(NOT_FOUND, "state \"{}\" has no open task", excerpt(state))
+            .with_any_hint(did_you_mean(state, open.iter().map(|it| &*it.0)))
+    })?;
+    require_actor(state, task).map(|()| task.id)
+}
+
+/// As the call itself would, but in a script's terms: it knows no task's id, and names its user with "actor".
+fn require_actor(state: &str, task: &Task) -> Result<()> {
+    let Some(fault) = objection_to(task) else { return Ok(()) };
+    let listed = |names: &[String]| format!("\"{}\"", names.join("\", \""));
+    let candidates = task.candidates.as_deref().filter(|_| task.assignee == Task::ANYONE);
+    let facts = [("Its candidates are", candidates), ("It excludes", task.excluded.as_deref())];
+    let facts: Vec<_> =
+        facts.into_iter().filter_map(|(lead, names)| Some(format!("{lead} {}.", listed(names?)))).collect();
+    let refusal = error!(NO_RIGHT, "the task of state \"{state}\" {fault}")
+        .with_hint("Set the item's \"actor\" to a user or role who may do it.");
+    Err(if facts.is_empty() { refusal } else { refusal.with_detail(facts.join(" ")) })
 }
 
 /// Tells its parent what the script says, in place of how it has really ended.

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use super::waits::{next_entry_at, open_dummies, open_problems, open_tasks};
+use super::waits::{next_entry_at, open_dummies, open_tasks, problems};
 use crate::catalog::Object;
 use crate::clock::now;
 use crate::pg::{Json, Jsonb, Result, Rows, object, rows};
-use crate::store::{Instance, ObjectId, Status};
+use crate::store::{Instance, ObjectId, ProblemId, Status};
 
 const MOST_LISTED: usize = 100;
 
@@ -14,11 +14,13 @@ pub struct Report<'a> {
     workflow_id: ObjectId,
     key: &'a str,
     last_entry_no: i64,
+    /// Those that earlier items have opened.
+    known_problems: BTreeSet<ProblemId>,
 }
 
 impl<'a> Report<'a> {
     pub fn new(workflow_id: ObjectId, key: &'a str) -> Self {
-        Self { workflow_id, key, last_entry_no: 0 }
+        Self { workflow_id, key, last_entry_no: 0, known_problems: BTreeSet::new() }
     }
 
     pub fn push(&mut self, result: &Rows, item_no: i32, refusal: Option<String>) -> Result<()> {
@@ -32,7 +34,7 @@ impl<'a> Report<'a> {
             &instance.as_ref().map(|it| it.data.clone()),
             &Json::Array(history.into_iter().map(Json::Built).collect()).build(),
             &refusal,
-            &waits(),
+            &waits(&mut self.known_problems),
         ]);
         Ok(())
     }
@@ -45,9 +47,13 @@ impl<'a> Report<'a> {
     }
 }
 
-fn waits() -> Jsonb {
+fn waits(known_problems: &mut BTreeSet<ProblemId>) -> Jsonb {
     let name = |id| Object::peek(id).map(|it| it.name.clone());
-    let (tasks, problems) = (open_tasks(), open_problems());
+    let tasks = open_tasks();
+    let mut problems: Vec<_> = problems().into_iter().map(|it| (known_problems.insert(it.id), it)).collect();
+    // A test must learn of each new one, even if it is over already or many are open.
+    problems.retain(|(is_new, problem)| *is_new || problem.is_open());
+    problems.sort_by_key(|(is_new, _)| !is_new);
     let tasks = tasks.iter().take(MOST_LISTED).map(|task| {
         object! {
             "workflow" => name(task.workflow_id),
@@ -59,13 +65,15 @@ fn waits() -> Jsonb {
             "form" => task.form.as_ref(),
         }
     });
-    let problems = problems.iter().take(MOST_LISTED).map(|problem| {
+    let problems = problems.iter().take(MOST_LISTED).map(|(is_new, problem)| {
         object! {
             "workflow" => name(problem.workflow_id),
             "key" => &problem.key,
             "state" => problem.state.as_ref(),
             "kind" => problem.kind,
             "message" => &problem.message,
+            "is_new" => *is_new,
+            "is_open" => problem.is_open(),
         }
     });
     let joins: BTreeSet<_> = open_dummies().into_iter().map(|(state, _)| state).collect();

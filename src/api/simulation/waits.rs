@@ -32,12 +32,9 @@ pub fn open_dummies() -> Vec<(String, Stored<Instance>)> {
     children.filter(|(_, child)| is_dummy(child.workflow_id) && child.is_live()).collect()
 }
 
-pub fn open_problems() -> Vec<Stored<Problem>> {
-    stand_ins()
-        .into_iter()
-        .flat_map(|id| Problem::BY_KEY.find(&[&id]).all())
-        .filter(|it| it.is_open())
-        .collect()
+/// Resolved ones too.
+pub fn problems() -> Vec<Stored<Problem>> {
+    stand_ins().into_iter().flat_map(|id| Problem::BY_KEY.find(&[&id]).all()).collect()
 }
 
 pub fn next_entry_at() -> Option<Timestamp> {

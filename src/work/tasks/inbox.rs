@@ -42,9 +42,19 @@ fn assignees(queue: &str) -> BTreeSet<String> {
 }
 
 pub fn for_each(mut visit: impl FnMut(&Task)) {
-    let (caller, is_everyone) = (Caller::current(None), Role::current().is_superuser());
+    let caller = Caller::current(None);
+    let Some(real) = caller.real() else { return for_each_of(&caller, |_| true, visit) };
+    for_each_of(&caller, |scope| scope.is_stand_in, &mut visit);
+    for_each_of(real, |scope| !scope.is_stand_in, visit);
+}
+
+fn for_each_of(caller: &Caller, is_wanted: fn(&Object) -> bool, mut visit: impl FnMut(&Task)) {
+    let is_everyone = Role::current().is_superuser();
     let (own, is_nameless) = (caller.names(), !caller.has_named_a_user());
-    let serves = |id| Object::peek(id).is_some_and(|scope| scope.allows(Role::current(), Privilege::Work));
+    let serves = |id| {
+        Object::peek(id)
+            .is_some_and(|scope| is_wanted(&scope) && scope.allows(Role::current(), Privilege::Work))
+    };
     let stands_in = |name: &String| {
         !own.contains(name) && if Role::named(name).is_some() { is_everyone } else { is_nameless }
     };
@@ -65,4 +75,9 @@ pub fn for_each(mut visit: impl FnMut(&Task)) {
             .filter(|task| caller.may_do(task))
             .for_each(|task| visit(&task));
     }
+}
+
+/// Why the task is not for the caller, as in "is only for its candidates".
+pub fn objection_to(task: &Task) -> Option<String> {
+    Caller::current(None).objection(task).map(|it| it.0)
 }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use crate::catalog::Object;
 use crate::clock::is_simulating;
 use crate::pg::{EpochCache, Result, Role, error, rows};
 use crate::settings::actor;
@@ -23,19 +24,31 @@ pub struct Caller {
     role_name: String,
     /// The application's users that it has named.
     users: Vec<String>,
+    /// Set if `role` is only played by a script.
+    real: Option<Box<Caller>>,
 }
 
 impl Caller {
     /// A claim also names its worker.
     pub fn current(worker: Option<&str>) -> Self {
+        let users: Vec<_> = worker.map(str::to_owned).into_iter().chain(actor()).collect();
+        let of = |role: Role, real| Self { role, role_name: role.name(), users: users.clone(), real };
+        let real = of(Role::current(), None);
         // A script cannot connect as another role, so its actor can be one.
-        let played = is_simulating().then(|| Role::named(&actor()?)).flatten();
-        let role = played.unwrap_or_else(Role::current);
-        Self {
-            role,
-            role_name: role.name(),
-            users: worker.map(str::to_owned).into_iter().chain(actor()).collect(),
+        match is_simulating().then(|| Role::named(&actor()?)).flatten() {
+            Some(played) => of(played, Some(Box::new(real))),
+            None => real,
         }
+    }
+
+    /// Who it really is, if it plays a role.
+    pub fn real(&self) -> Option<&Self> {
+        self.real.as_deref()
+    }
+
+    /// Anyone can play any role, so that counts only for the tasks of stand-ins.
+    fn real_for(&self, task: &Task) -> Option<&Self> {
+        self.real().filter(|_| !Object::peek(task.scope_id).is_some_and(|scope| scope.is_stand_in))
     }
 
     pub fn has_named_a_user(&self) -> bool {
@@ -73,8 +86,12 @@ impl Caller {
         Err(error!(NO_RIGHT, "task {} {fault}", task.id).with_hint(hint))
     }
 
-    fn objection(&self, task: &Task) -> Option<(String, &'static str)> {
+    /// What is said of the task if it may not do it, and a hint.
+    pub fn objection(&self, task: &Task) -> Option<(String, &'static str)> {
         const NAME_ONE: &str = "An application names its user in the setting workflow_engine.actor.";
+        if let Some(real) = self.real_for(task) {
+            return real.objection(task);
+        }
         let is_user = |name: &String| Role::named(name).is_none();
         let (assignee, is_nameless) = (&task.assignee, !self.has_named_a_user());
         if self.is_excluded_from(task) {
@@ -99,6 +116,9 @@ impl Caller {
 
     /// Whether it may make that change without the privilege `operate`.
     pub fn may_assign(&self, task: &Task, assignee: Option<&str>) -> bool {
+        if let Some(real) = self.real_for(task) {
+            return real.may_assign(task, assignee);
+        }
         let is_own_affair = match &*task.assignee {
             Task::ANYONE => task.status != TaskStatus::Claimed && assignee.is_none_or(|name| self.is(name)),
             present => self.is(present),

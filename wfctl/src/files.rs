@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fmt;
 use std::fs::File;
-use std::io::Read as _;
+use std::io::{ErrorKind, Read as _};
 use std::path::{Path, PathBuf};
 
 use anyhow::Context;
@@ -30,6 +30,12 @@ pub struct Source {
 
 impl Source {
     pub fn open(path: &Path) -> Result<Self, Findings> {
+        let (source, fault) = Self::salvage(path);
+        fault.map_or(Ok(source), Err)
+    }
+
+    /// As much of it as is text, and why not all is.
+    pub fn salvage(path: &Path) -> (Self, Option<Findings>) {
         let mut bytes = Vec::new();
         // The reader refuses what is longer, also in UTF-16.
         let read = File::open(path)
@@ -42,12 +48,13 @@ impl Source {
                 (Ok(_), Some(place)) if bytes.len() <= MAX_DEFINITION_BYTES => {
                     (place, "the file is not UTF-8 text".to_owned())
                 }
-                (Ok(_), _) => return Ok(source),
+                (Ok(_), _) => return (source, None),
             };
         let before: Vec<_> = source.text[..place].split('\n').collect();
         let mut place = Place::top(before.len());
         place.column = before.last().map(|it| it.chars().count() + 1);
-        Err(source.findings(&[Diagnostic::error(&place, message)]))
+        let fault = source.findings(&[Diagnostic::error(&place, message)]);
+        (source, Some(fault))
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&mut Reader, &Field) -> Read<T>) -> Result<T, Findings> {
@@ -78,24 +85,46 @@ pub fn is_test(path: &Path) -> bool {
     has_extension(&path.with_extension(""), &["test"])
 }
 
+/// Whether it is a symbolic link that leads nowhere.
+pub fn is_dangling(path: &Path) -> bool {
+    path.is_symlink() && path.metadata().is_err_and(|error| error.kind() != ErrorKind::PermissionDenied)
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b".") || name == "node_modules")
+}
+
 /// Those files, and the YAML and JSON in and below those folders, each once. Hidden ones are passed over.
 pub fn find(paths: &[PathBuf], depth: usize) -> anyhow::Result<Vec<PathBuf>> {
-    let is_shown = |entry: &walkdir::DirEntry| {
-        entry.depth() == 0
-            || !entry.file_name().as_encoded_bytes().starts_with(b".") && entry.file_name() != "node_modules"
-    };
-    let (mut found, mut seen) = (Vec::new(), HashSet::new());
+    let mut found = Vec::new();
     for path in paths {
         let walk = WalkDir::new(path).follow_links(true).max_depth(depth).sort_by_file_name();
-        for entry in walk.into_iter().filter_entry(is_shown) {
-            let entry = entry
-                .map_err(|error| anyhow::anyhow!("{error}"))
-                .with_context(|| format!("cannot read {}", path.display()))?;
+        for entry in walk.into_iter().filter_entry(|it| it.depth() == 0 || !is_hidden(it.path())) {
+            let entry = match entry {
+                Ok(entry) => entry,
+                // It leads to a folder that is being read.
+                Err(error) if error.loop_ancestor().is_some() => continue,
+                Err(error) => {
+                    let link = error.path().filter(|it| error.depth() > 0 && is_dangling(it));
+                    let link = link.with_context(|| format!("cannot read {}: {error}", path.display()))?;
+                    if has_extension(link, &EXTENSIONS) && !is_hidden(link) {
+                        found.push(link.to_owned());
+                    }
+                    continue;
+                }
+            };
             let is_wanted = entry.depth() == 0 || has_extension(entry.path(), &EXTENSIONS);
-            if entry.file_type().is_file() && is_wanted && seen.insert(entry.path().canonicalize()?) {
+            if entry.file_type().is_file() && is_wanted {
                 found.push(entry.into_path());
             }
         }
     }
-    Ok(found)
+    Ok(without_repeats(found))
+}
+
+/// Keeps the first of the paths that lead to one file.
+pub fn without_repeats(mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+    let mut seen = HashSet::new();
+    paths.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+    paths
 }

@@ -3,12 +3,13 @@
 use std::path::Path;
 
 use sqlx::{Connection, PgConnection};
-use workflow_core::definition::document::{Field, Keys, Outcome};
+use workflow_core::definition::document::{Field, Keys, Outcome, Read};
 use workflow_core::definition::scheduling::{read_calendar, read_group, read_suspension};
 use workflow_core::definition::{Diagnostic, Place, Severity, did_you_mean};
 
+use super::likeness::looks_like_definition;
 use crate::database::{Database, server_error};
-use crate::files::{Findings, Source};
+use crate::files::{self, Findings, Source};
 use crate::notices::with_warnings;
 
 /// In the order in which they can need each other.
@@ -26,6 +27,9 @@ const KINDS: [(&str, Kind); 4] = [
     ("windows", Kind::Suspension),
     ("day_plans", Kind::Calendar),
 ];
+
+/// Beside a name, these show that a file is meant as a definition.
+const HINTING_KEYS: [&str; 5] = ["initial", "workflows", "groups", "schedule", "time_zone"];
 
 impl Kind {
     /// Its name, the statement that defines one, and the query for what is stored.
@@ -69,22 +73,32 @@ pub struct Defined {
 impl Definition {
     /// None for a file that is plainly something else, unless it `is_asked_for`.
     pub fn open(path: &Path, is_asked_for: bool) -> Result<Option<Self>, Findings> {
-        let source = Source::open(path)?;
-        let found = source.read(|_, top| {
-            let keys = Keys(top.entries("").unwrap_or_default());
-            if let Some(&(_, kind)) = KINDS.iter().find(|(key, _)| keys.even_if_null(key).is_some()) {
-                let name = keys.required("name", top, kind.terms()[0])?;
-                return Ok(Some((kind, name.name("a name")?.to_owned(), name.place.clone())));
-            }
-            let slip = keys.0.iter().find_map(|it| did_you_mean(it.key, KINDS.map(|it| it.0)));
-            let is_meant = ["initial", "workflows", "groups", "schedule", "time_zone"].iter().any(|key| keys.get(key).is_some());
-            if is_asked_for || keys.get("name").is_some() && (is_meant || slip.is_some()) {
-                let message = "the file has no \"states\", \"members\", \"windows\" or \"day_plans\", which tell what it defines";
-                return Err(Diagnostic { hint: slip, ..top.error(message) });
-            }
-            Ok(None)
-        })?;
+        if !is_asked_for && files::is_dangling(path) {
+            return Ok(None);
+        }
+        let (source, fault) = Source::salvage(path);
+        let is_unreadable = fault.is_some() && source.text.is_empty();
+        let read = || source.read(|_, top| Ok(identify(top, is_asked_for)));
+        let may_be_one = || looks_like_definition(&source.text, &KINDS.map(|it| it.0), &HINTING_KEYS);
+        let found = match fault.map_or_else(read, Err) {
+            Ok(found) => found.map_err(|fault| source.findings(&[fault]))?,
+            Err(findings) if is_asked_for || is_unreadable || may_be_one() => return Err(findings),
+            Err(_) => None,
+        };
         Ok(found.map(|(kind, name, name_place)| Self { source, kind, name, name_place }))
+    }
+
+    /// Whether the database has this very text.
+    pub async fn is_stored(&self, database: &Database, connection: &mut PgConnection) -> sqlx::Result<bool> {
+        let query = match self.kind {
+            Kind::Workflow => {
+                "select source from wf.wf_definitions where name = $1 order by version desc limit 1"
+            }
+            _ => self.kind.terms()[2],
+        };
+        let stored: Option<Option<String>> =
+            sqlx::query_scalar(database.sql(query)).bind(&self.name).fetch_optional(connection).await?;
+        Ok(stored.flatten().is_some_and(|it| it == self.source.text))
     }
 
     /// If it is refused, the transaction can go on.
@@ -163,6 +177,11 @@ impl Definition {
         Ok(rows.unwrap_or_default().into_iter().map(finding).collect())
     }
 
+    /// Of the first value with that text.
+    pub fn place_of(&self, text: &str) -> Option<Place> {
+        self.source.read(|_, top| Ok(place_of(top, text))).ok()?
+    }
+
     /// A message that names no line is about the first value that it quotes, or else about the name.
     fn located(&self, severity: Severity, message: &str) -> Diagnostic {
         let rest = message.strip_prefix("invalid definition at ").unwrap_or(message).strip_prefix("line ");
@@ -172,14 +191,27 @@ impl Definition {
         {
             Some((line, rest)) => Diagnostic::new(severity, &Place::top(line), rest),
             None => {
-                let quoted = message
-                    .split('"')
-                    .nth(1)
-                    .and_then(|text| self.source.read(|_, top| Ok(place_of(top, text))).ok()?);
+                let quoted = message.split('"').nth(1).and_then(|text| self.place_of(text));
                 Diagnostic::new(severity, quoted.as_ref().unwrap_or(&self.name_place), message)
             }
         }
     }
+}
+
+/// Its kind and its name, with the name's place.
+fn identify(top: &Field, is_asked_for: bool) -> Read<Option<(Kind, String, Place)>> {
+    let keys = Keys(top.entries("").unwrap_or_default());
+    if let Some(&(_, kind)) = KINDS.iter().find(|(key, _)| keys.even_if_null(key).is_some()) {
+        let name = keys.required("name", top, kind.terms()[0])?;
+        return Ok(Some((kind, name.name("a name")?.to_owned(), name.place.clone())));
+    }
+    let slip = keys.0.iter().find_map(|it| did_you_mean(it.key, KINDS.map(|it| it.0)));
+    let is_meant = HINTING_KEYS.iter().any(|key| keys.get(key).is_some());
+    if is_asked_for || keys.get("name").is_some() && (is_meant || slip.is_some()) {
+        let message = "the file has no \"states\", \"members\", \"windows\" or \"day_plans\", which tell what it defines";
+        return Err(Diagnostic { hint: slip, ..top.error(message) });
+    }
+    Ok(None)
 }
 
 fn place_of(field: &Field, text: &str) -> Option<Place> {

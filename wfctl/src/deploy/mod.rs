@@ -1,6 +1,7 @@
 //! `wfctl deploy`.
 
 mod definition;
+mod likeness;
 
 use std::collections::HashMap;
 use std::path::PathBuf;

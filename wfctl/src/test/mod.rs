@@ -1,14 +1,16 @@
 //! `wfctl test`.
 
 mod cases;
+mod needs;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use sqlx::{Connection, PgConnection};
 use workflow_core::definition::{Diagnostic, Place};
 
 use self::cases::{Case, Expectation};
+use self::needs::Library;
 use crate::database::{self, Database, server_error};
 use crate::deploy::{Definition, Kind};
 use crate::files::{self, EXTENSIONS, Findings, Source};
@@ -20,8 +22,8 @@ pub struct Options {
     paths: Vec<PathBuf>,
 }
 
-/// Its states, data, error and open problems after an item.
-type Outcome = (Option<Vec<String>>, Option<String>, Option<String>, Vec<String>);
+/// Its states, data and error after an item, the problems that the item has opened, and the older open ones.
+type Outcome = (Option<Vec<String>>, Option<String>, Option<String>, Vec<String>, Vec<String>);
 
 pub async fn run(url: Option<&str>, options: Options) -> anyhow::Result<()> {
     let test_of = |path: PathBuf| match files::is_test(&path) {
@@ -31,28 +33,26 @@ pub async fn run(url: Option<&str>, options: Options) -> anyhow::Result<()> {
     let tests: BTreeSet<_> =
         files::find(&options.paths, usize::MAX)?.into_iter().filter_map(test_of).collect();
     anyhow::ensure!(!tests.is_empty(), "no tests were found. Those of order.yaml go in order.test.yaml");
-    let mut folders = BTreeMap::<_, Vec<_>>::new();
-    tests.iter().for_each(|path| folders.entry(path.parent().unwrap_or(path)).or_default().push(path));
+    let library = Library::new(&options.paths, tests.iter())?;
 
     let database = Database::open(database::options(url)?).await?;
     let (mut passed, mut failed) = (0, 0);
-    for (folder, paths) in folders {
+    let mut report = |path: &Path, name: &str, findings: &Findings| {
+        println!("{:6} {}{name}", if findings.0.is_empty() { "ok" } else { "FAILED" }, path.display());
+        findings.0.iter().for_each(|finding| println!("{finding}"));
+        *(if findings.0.is_empty() { &mut passed } else { &mut failed }) += 1;
+    };
+    for path in &tests {
         let mut transaction = database.pool.begin().await?;
-        let neighbours = Path::new(".").join(folder);
-        let refusals = define_neighbours(&database, &mut transaction, &neighbours).await?;
-        for path in paths {
-            for (name, findings) in run_file(&database, &mut transaction, path).await? {
-                println!(
-                    "{:6} {}{name}",
-                    if findings.0.is_empty() { "ok" } else { "FAILED" },
-                    path.display()
-                );
-                findings.0.iter().for_each(|finding| println!("{finding}"));
-                *(if findings.0.is_empty() { &mut passed } else { &mut failed }) += 1;
-            }
-        }
-        refusals.iter().for_each(|finding| println!("{finding} (so the tests had what is stored instead)"));
+        let results = run_file(&database, &mut transaction, &library, path).await?;
         transaction.rollback().await?;
+        results.iter().for_each(|(name, findings)| report(path, name, findings));
+    }
+    // Any test may have needed one of these, and have had the stored one instead.
+    for (path, findings) in &library.broken {
+        if !beside(path, "test.").is_some_and(|own| tests.contains(&own)) {
+            report(path, "", findings);
+        }
     }
     println!("{passed} passed, {failed} failed");
     anyhow::ensure!(failed == 0, "the tests have failed");
@@ -64,31 +64,11 @@ fn beside(path: &Path, infix: &str) -> Option<PathBuf> {
     EXTENSIONS.iter().map(|it| path.with_extension(format!("{infix}{it}"))).find(|it| it.is_file())
 }
 
-/// Children and calendars are tested as their files have them, though they are not deployed yet.
-async fn define_neighbours(
-    database: &Database,
-    connection: &mut PgConnection,
-    folder: &Path,
-) -> anyhow::Result<Vec<String>> {
-    let paths = files::find(&[folder.to_owned()], 1)?;
-    let open =
-        |path: &PathBuf| Definition::open(path.strip_prefix(".").unwrap_or(path), false).ok().flatten();
-    let mut all: Vec<_> = paths.iter().filter(|path| !files::is_test(path)).filter_map(open).collect();
-    all.sort_by(|one, other| (one.kind, &one.name).cmp(&(other.kind, &other.name)));
-    let is_named = |one: &Definition| {
-        all.iter().any(|it| it.source.path != one.source.path && it.source.text.contains(&one.name))
-    };
-    let mut refusals = Vec::new();
-    for definition in all.iter().filter(|it| it.kind <= Kind::Workflow && is_named(it)) {
-        refusals.extend(definition.define(database, connection).await?.err().unwrap_or_default().0);
-    }
-    Ok(refusals)
-}
-
 /// Each test's name after a colon, with why it has failed. A file that cannot be run counts as one.
 async fn run_file(
     database: &Database,
     connection: &mut PgConnection,
+    library: &Library,
     path: &Path,
 ) -> anyhow::Result<Vec<(String, Findings)>> {
     let open = || {
@@ -98,12 +78,16 @@ async fn run_file(
         let workflow = beside(&path.with_extension(""), "").ok_or_else(missing)?;
         let workflow =
             Definition::open(&workflow, true)?.filter(|it| it.kind == Kind::Workflow).ok_or_else(missing)?;
-        source.read(cases::read).map(|cases| (source, workflow, cases))
+        cases::read_file(&source).map(|cases| (source, workflow, cases))
     };
     let (source, workflow, cases) = match open() {
         Ok(opened) => opened,
         Err(findings) => return Ok(vec![(String::new(), findings)]),
     };
+    let refusals = library.define_for((&workflow, &source.text), database, connection).await?;
+    if !refusals.0.is_empty() {
+        return Ok(vec![(String::new(), refusals)]);
+    }
     let mut errors = workflow.validate(database, connection).await?;
     errors.retain(Diagnostic::is_error);
     if !errors.is_empty() {
@@ -111,8 +95,8 @@ async fn run_file(
     }
     let mut results = Vec::new();
     for case in &cases {
-        let faults = run_case(database, connection, &workflow.source.text, case).await?;
-        results.push((format!(": {}", case.name), source.findings(&faults)));
+        let findings = run_case(database, connection, (&workflow, &source), case).await?;
+        results.push((format!(": {}", case.name), findings));
     }
     Ok(results)
 }
@@ -121,14 +105,17 @@ async fn run_file(
 async fn run_case(
     database: &Database,
     connection: &mut PgConnection,
-    workflow: &str,
+    (workflow, tests): (&Definition, &Source),
     case: &Case,
-) -> sqlx::Result<Vec<Diagnostic>> {
-    let query = "select states, data::text, error, array(select p->>'message' from jsonb_array_elements(waits->'problems') p)
-                 from wf.wf_simulate($1, $2) order by item_no";
+) -> sqlx::Result<Findings> {
+    let query = "select states, data::text, error, coalesce(opened, '{}'), coalesce(older, '{}')
+                 from wf.wf_simulate($1, $2), lateral (
+                     select array_agg(message) filter (where is_new), array_agg(message) filter (where not is_new)
+                     from jsonb_to_recordset(waits->'problems') p (message text, is_new boolean)) problems (opened, older)
+                 order by item_no";
     let mut savepoint = connection.begin().await?;
     let rows = sqlx::query_as(database.sql(query))
-        .bind(workflow)
+        .bind(&workflow.source.text)
         .bind(&case.script)
         .fetch_all(&mut *savepoint)
         .await;
@@ -136,21 +123,39 @@ async fn run_case(
     let rows: Vec<Outcome> = match rows {
         Ok(rows) => rows,
         Err(error) => {
-            return server_error(&error).map(|it| vec![refusal(case, it.message(), it.hint())]).ok_or(error);
+            let Some(cause) = server_error(&error) else { return Err(error) };
+            let in_tests = || tests.findings(&[refusal(case, cause.message(), cause.hint())]);
+            return Ok(missing_for(workflow, cause.message()).unwrap_or_else(in_tests));
         }
     };
+    let has_started = rows.first().is_some_and(|start| start.2.is_none());
     for (expected, outcome) in case.items.iter().zip(&rows) {
-        let faults = compare(connection, expected, outcome).await?;
-        if !faults.is_empty() {
-            let problems = outcome.3.iter().map(|message| format!("a problem is open: {message}"));
-            return Ok(faults
-                .into_iter()
-                .chain(problems)
-                .map(|it| Diagnostic::error(&expected.place, it))
-                .collect());
+        let mut faults = compare(connection, expected, outcome).await?;
+        if faults.is_empty() {
+            continue;
         }
+        if has_started && outcome.0.is_none() {
+            faults.push(
+                "the instance has been deleted, as it is once it has ended and its \"retention\" is over"
+                    .to_owned(),
+            );
+        }
+        faults.extend(outcome.4.iter().map(|message| format!("a problem is open: {message}")));
+        let faults: Vec<_> = faults.into_iter().map(|it| Diagnostic::error(&expected.place, it)).collect();
+        let cause = outcome.2.iter().chain(&outcome.3).find_map(|message| missing_for(workflow, message));
+        return Ok(Findings([cause.unwrap_or_default().0, tests.findings(&faults).0].concat()));
     }
-    Ok(Vec::new())
+    Ok(Findings::default())
+}
+
+/// A finding in the workflow's file, if the message says that a calendar or workflow which it names is missing.
+fn missing_for(workflow: &Definition, message: &str) -> Option<Findings> {
+    let pattern =
+        regex_lite::Regex::new(r#"^(?:calendar|workflow) "(.+?)" does not exist"#).expect("it is valid");
+    let found = pattern.captures(message)?;
+    let fault = Diagnostic::error(&workflow.place_of(&found[1])?, &found[0]);
+    let hint = "Deploy it, or give wfctl test a path that has its file.".to_owned();
+    Some(workflow.source.findings(&[Diagnostic { hint: Some(hint), ..fault }]))
 }
 
 /// The server counts the lines of the script that it was given.
@@ -168,7 +173,7 @@ fn refusal(case: &Case, message: &str, hint: Option<&str>) -> Diagnostic {
 async fn compare(
     connection: &mut PgConnection,
     expected: &Expectation,
-    (states, data, error, _): &Outcome,
+    (states, data, error, opened, _): &Outcome,
 ) -> sqlx::Result<Vec<String>> {
     let mut faults = Vec::from_iter(match (&expected.error, error) {
         (None, Some(error)) => Some(format!("the item was refused: {error}")),
@@ -178,6 +183,14 @@ async fn compare(
         }
         _ => None,
     });
+    if expected.problem.is_some() && opened.is_empty() {
+        faults.push("expected a problem, but none has opened".to_owned());
+    }
+    faults.extend(opened.iter().filter_map(|message| match &expected.problem {
+        None => Some(format!("a problem has opened: {message}. If it should, expect \"problem: true\".")),
+        Some(part) if message.contains(part) => None,
+        Some(part) => Some(format!("expected a problem with \"{part}\", but it was: {message}")),
+    }));
     let states = states.clone().unwrap_or_default();
     if let Some(wanted) =
         expected.states.as_ref().filter(|it| BTreeSet::from_iter(*it) != BTreeSet::from_iter(&states))

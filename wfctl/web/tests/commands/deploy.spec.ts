@@ -1,3 +1,4 @@
+import { symlinkSync } from "node:fs";
 import { expect, test } from "./harness";
 
 const workflow = (name, state = "{}") => `name: ${name}\ninitial: a\nstates:\n  a: ${state}\n  b: {type: final}\n`;
@@ -119,4 +120,96 @@ script:
     expect(printed).toContain(finding);
   expect([status, site.sql(STORED)]).toEqual([1, "0|0"]);
   expect(site.run("test", "child.yaml", "absent").status).toBe(1);
+});
+
+test("other programs' files are passed over, and a broken definition is not", ({ site }) => {
+  const others = {
+    "empty.yaml": "",
+    "several.yaml": "a: 1\n---\nb: 2\n",
+    "stack.yaml": "name: stack\nx: !Ref y\njobs:\n  windows: {}\n",
+    "tsconfig.json": '{\n// c\n"name": "x", "a": {"members": [1}}',
+    "latin.yaml": Buffer.from("size: Größe\n", "latin1"),
+  };
+  site.write({ ...others, "w.yaml": workflow("w", "{on: {go: b}}") });
+  for (const name of ["gone", "gone.yaml", ".#w.yaml"]) symlinkSync("nowhere", `${site.folder}/${name}`);
+  symlinkSync(".", `${site.folder}/again`);
+  const { status, printed } = site.run("deploy", ".");
+  for (const name of [...Object.keys(others), "gone.yaml"]) expect(printed).toContain(`passed over ./${name}`);
+  expect(status, printed).toBe(0);
+  for (const name of ["empty.yaml", "gone.yaml"]) expect(site.run("deploy", name).status).toBe(1);
+  for (const broken of [
+    `a: 1\n---\n${workflow("x")}`,
+    workflow("x", "!Ref y"),
+    '{"name": "x", "states": {"a": [}',
+    "name: x\nretention: 1 day\n  states: {}\n",
+  ]) {
+    site.write({ "x.yaml": broken });
+    expect(site.run("deploy", ".")).toEqual({ status: 1, printed: expect.stringMatching(/x\.yaml:\d/) });
+  }
+});
+
+test("a problem fails a test unless its item expects it", ({ site }) => {
+  site.write({
+    "w.yaml": workflow("w", "{after: {delay: 1 day, actions: {sql: select 1 / 0}}}"),
+    "w.test.yaml": `silent: [start: {}, {wait: 2 days, expect: {states: a}}]
+expected: [start: {}, {wait: 2 days, expect: {problem: by zero}}, wait: 1 hour]
+another: [start: {}, {wait: 2 days, expect: {problem: null value}}]
+absent: [{start: {}, expect: {problem: true}}]
+`,
+  });
+  const { status, printed } = site.run("test", ".");
+  for (const finding of [
+    "w.test.yaml:1:21: a problem has opened: division by zero",
+    "ok     ./w.test.yaml: expected",
+    'expected a problem with "null value", but it was: division by zero',
+    "expected a problem, but none has opened",
+    "1 passed, 3 failed",
+  ])
+    expect(printed).toContain(finding);
+  expect(status).toBe(1);
+});
+
+test("a child's broken file fails the tests, though the stored child would pass", ({ site }) => {
+  const child = "{name: kid, initial: x, states: {x: {type: final}}}";
+  site.write({
+    "kid.yaml": child,
+    "parent.yaml": workflow("parent", "{subprocess: {workflow: kid}, on_done: b}"),
+    "parent.test.yaml": "runs: [{start: {}, expect: {states: b}}]",
+  });
+  expect([site.run("deploy", ".").status, site.run("test", ".").status]).toEqual([0, 0]);
+  for (const broken of [child.slice(0, -1), child.replace("initial: x", "initial: y")]) {
+    site.write({ "kid.yaml": broken });
+    for (const path of [".", "parent.test.yaml"])
+      expect(site.run("test", path)).toEqual({ status: 1, printed: expect.stringMatching(/kid\.yaml:\d/) });
+  }
+});
+
+test("tests use the nearest definitions under the paths, and a missing one is blamed on the workflow", ({ site }) => {
+  const office = (days) => `name: office\nday_plans: {days: ${days}, hours: 09:00-17:00}\n`;
+  site.write({
+    "c/calendars/office.yaml": office("weekdays"),
+    "c/w/cw.yaml": `calendar: office\n${workflow("cw", "{after: {delay: 1 business day, target: b}}")}`,
+    "c/w/cw.test.yaml": "x: [{start: {}, at: 2030-01-07 10:00}, {wait: 2 days, expect: {states: b}}]",
+    "other/office.yaml": office("sunday"),
+  });
+  for (const path of ["c", "."])
+    expect(site.run("test", path)).toEqual({ status: 0, printed: expect.stringContaining("1 passed") });
+  expect(site.run("test", "c/w")).toEqual({
+    status: 1,
+    printed: expect.stringContaining("c/w/cw.yaml:1:11: calendar"),
+  });
+});
+
+test("a test that checks nothing, or whose instance is gone, says so", ({ site }) => {
+  site.write({ "w.yaml": `retention: 1 day\n${workflow("w", "{always: b}")}` });
+  for (const [text, finding] of [
+    ["", "the file has no tests"],
+    ["a: []", "the script is empty"],
+    ["a: [{start: {}, expect: {states: }}]", '"states" is left empty'],
+    ["a: [{start: {}, expect: }]", '"expect" is left empty'],
+    ["a: [start: {}, {wait: 9 days, expect: {states: b}}]", 'its "retention" is over'],
+  ]) {
+    site.write({ "w.test.yaml": text });
+    expect(site.run("test", ".")).toEqual({ status: 1, printed: expect.stringContaining(finding) });
+  }
 });

@@ -12,13 +12,13 @@ import { Commands } from "./Commands";
 import { Editor } from "./Editor";
 import { addLink } from "./edits";
 import { type Finding, findingsByState, isMasked, useFindings } from "./findings";
-import { type Base, keepDraft, keptDraft } from "./history";
+import { type Base, type History, Keeper } from "./history";
 import { stateAt, workflowName } from "./outline";
 import { EditingContext } from "./panel/editing";
 import { LinkPanel } from "./panel/LinkPanel";
 import { StatePanel } from "./panel/StatePanel";
 import { Play, useSimulation } from "./play/Play";
-import type { Item } from "./play/script";
+import type { Item, Script } from "./play/script";
 import { type Design, useDesign } from "./useDesign";
 
 const BLANK = "name: new_workflow\nstates: {}\n";
@@ -57,22 +57,34 @@ function useKeys(design: Design, cancel: () => void): void {
   });
 }
 
-function Workbench({ storageKey, stored }: { storageKey: string; stored?: Base }): ReactNode {
-  const [kept] = useState(() => keptDraft(storageKey));
-  const [base, setBase] = useState(kept ? kept.base : stored);
-  const design = useDesign(kept?.text ?? stored?.source ?? BLANK);
+/** Saving under a new name changes the address, which builds the page anew. This goes on to the new page. */
+let handedOver: { base: Base; history: History; script: Script; isPlaying: boolean; share: string } | undefined;
+
+function Workbench({ keyOf, stored }: { keyOf: (name?: string) => string; stored?: Base }): ReactNode {
+  const [keeper] = useState(() => new Keeper(keyOf(stored?.name)));
+  const [handed] = useState(handedOver?.base.name === stored?.name ? handedOver : undefined);
+  const kept = keeper.found?.text === stored?.source ? undefined : keeper.found;
+  const [base, setBase] = useState(handed?.base ?? (kept ? kept.base : stored));
+  const design = useDesign(handed?.history ?? { text: kept?.text ?? stored?.source ?? BLANK, past: [], future: [] });
   const { draft, outline, selection, settled, history } = design;
-  const [[isPlaying, setPlaying], [items, setItems]] = [useState(false), useState<Item[]>([])];
+  const [isPlaying, setPlaying] = useState(handed?.isPlaying ?? false);
+  const [script, setScript] = useState<Script>(handed?.script ?? { items: [] });
+  const { items } = script;
+  const setItems = (next: Item[]): void => setScript({ items: next, lastStart: next[0] ?? script.lastStart });
   const [[connecting, setConnecting], [isKept, setKept]] = [useState<Connecting>(), useState(true)];
-  const [share, setShare] = useState("both");
+  const [share, setShare] = useState(handed?.share ?? "both");
   const { findings, isCurrent, error } = useFindings(settled);
   const simulation = useSimulation(settled, items, isPlaying);
   const byState = useMemo(() => findingsByState(draft, outline, findings), [draft, outline, findings]);
   const isChanged = history.text !== (base?.source ?? BLANK);
   useEffect(
-    () => setKept(keepDraft(storageKey, isChanged ? { text: history.text, base } : null)),
-    [storageKey, isChanged, history.text, base],
+    () => setKept(keeper.keep(isChanged ? { text: history.text, base } : undefined)),
+    [keeper, isChanged, history.text, base],
   );
+  useEffect(() => {
+    handedOver = undefined;
+    return keeper.watch();
+  }, [keeper]);
   useKeys(design, () => setConnecting(undefined));
 
   const pick = (state: string | null): void => {
@@ -87,8 +99,10 @@ function Workbench({ storageKey, stored }: { storageKey: string; stored?: Base }
   };
   const onSaved = (saved: Base): void => {
     setBase(saved);
-    keepDraft(storageKey, null);
-    if (saved.name !== stored?.name) go(address("designer", { name: saved.name }));
+    keeper.finish(keyOf(saved.name), history);
+    if (saved.name === stored?.name) return;
+    handedOver = { base: saved, history, script, isPlaying, share };
+    go(address("designer", { name: saved.name }));
   };
   const discard = (): void => {
     setBase(stored);
@@ -166,7 +180,7 @@ function Workbench({ storageKey, stored }: { storageKey: string; stored?: Base }
             {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it */}
             <div className="padded" tabIndex={0}>
               {isPlaying ? (
-                <Play text={settled} outline={outline} items={items} setItems={setItems} simulation={simulation} />
+                <Play text={settled} outline={outline} script={script} setItems={setItems} simulation={simulation} />
               ) : isBroken ? (
                 <Empty title="The text is not valid YAML">Mend it or undo. The chart shows it as it last was.</Empty>
               ) : link ? (
@@ -203,7 +217,7 @@ function Workbench({ storageKey, stored }: { storageKey: string; stored?: Base }
 export default function Designer(): ReactNode {
   const [{ name }, me] = [useParams(), use(MeContext)];
   const stored = useRow<Base>("newest", { workflow: name });
-  const storageKey = JSON.stringify([me?.database, me?.role, name]);
+  const keyOf = (workflow?: string): string => JSON.stringify([me?.database, me?.role, workflow]);
   if (!me?.may_define || me.readOnly || (name !== undefined && stored.data === null)) {
     return (
       <Page title="Designer">
@@ -218,5 +232,5 @@ export default function Designer(): ReactNode {
   }
   // What was read on an earlier visit may be out of date.
   const fresh = stored.isFetchedAfterMount ? stored : ({ error: null } as typeof stored);
-  return <Loaded query={fresh}>{(found) => <Workbench storageKey={storageKey} stored={found ?? undefined} />}</Loaded>;
+  return <Loaded query={fresh}>{(found) => <Workbench keyOf={keyOf} stored={found ?? undefined} />}</Loaded>;
 }

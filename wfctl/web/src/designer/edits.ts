@@ -12,11 +12,14 @@ import {
   WORK_KEYS,
 } from "./outline";
 import { referencesTo } from "./references";
-import type { Draft } from "./text/Draft";
+import { Draft } from "./text/Draft";
 import { fieldsOf, itemsOf, namesOf, type Path, Unsafe } from "./text/values";
 import type { Given } from "./text/writing";
 
 export type Kind = "plain" | "parallel" | "final" | "choice" | "history";
+
+/** How far back in the undo history a state's `initial` is looked for. */
+const MOST_RECALLED = 50;
 
 /** An edit that makes no sense. Its message says why. */
 export class Refused extends Error {}
@@ -71,8 +74,18 @@ export function addState(draft: Draft, parent: string | null, name: string, kind
   return settleInitial(added, parent);
 }
 
-export function setKind(draft: Draft, name: string | null, kind: Kind): Draft {
-  const next = setField(draft, find(draft, name).path, "type", kind === "plain" ? undefined : kind);
+/** A state that becomes a super state again gets back the `initial` that it last had in the `past` texts. */
+export function setKind(draft: Draft, name: string | null, kind: Kind, past: string[] = []): Draft {
+  const { path, type } = find(draft, name);
+  const next = setField(draft, path, "type", kind === "plain" ? undefined : kind);
+  const [initial, lacksInitial] = [[...path, "initial"], !find(next, name).fields.has("initial")];
+  if (type === "super" || find(next, name).type !== "super" || !lacksInitial) return settleInitial(next, name);
+  for (const text of past.slice(-MOST_RECALLED).reverse()) {
+    const earlier = new Draft(text);
+    if (earlier.get(initial) == null || outlineOf(earlier).byName.get(name)?.type !== "super") continue;
+    const isAllThatChanged = setKind(earlier, name, type as Kind).text === draft.text;
+    return isAllThatChanged ? earlier : settleInitial(next.set(initial, earlier.passage(initial).alone()), name);
+  }
   return settleInitial(next, name);
 }
 
@@ -109,11 +122,11 @@ export function removeState(draft: Draft, name: string): Draft {
     const usual = namesOf(other.fields.get("target"));
     if (!usual.every(stays)) next = setField(next, other.path, "target", oneOrMore(usual.filter(stays)));
   }
-  return settleAround(next.prune(state.path, Math.max(state.path.length - 2, 1)), state.parent);
+  return settleAround(next.prune(state.path, Math.max(state.path.length - 2, 1), true), state.parent);
 }
 
 export function removeLink(draft: Draft, link: Link): Draft {
-  return draft.prune(link.path, link.source.path.length);
+  return draft.prune(link.path, link.source.path.length, true);
 }
 
 /** Also gives the new link's id. `given` is a target or a map. */
@@ -138,7 +151,8 @@ export function addLink(draft: Draft, name: string | null, target?: string, trig
   const source = find(draft, name);
   if (source.type === "final" || source.type === "history")
     throw new Refused(`A ${source.type} state has no transitions`);
-  const ends = WORK_KEYS.some((key) => source.fields.has(key)) && !source.fields.has("on_done");
+  const canEndOtherwise = source.links.every((it) => it.trigger !== "on_done" || it.fields.get("guard") != null);
+  const ends = WORK_KEYS.some((key) => source.fields.has(key)) && canEndOtherwise;
   const usual = source.type === "choice" ? "always" : ends ? "on_done" : "on";
   return appendLink(draft, source, trigger ?? usual, freeEvent(source, target), target ?? {});
 }

@@ -14,7 +14,6 @@ interface Reading {
 }
 
 export interface Design extends Editing {
-  history: History;
   /** The text as of the last pause in typing. If it is no YAML, `draft` is the last that was. */
   settled: string;
   selection: Selection;
@@ -42,9 +41,9 @@ function lineOf(draft: Draft, path: Path): number {
       : 1;
 }
 
-export function useDesign(first: string): Design {
-  const [history, setHistory] = useState<History>({ text: first, past: [], future: [] });
-  const [reading, setReading] = useState(() => ({ ...readingOf(new Draft(first)), settled: first }));
+export function useDesign(first: History): Design {
+  const [history, setHistory] = useState(first);
+  const [reading, setReading] = useState(() => ({ ...readingOf(new Draft(first.text)), settled: first.text }));
   const [selection, point] = useState<Selection>({ state: null });
   const [shown, setShown] = useState<Design["shown"]>();
   const [refusal, setRefusal] = useState<string>();

@@ -1,9 +1,10 @@
 import { spawnSync } from "node:child_process";
 import { readFileSync, writeFileSync } from "node:fs";
 import { basename } from "node:path";
+import { parse } from "yaml";
 import { outlineOf, targetsOf } from "../../src/designer/outline";
 import { Draft } from "../../src/designer/text/Draft";
-import { expect, quote, test } from "../harness";
+import { expect, quote, Shop, test } from "../harness";
 import { CHARTS, DEFINITIONS } from "./definitions";
 
 const SMALL = "name: small # ours\r\ninitial: a\r\nstates:\r\n  a: {on: {go: b}}\r\n  b: {type: final}\r\n";
@@ -342,4 +343,79 @@ test("published charts are imported, and drawn with no overlap", async ({ shop }
     expect.soft(await designer.overlaps(), path).toEqual([]);
     await designer.picture(`chart-${basename(path)}`);
   }
+});
+
+test("what is saved under another name replaces the draft that was left there", async ({ shop, page }) => {
+  const designer = new Designer(shop);
+  shop.define("", SMALL);
+  await shop.open("shop", "designer?name=small");
+  await designer.fill({ Description: "left behind" });
+  await shop.visit("designer");
+  await designer.open("small.yaml", `${SMALL}description: from a file\r\n`);
+  await designer.save("Save over version 1");
+  await expect(page).toHaveURL(/name=small/);
+  await expect(designer.editor).toContainText("from a file");
+  await page.reload();
+  await expect(page.locator(".page-title")).toContainText("version 2");
+  await expect(designer.editor).toContainText("from a file");
+});
+
+test("each tab has a draft of its own, which outlasts the tab", async ({ shop, page, context }) => {
+  const inNewTab = async (view) => {
+    const tab = new Shop(shop.database, await context.newPage());
+    tab.url = shop.url;
+    await tab.visit(view);
+    return new Designer(tab);
+  };
+  const first = new Designer(shop);
+  shop.define("", SMALL);
+  await shop.open("shop", "designer?name=small");
+  const second = await inNewTab("designer?name=small");
+  await first.fill({ Description: "the first's" });
+  await second.fill({ Description: "the second's" });
+  await second.shop.button("Undo").click();
+  await Promise.all([page.reload(), second.page.reload()]);
+  await expect(first.editor).toContainText("the first's");
+  await expect(second.page.locator(".page-title")).toContainText("version 1");
+
+  await shop.visit("designer");
+  await first.fill({ Description: "a new one" });
+  await second.shop.visit("designer");
+  await second.shop.button("Discard").click();
+  await page.reload();
+  await expect(first.editor).toContainText("a new one");
+  await page.close();
+  await expect((await inNewTab("designer?name=small")).editor).toContainText("the first's");
+});
+
+test("the script, its data and the undo history outlast the first save, and a test records a problem", async ({
+  shop,
+  page,
+}) => {
+  const designer = new Designer(shop);
+  await shop.open("shop", "designer");
+  await designer.open("w.yaml", "name: w\ninitial: a\nstates:\n  a: {job: {actions: {sql: select 1 / 0}}}\n");
+  await page.getByRole("tab", { name: "Play" }).click();
+  await designer.panel.getByLabel("Data").fill('{"n": 1}');
+  await shop.button("Start").click();
+  await designer.save();
+  await expect(page).toHaveURL(/name=w/);
+  await shop.button("Save as a test").click();
+  await expect(shop.dialog).toContainText("expect: {states: [a], problem: true}");
+  await shop.close();
+  await shop.button("Step back").click();
+  await expect(designer.panel.getByLabel("Data")).toHaveValue('{"n": 1}');
+  await shop.button("Undo").click();
+  await expect(designer.editor).toContainText("new_workflow");
+});
+
+test("a task's title begins as text, and stays text", async ({ shop }) => {
+  const designer = new Designer(shop);
+  await shop.open("shop", "designer");
+  await designer.add("State", "a");
+  await designer.fill({ Work: "Task", Title: "1.50" });
+  expect(parse(await designer.download()).states.a.task.title).toEqual({ literal: "1.50" });
+  await designer.fill({ Title: "", "Kind of “Title”": "SQL" });
+  await designer.fill({ Title: "wf.key" });
+  expect(parse(await designer.download()).states.a.task.title).toBe("wf.key");
 });

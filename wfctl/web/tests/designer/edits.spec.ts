@@ -13,11 +13,13 @@ import {
   removeState,
   renameState,
   setField,
+  setKind,
 } from "../../src/designer/edits";
 import { edited, redone, undone } from "../../src/designer/history";
 import { canHoldStates, isInside, outlineOf, targetsOf } from "../../src/designer/outline";
 import { Draft } from "../../src/designer/text/Draft";
 import { Unsafe } from "../../src/designer/text/values";
+import { Literal } from "../../src/designer/text/writing";
 import { seeded } from "../random";
 import { DEFINITIONS } from "./definitions";
 
@@ -289,4 +291,48 @@ test("keys, words, states and guards are completed", () => {
     ["big"],
     ["parallel", "final", "history", "choice"],
   ]);
+});
+
+test("a value keeps its quotes, and text stays text", () => {
+  const text = `name: w\ndata: {zip: "12345", n: 1}\nsize: '1'\ncodes: ["1", "2"]\nblock: |-\n  1\nliteral: x\n`;
+  const draft = new Draft(text);
+  for (const [path, given, old, written] of [
+    [["data", "zip"], "12346", '"12345"', '"12346"'],
+    [["data", "n"], "2", "n: 1", "n: 2"],
+    [["size"], "true", "'1'", "'true'"],
+    [["codes"], ["1", "2", "3"], '"2"', '"2", "3"'],
+    [["block"], "2", "|-\n  1", '"2"'],
+    [["literal"], new Literal("two words"), ": x", ": two words"],
+    ...["1e3", "1.50", "12345", "true"].map((it) => [["literal"], new Literal(it), ": x", `: "${it}"`]),
+  ])
+    expect(draft.set(path, given).text).toBe(text.replace(old, written));
+});
+
+test("the comments above a state and indented below it go where it goes", () => {
+  const own = "  # about b\n  b:\n    entry: x\n    # more on b\n";
+  const [head, tail] = [
+    "name: w\ninitial: a\nstates:\n  a:\n    type: parallel\n",
+    "  # about c\n  c: {}\n    # more on c\n",
+  ];
+  const draft = new Draft(head + own + tail);
+  expect(removeState(draft, "b").text).toBe(head + tail);
+  expect(moveState(draft, "b", "a").text).toBe(`${head}    states:\n${own.replace(/^ /gm, "     ")}${tail}`);
+  expect(addState(draft, null, "d", "plain").text).toBe(`${draft.text}  d: {}\n`);
+});
+
+test("a state that was parallel for a while begins where it did", () => {
+  const text = "name: w\nstates:\n  p:\n    initial: review # keep me\n    states: {sorting: {}, review: {}}\n";
+  const parallel = setKind(new Draft(text), "p", "parallel");
+  expect(setKind(parallel, "p", "plain", [text]).text).toBe(text);
+  expect(setKind(parallel.set(["name"], "v"), "p", "plain", [text, parallel.text]).text).toBe(text.replace("w", "v"));
+});
+
+test("an arrow from a state with work is taken when that is done, until one has no guard", () => {
+  const draft = new Draft("name: w\nstates:\n  a: {task: {queue: q}, on_done: {guard: ok, target: b}}\n  b: {}\n");
+  const [third] = addLink(addLink(draft, "a", "b")[0], "a", "b");
+  expect(
+    outlineOf(third)
+      .byName.get("a")
+      .links.map((it) => it.trigger),
+  ).toEqual(["on", "on_done", "on_done"]);
 });

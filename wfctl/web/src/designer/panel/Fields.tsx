@@ -1,12 +1,12 @@
 // Draws the fields of forms.ts for a part of the draft.
 
-import { type ReactNode, useId } from "react";
+import { type ReactNode, useId, useState } from "react";
 import { sentence } from "../../format";
 import { Select } from "../../ui/fields";
 import { freeName, oneOrMore, Refused, setField } from "../edits";
 import type { Draft } from "../text/Draft";
 import { fieldsOf, isTrue, itemsOf, namesOf, type Path, textOf, type Value, valueAt } from "../text/values";
-import type { Given } from "../text/writing";
+import { type Given, Literal } from "../text/writing";
 import { useEditing } from "./editing";
 import { ACTIONS, type Field, type Variant } from "./forms";
 import { Check, IconButton, InText, Menu, More, Text } from "./inputs";
@@ -184,14 +184,21 @@ function Guard({ field, slot }: Props): ReactNode {
 function Expression({ field, slot }: Props): ReactNode {
   const { change } = useEditing();
   const { value, path } = slot;
+  // The text cannot show the kind of an expression that is left out.
+  const [emptySql, setEmptySql] = useState<string>();
   const literal = fieldsOf(value).size === 1 ? fieldsOf(value).get("literal") : undefined;
   if (Array.isArray(value) || (literal !== undefined && typeof literal !== "string"))
     return <InText label={field.label} path={path} />;
-  const mode = literal !== undefined ? "Text" : value instanceof Map ? "Fields" : "SQL";
+  const beginsAsText = field.isProse && value == null && emptySql !== JSON.stringify(path);
+  const mode = literal !== undefined || beginsAsText ? "Text" : value instanceof Map ? "Fields" : "SQL";
   const text = literal ?? textOf(value) ?? "";
   const put = (given: Given | undefined): void => change((draft) => slot.put(draft, given));
-  const switchTo = (next: string): void =>
-    put({ Text: { literal: text }, Fields: { field: text || "wf.key" } }[next] ?? (text || undefined));
+  const asText = (words: string): Given | undefined =>
+    words || !field.isProse ? { literal: new Literal(words) } : undefined;
+  const switchTo = (next: string): void => {
+    setEmptySql(next === "SQL" ? JSON.stringify(path) : undefined);
+    put(next === "Text" ? asText(text) : next === "Fields" ? { field: text || "wf.key" } : text || undefined);
+  };
   const modes = (
     <select aria-label={`Kind of “${field.label}”`} value={mode} onChange={(event) => switchTo(event.target.value)}>
       {["SQL", "Text", "Fields"].map((it) => (
@@ -204,7 +211,9 @@ function Expression({ field, slot }: Props): ReactNode {
       <Entries field={{ ...field, each: "expression", noun: "field", blank: "wf.key" }} slot={slot} more={modes} />
     );
   const commit = (typed: string): void =>
-    mode === "Text" ? change((draft) => draft.set([...path, "literal"], typed)) : put(typed || undefined);
+    literal !== undefined
+      ? change((draft) => draft.set([...path, "literal"], new Literal(typed)))
+      : put(mode === "Text" ? asText(typed) : typed || undefined);
   return (
     <div className="row">
       <Text
@@ -232,7 +241,7 @@ function Entries({ field, slot, more }: Props & { more?: ReactNode }): ReactNode
   const entry = ([name, value]: [string, Value], place: number): ReactNode => {
     const path = [...slot.path, name];
     const remove = (draft: Draft): Draft =>
-      entries.size === 1 && label ? slot.put(draft, undefined) : draft.remove(path);
+      entries.size === 1 && label ? slot.put(draft, undefined) : draft.remove(path, true);
     const put: Slot["put"] = (draft, given) => (given === undefined ? remove(draft) : draft.set(path, given));
     return (
       <fieldset key={place} className="entry" aria-label={`${sentence(noun)} ${name}`}>
@@ -297,7 +306,7 @@ function Actions({ field, slot }: Props): ReactNode {
               <IconButton
                 icon="delete"
                 label="Delete the action"
-                onClick={() => change((it) => (items.length > 1 ? it.remove(path) : slot.put(it, undefined)))}
+                onClick={() => change((it) => (items.length > 1 ? it.remove(path, true) : slot.put(it, undefined)))}
               />
             </div>
             {variant ? (

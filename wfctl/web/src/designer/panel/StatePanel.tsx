@@ -80,7 +80,7 @@ function Links({ state, connect }: { state: State; connect: () => void }): React
 }
 
 function Identity({ state, name }: { state: State; name: string }): ReactNode {
-  const [{ outline, change }, { tell }] = [useEditing(), useOverlay()];
+  const [{ outline, history, change }, { tell }] = [useEditing(), useOverlay()];
   const homes = outline.all.filter((it) => (canHoldStates(it) || it === state.parent) && !isInside(it, state));
   const rename = (to: string): void =>
     change((draft) => {
@@ -96,7 +96,7 @@ function Identity({ state, name }: { state: State; name: string }): ReactNode {
           label="Type"
           value={KINDS.find(([kind]) => kind === state.type)?.[0] ?? "plain"}
           options={KINDS}
-          onChange={({ target: { value } }) => change((draft) => setKind(draft, name, value as Kind))}
+          onChange={({ target: { value } }) => change((draft) => setKind(draft, name, value as Kind, history.past))}
         />
         <Select
           label="Inside"
@@ -110,7 +110,7 @@ function Identity({ state, name }: { state: State; name: string }): ReactNode {
 }
 
 export function StatePanel({ state, connect }: { state: State; connect: () => void }): ReactNode {
-  const { outline, change } = useEditing();
+  const { outline, history, change } = useEditing();
   const { name, type, path, fields } = state;
   // What does not belong to its type stays in view, so that it can be removed.
   const offered = (applies: boolean, all: Field[]): Field[] => all.filter((it) => applies || fields.has(it.key));
@@ -136,7 +136,7 @@ export function StatePanel({ state, connect }: { state: State; connect: () => vo
               ["plain", "One at a time"],
               ["parallel", "Side by side"],
             ]}
-            onChange={({ target: { value } }) => change((draft) => setKind(draft, null, value as Kind))}
+            onChange={({ target: { value } }) => change((draft) => setKind(draft, null, value as Kind, history.past))}
           />
         </div>
       ) : (

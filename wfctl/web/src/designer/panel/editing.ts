@@ -1,4 +1,5 @@
 import { createContext, use } from "react";
+import type { History } from "../history";
 import type { Outline } from "../outline";
 import type { Draft } from "../text/Draft";
 import type { Path } from "../text/values";
@@ -12,6 +13,7 @@ export interface Selection {
 export interface Editing {
   draft: Draft;
   outline: Outline;
+  history: History;
   /** The edit may also give what to select. If it is refused, the page says why. */
   change: (edit: (draft: Draft) => Draft | [Draft, Selection]) => void;
   select: (selection: Selection) => void;

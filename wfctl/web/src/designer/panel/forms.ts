@@ -29,6 +29,8 @@ export interface Field {
   blank?: Given;
   /** The key that text in place of a group stands for. */
   shorthand?: string;
+  /** An expression that is mostly words for people, so it begins as text and not as SQL. */
+  isProse?: boolean;
   /** It is offered under "More", unless it is set. */
   isRare?: boolean;
 }
@@ -84,7 +86,7 @@ const FORM_FIELD = [
 const ANY_TASK = rare(TIMEOUT, RETRY, field("priority", "Priority", "expression"), field("limits", "Limits", "names"));
 const TASK = [
   field("queue", "Queue", "text"),
-  field("title", "Title", "expression"),
+  field("title", "Title", "expression", { isProse: true }),
   field("form", "Form", "map", { fields: FORM_FIELD, noun: "field", blank: {} }),
   ...rare(
     field("input", "Input", "expression"),
@@ -106,9 +108,11 @@ const HTTP = [
 ];
 const EMAIL = [
   CONNECTION,
-  ...["To", "Subject", "Text"].map((label) => field(label.toLowerCase(), label, "expression")),
+  field("to", "To", "expression"),
+  ...["Subject", "Text"].map((label) => field(label.toLowerCase(), label, "expression", { isProse: true })),
   ...rare(
     field("cc", "Copy to", "expression"),
+    field("bcc", "Blind copy to", "expression"),
     field("reply_to", "Reply to", "expression"),
     field("html", "HTML", "expression"),
   ),

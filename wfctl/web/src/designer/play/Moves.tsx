@@ -45,14 +45,22 @@ function Move({ title, add, item, children }: MoveProps): ReactNode {
   );
 }
 
-export function Start({ outline, add }: Props): ReactNode {
+export function Start({ outline, last = {}, add }: Props & { last?: Item }): ReactNode {
   const now = (): string => new Date().toISOString().replace(/\.\d+/, "");
   return (
     <Move title="Play the draft" add={add} item={({ data = "{}", ...rest }) => ({ start: data, ...rest, at: now() })}>
       <p className="muted">The real engine runs its real SQL on a clock of its own, and rolls it all back.</p>
-      <TextArea label="Data" name="data" rows={3} placeholder='{"amount": 300}' />
-      <Input label="Key" name="key" placeholder="1" />
-      {outline.top.fields.has("params") && <TextArea label="Parameters" name="params" rows={2} placeholder="{}" />}
+      <TextArea
+        label="Data"
+        name="data"
+        rows={3}
+        defaultValue={last.start === "{}" ? "" : last.start}
+        placeholder='{"amount": 300}'
+      />
+      <Input label="Key" name="key" defaultValue={last.key} placeholder="1" />
+      {outline.top.fields.has("params") && (
+        <TextArea label="Parameters" name="params" defaultValue={last.params} rows={2} placeholder="{}" />
+      )}
       <p>
         <button type="submit" className="primary">
           Start

@@ -12,7 +12,7 @@ import { Code, Names, Status } from "../../ui/values";
 import { download } from "../files";
 import { type Outline, workflowName } from "../outline";
 import { Moves, Start } from "./Moves";
-import { type Item, type Outcome, scriptOf, testOf } from "./script";
+import { type Item, type Outcome, type Script, scriptOf, testOf } from "./script";
 
 export function useSimulation(text: string, items: Item[], isOpen: boolean): UseQueryResult<Outcome[]> {
   const args = { source: text, script: scriptOf(items) };
@@ -69,13 +69,14 @@ function Steps({ items, outcomes }: { items: Item[]; outcomes: Outcome[] }): Rea
 interface Props {
   text: string;
   outline: Outline;
-  items: Item[];
+  script: Script;
   setItems: (items: Item[]) => void;
   simulation: UseQueryResult<Outcome[]>;
 }
 
-export function Play({ text, outline, items, setItems, simulation }: Props): ReactNode {
-  if (items.length === 0) return <Start outline={outline} add={(item) => setItems([item])} />;
+export function Play({ text, outline, script, setItems, simulation }: Props): ReactNode {
+  const { items, lastStart } = script;
+  if (items.length === 0) return <Start outline={outline} last={lastStart} add={(item) => setItems([item])} />;
   const outcomes = simulation.error ? [] : (simulation.data ?? []).slice(0, items.length);
   const last = outcomes.at(-1);
   return (

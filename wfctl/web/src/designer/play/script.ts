@@ -6,6 +6,12 @@ import { Writer } from "../text/writing";
 /** The keys of an item, the verb first. Some have JSON as their text. */
 export type Item = Partial<Record<string, string>>;
 
+export interface Script {
+  items: Item[];
+  /** It is offered again once there are no items. */
+  lastStart?: Item;
+}
+
 export interface Outcome {
   at: string;
   status: string | null;
@@ -15,7 +21,7 @@ export interface Outcome {
   seconds_to_next: number | null;
   tasks: { workflow: string; key: string; state: string | null; title: string | null; queue: string; form: unknown }[];
   children: string[];
-  problems: { state: string | null; message: string }[];
+  problems: { state: string | null; message: string; is_new: boolean }[];
 }
 
 const JSON_KEYS = ["start", "params", "payload", "result"];
@@ -48,8 +54,12 @@ export function scriptOf(items: Item[]): string {
 /** For `wfctl test`, with what happened as what is expected. */
 export function testOf(name: string, items: Item[], outcomes: Outcome[]): string {
   const described = items.map((item, place) => {
-    const { states, error } = outcomes[place] as Outcome;
-    const expectation = writer.flow({ states: states ?? [], ...(error === null ? {} : { error: "true" }) });
+    const { states, error, problems } = outcomes[place] as Outcome;
+    const expectation = writer.flow({
+      states: states ?? [],
+      ...(error === null ? {} : { error: "true" }),
+      ...(problems.some((it) => it.is_new) ? { problem: "true" } : {}),
+    });
     return `  - ${[...linesOf(item), `expect: ${expectation}`].join("\n    ")}\n`;
   });
   return `${writer.key(name, false)}:\n${described.join("")}`;

@@ -3,7 +3,7 @@
 import { isAlias, isMap, isSeq } from "yaml";
 import { isBlock, type Place, Source, type Span, startOf } from "./source";
 import { areEqual, fieldsOf, type Path, Unsafe, type Value, valueAt, withValue } from "./values";
-import { commentsStart, type Given, meaningOf, Passage, Writer } from "./writing";
+import { commentsEnd, commentsStart, type Given, isText, meaningOf, Passage, quotedLike, Writer } from "./writing";
 
 interface Splice extends Span {
   text: string;
@@ -38,7 +38,8 @@ export class Draft extends Source {
     if (this.get(outer) == null) return this.set(outer, { [key]: given });
     const [place, parent] = [this.placeOf(path), this.nodeOf(outer)];
     const expected = withValue(this.value, path, meaning);
-    if (place && place.parent === parent) return this.apply(this.replacement(place, given), expected);
+    if (place && place.parent === parent)
+      return this.apply(this.replacement(place, quotedLike(place.node, given)), expected);
     if (!isMap(parent)) throw new Unsafe(isAlias(parent) ? SHARED : "The text has something else there");
     if (parent.items.length === 0 && outer.length > 0) return this.set(outer, { [key]: given });
     const last = this.placesIn(parent).indexOf(this.placeOf([...outer, LAST_KEY]) as Place);
@@ -60,8 +61,7 @@ export class Draft extends Source {
     const [present, list] = [this.get(path), this.nodeOf(path)];
     if (present == null || (Array.isArray(present) && present.length === 0)) return this.set(path, given);
     if (!Array.isArray(present)) {
-      const first = Object.assign(this.passage(path), { comments: [] });
-      return this.replace(path, [first, given], true);
+      return this.replace(path, [this.passage(path).alone(), given], true);
     }
     if (!isSeq(list)) throw new Unsafe(SHARED);
     const splice = this.after(
@@ -74,11 +74,16 @@ export class Draft extends Source {
 
   /** Puts the value at the path under that key of a new map. */
   wrap(path: Path, key: string): Draft {
-    return this.replace(path, { [key]: Object.assign(this.passage(path), { comments: [] }) }, true);
+    return this.replace(path, { [key]: this.passage(path).alone() }, true);
   }
 
-  /** The comments above it stay, unless it `isMoved`. */
-  remove(path: Path, isMoved = false): Draft {
+  /** The comments that are indented below it go with it, and if it `takesComments`, those right above it too. */
+  remove(path: Path, takesComments = false): Draft {
+    return this.cut(path, takesComments, path);
+  }
+
+  /** `inner` is all that it holds. Comments after that one's own are about something else, and stay. */
+  private cut(path: Path, takesComments: boolean, inner: Path): Draft {
     if (this.get(path) === undefined) return this;
     const [place, expected] = [this.place(path), withValue(this.value, path, undefined)];
     const { siblings, parent } = place;
@@ -90,9 +95,12 @@ export class Draft extends Source {
       const gap = this.text.slice(end).match(/^\s*,(\s*(?=[^\s#]))?/)?.[0];
       if (next || !previous) end += gap?.length ?? 0;
       else if (!this.text.slice(previous.end, start).includes("#")) start = previous.end;
+      // Brackets that are left with nothing between them close up.
+      const [open, close] = [startOf(parent) + 1, (parent.range?.[1] ?? 0) - 1];
+      if (!(this.text.slice(open, start) + this.text.slice(end, close)).trim()) [start, end] = [open, close];
     } else if (this.beginsLine(start)) {
-      start = isMoved ? commentsStart(this, place) : this.lineStart(start);
-      end = this.text.indexOf("\n", end) + 1 || this.text.length;
+      start = takesComments ? commentsStart(this, place) : this.lineStart(start);
+      end = this.text.indexOf("\n", commentsEnd(this, this.place(inner))) + 1 || this.text.length;
       if (siblings.length === 1)
         splices.push(insertion(this.place(path.slice(0, -1)).opening, isMap(parent) ? " {}" : " []"));
     } else if (next) end = next.start;
@@ -101,11 +109,11 @@ export class Draft extends Source {
   }
 
   /** Removes it, and then the maps and lists around it that are left empty, up to a path of that length. */
-  prune(path: Path, kept: number, isMoved = false): Draft {
-    const outer = path.slice(0, -1);
+  prune(path: Path, kept: number, takesComments = false): Draft {
     if (this.get(path) === undefined) return this;
-    const isOnly = outer.length > kept && this.place(path).siblings.length === 1;
-    return isOnly ? this.prune(outer, kept) : this.remove(path, isMoved);
+    let whole = path;
+    while (whole.length - 1 > kept && this.place(whole).siblings.length === 1) whole = whole.slice(0, -1);
+    return this.cut(whole, takesComments && whole === path, path);
   }
 
   /** Exchanges an item of a list with the next. */
@@ -113,7 +121,7 @@ export class Draft extends Source {
     const span = (place: Place): Span =>
       place.parent.flow || !this.beginsLine(place.start)
         ? place
-        : { start: commentsStart(this, place), end: this.lineEnd(place.end) };
+        : { start: commentsStart(this, place), end: commentsEnd(this, place) };
     const [one, other] = [span(this.place([...list, index])), span(this.place([...list, index + 1]))];
     const items = this.get(list) as Value[];
     const textOf = ({ start, end }: Span): string => this.text.slice(start, end);
@@ -165,14 +173,14 @@ export class Draft extends Source {
   private replacement(place: Place, given: Given): Splice[] {
     const { key, node, opening, end, parent } = place;
     const { writer } = this;
-    const isText = typeof given === "string" && node !== undefined && !isBlock(node);
+    const isInPlace = isText(given) && node !== undefined && !isBlock(node);
     if (parent.flow) {
       const gap = key && this.text[opening - 1] !== ":" ? ": " : key ? " " : "";
-      const start = isText ? startOf(node) : opening;
-      return [{ start, end, text: (isText ? "" : gap) + writer.flow(given) }];
+      const start = isInPlace ? startOf(node) : opening;
+      return [{ start, end, text: (isInPlace ? "" : gap) + writer.flow(given) }];
     }
     const { head, comment = "", lines } = writer.block(given);
-    if (isText && lines.length === 0) return [{ start: startOf(node), end, text: head }];
+    if (isInPlace && lines.length === 0) return [{ start: startOf(node), end, text: head }];
     const [first = "", ...rest] = key
       ? [`${head && ` ${head}`}${comment}`, ...lines.map((it) => it && writer.step + it)]
       : writer.item(given);
@@ -183,7 +191,7 @@ export class Draft extends Source {
 
   private after(place: Place, inFlow: () => string, lines: () => string[]): Splice {
     const indent = " ".repeat(this.columnOf(place.start));
-    if (!place.parent.flow) return insertion(this.lineEnd(place.end), this.writer.below(lines(), indent));
+    if (!place.parent.flow) return insertion(commentsEnd(this, place), this.writer.below(lines(), indent));
     const gap = this.beginsLine(place.start)
       ? this.writer.lineBreak + this.text.slice(this.lineStart(place.start), place.start)
       : " ";

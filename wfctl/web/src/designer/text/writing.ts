@@ -1,6 +1,6 @@
 // How a value is written where there was none.
 
-import { isSeq, parseDocument } from "yaml";
+import { isScalar, isSeq, type Node, parseDocument } from "yaml";
 import { isBlock, type Place, type Source, startOf } from "./source";
 import { NULL_WORDS, Unsafe, type Value } from "./values";
 
@@ -16,6 +16,8 @@ export class Passage {
   readonly block: Block;
   /** Those right above it. */
   readonly comments: string[];
+  /** Those that are indented below it. */
+  readonly trailing: string[];
   private readonly inline?: string;
 
   constructor(
@@ -44,13 +46,21 @@ export class Passage {
       .slice(commentsStart(source, place), source.lineStart(place.start))
       .split("\n")
       .flatMap((it) => it.trim() || []);
+    const after = text.slice(source.lineEnd(place.end), commentsEnd(source, place)).split(/\r?\n/).slice(1);
+    const margin = isBelow ? indent : Number.POSITIVE_INFINITY;
+    this.trailing = after.map((line) => line.slice(Math.min(margin, line.search(/[^ ]|$/))));
     const isBare =
       !isBlock(place.node) && !tail && !/^[|>]/.test(first) && !(lines.length > 0 && lines.join().includes("#"));
     this.inline = isBare ? [properties + first, ...lines.map((it) => it.trim())].join(" ") : undefined;
   }
 
+  /** For a place where the comments around it stay as they are. */
+  alone(): Passage {
+    return Object.assign(this, { comments: [], trailing: [] });
+  }
+
   inFlow(): string {
-    if (this.inline === undefined || this.comments.length > 0)
+    if (this.inline === undefined || this.comments.length + this.trailing.length > 0)
       throw new Unsafe("It would lose its lines inside { } or [ ]");
     return this.inline || "null";
   }
@@ -65,10 +75,43 @@ export function commentsStart(source: Source, place: Place): number {
   return start;
 }
 
-export type Given = string | Passage | Given[] | { [key: string]: Given };
+/** Where the lines of comments end that are indented below it. Its last line's end if there are none. */
+export function commentsEnd(source: Source, place: Place): number {
+  const end = source.lineEnd(place.end);
+  if (place.parent.flow) return end;
+  const lines = new RegExp(`(?:(?:\\r?\\n *)*\\r?\\n {${source.columnOf(place.start) + 1},}#[^\\r\\n]*)*`, "y");
+  lines.lastIndex = end;
+  return end + (lines.exec(source.text)?.[0].length ?? 0);
+}
+
+/** Text that stays text, even if it is spelt like a number or like true. Without a `quote`, it gets one if it must. */
+export class Literal {
+  constructor(
+    readonly text: string,
+    readonly quote?: "'" | '"',
+  ) {}
+}
+
+export type Given = string | Literal | Passage | Given[] | { [key: string]: Given };
+
+/** With the quotes of what it replaces. In a list those are the same item's, or else those that all items have. */
+export function quotedLike(old: Node | undefined, given: Given): Given {
+  if (Array.isArray(given)) return given.map((it) => quotedLike(old, it));
+  if (!isText(given)) return given;
+  const text = typeof given === "string" ? given : given.text;
+  const all = (isSeq(old) ? old.items : [old]).filter(isScalar);
+  const model = all.find((it) => it.source === text) ?? all.find((it) => it.type === "PLAIN") ?? all[0];
+  if (!model || model.type === "PLAIN") return given;
+  return new Literal(text, model.type === "QUOTE_SINGLE" ? "'" : model.type === "QUOTE_DOUBLE" ? '"' : undefined);
+}
+
+export function isText(given: Given): given is string | Literal {
+  return typeof given === "string" || given instanceof Literal;
+}
 
 export function meaningOf(given: Given): Value {
   if (typeof given === "string") return given;
+  if (given instanceof Literal) return given.text;
   if (given instanceof Passage) return given.value;
   return Array.isArray(given)
     ? given.map(meaningOf)
@@ -106,8 +149,14 @@ export class Writer {
     return this.isJson || needsQuotes(name, isInFlow) ? quoted(name) : name;
   }
 
+  private literal({ text, quote }: Literal, isInFlow: boolean): string {
+    if (quote === "'" && !INVISIBLE.test(text)) return `'${text.replaceAll("'", "''")}'`;
+    return quote || JSON_WORD.test(text) ? quoted(text) : this.key(text, isInFlow);
+  }
+
   flow(given: Given): string {
     if (typeof given === "string") return JSON_WORD.test(given) ? given : this.key(given, true);
+    if (given instanceof Literal) return this.literal(given, true);
     if (given instanceof Passage) return given.inFlow();
     if (Array.isArray(given)) return `[${given.map((it) => this.flow(it)).join(", ")}]`;
     return `{${Object.entries(given)
@@ -117,13 +166,13 @@ export class Writer {
 
   block(given: Given): Block {
     if (given instanceof Passage) return given.block;
-    if (typeof given === "string") {
-      const isProse = /^\S[\s\S]*\n[\s\S]*\S\n?$/.test(given) && !INVISIBLE.test(given.replaceAll("\n", ""));
-      if (isProse) return { head: given.endsWith("\n") ? "|" : "|-", lines: given.trimEnd().split("\n") };
-      return { head: this.key(given, false), lines: [] };
+    if (isText(given)) {
+      const text = meaningOf(given) as string;
+      const isProse = /^\S[\s\S]*\n[\s\S]*\S\n?$/.test(text) && !INVISIBLE.test(text.replaceAll("\n", ""));
+      if (isProse) return { head: text.endsWith("\n") ? "|" : "|-", lines: text.trimEnd().split("\n") };
+      return { head: given instanceof Literal ? this.literal(given, false) : this.key(text, false), lines: [] };
     }
-    if (Array.isArray(given) && given.some((it) => typeof it !== "string"))
-      return { head: "", lines: given.flatMap((it) => this.item(it)) };
+    if (Array.isArray(given) && !given.every(isText)) return { head: "", lines: given.flatMap((it) => this.item(it)) };
     const entries = Array.isArray(given) ? [] : Object.entries(given);
     return entries.length > 0
       ? { head: "", lines: entries.flatMap(([name, it]) => this.entry(name, it)) }
@@ -132,14 +181,19 @@ export class Writer {
 
   entry(name: string, given: Given): string[] {
     const { head, comment = "", lines } = this.block(given);
-    const above = given instanceof Passage ? given.comments : [];
-    return [...above, `${this.key(name, false)}:${head && ` ${head}`}${comment}`, ...indented(lines, this.step)];
+    const [above, trailing] = commentsAround(given);
+    return [
+      ...above,
+      `${this.key(name, false)}:${head && ` ${head}`}${comment}`,
+      ...indented([...lines, ...trailing], this.step),
+    ];
   }
 
   item(given: Given): string[] {
     const { head, comment = "", lines } = this.block(given);
     const [first, ...rest] = head ? [head + comment, ...lines] : lines;
-    return [`- ${first ?? "null"}`, ...indented(rest, "  ")];
+    const [above, trailing] = commentsAround(given);
+    return [...above, `- ${first ?? "null"}`, ...indented([...rest, ...trailing], "  ")];
   }
 
   /** Each on a new line. */
@@ -148,6 +202,10 @@ export class Writer {
       .map((line) => this.lineBreak + line)
       .join("");
   }
+}
+
+function commentsAround(given: Given): [string[], string[]] {
+  return given instanceof Passage ? [given.comments, given.trailing] : [[], []];
 }
 
 function indented(lines: string[], indent: string): string[] {

@@ -66,6 +66,7 @@ alter table workflow_engine.task add terms jsonb,
     add log_no bigint;
 update workflow_engine.task t set priority = o.priority
 from workflow_engine.object o where o.id = t.workflow_id and o.priority <> 0;
+create index task_by_age on workflow_engine.task (queue, assignee, claimable_at, id) where claimable_at is not null;
 create index task_by_line on workflow_engine.task (line, lined_at, id) where line is not null;
 create index task_log on workflow_engine.task (instance_id, log_no) where log_no is not null;
 alter table workflow_engine.loop add abort_code text, add abort_details jsonb;

@@ -1,12 +1,12 @@
 # shellcheck shell=bash
 # Ten times the work on one instance, one queue or one workflow should take about ten times as long.
 
-# Usage: grows <measure> <function> <little work> [rounds]
-# The function is given the amount and the round, in a new database, and prints the milliseconds.
+# Usage: grows <measure> <function> <little work> [rounds] [most growth]
+# The function is given the amount, in a new database, and prints the milliseconds.
 grows() {
     work=$2
     compare in_new_database "$3" $((10 * $3)) "${4:-3}"
-    report_cost "$1" 13 ms
+    report_cost "$1" "${5:-13}" ms
 }
 
 in_new_database() {
@@ -34,7 +34,6 @@ under_old_snapshot() {
     run "select pg_terminate_backend(pid, 10000) from pg_stat_activity where wait_event = 'PgSleep';"
 }
 old_timed_events() { under_old_snapshot "$1" "perform wf_send_event('watchdog', 1, 'kick')"; }
-old_bare_updates() { under_old_snapshot "$1" "update bare set seq = seq + 1 where id = 1"; }
 
 rated_claims() {
     run "select wf_limit_queue('chore', 'chores', max_per_minute => 1000000);" "call start_many('chore', 1, $1);"
@@ -64,9 +63,11 @@ run "select wf_define('{name: watchdog, initial: a, states: {a: {on: {kick: a}, 
 
 grows "10,000 events with a timer, in one transaction" timed_events 1000
 grows "the same, each in its own under an old snapshot" old_timed_events 1000
-grows "  a bare UPDATE, likewise" old_bare_updates 1000
-grows "100,000 plain events, in one transaction" plain_events 10000 1
-grows "  a bare UPDATE, likewise, of 30,000" bare_updates 3000 1
+# Each version of a row that does not fit its page is checked against all earlier ones, so this may grow as SQL does.
+work=bare_updates
+compare in_new_database 10000 100000 1
+grows "100,000 plain events in one transaction, beside UPDATE" plain_events 10000 1 \
+    "$(over_rounds 'int(cost[2] / cost[1])' | median)"
 grows "100,000 events enqueued and run" enqueued_events 10000 1
 grows "10,000 claims under max_per_minute" rated_claims 1000
 grows "wf_drop of a million instances" drop 100000 1

@@ -285,6 +285,7 @@ create table workflow_engine.task (
     autovacuum_vacuum_cost_delay = 0
 );
 create index task_by_state on workflow_engine.task (instance_id, state, id);
+create index task_by_age on workflow_engine.task (queue, assignee, claimable_at, id) where claimable_at is not null;
 create index task_by_queue on workflow_engine.task (queue, assignee, scope_id, claimable_at, id)
     where claimable_at is not null;
 create index task_claimed on workflow_engine.task (workflow_id, queue, lease_until) where lease_until is not null;

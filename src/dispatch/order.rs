@@ -4,24 +4,25 @@ use std::num::NonZeroUsize;
 
 use lru::LruCache;
 
-use crate::pg::{Index, Position, Stored, Timestamp};
+use crate::pg::{FRONT, Index, Position, Stored, Timestamp};
 use crate::store::{EntryOutline, Lane, ObjectId};
 
 const MOST_REMEMBERED: NonZeroUsize = NonZeroUsize::new(1000).expect("not zero");
 
-/// The last step that has run at each address, kept only where all run in one transaction. That cannot clear
-/// away the entries that it deletes, so each search would pass them all again. It also keeps its instances
-/// locked, so nobody else can put an entry back in front.
-pub struct Order(Option<LruCache<(ObjectId, String), Position>>);
+/// The last step that has run at each address. A plain search there would pass all that have run before it.
+pub struct Order {
+    last_run: LruCache<(ObjectId, String), Position>,
+    is_one_transaction: bool,
+}
 
 impl Order {
     pub fn new(is_one_transaction: bool) -> Self {
-        Self(is_one_transaction.then(|| LruCache::new(MOST_REMEMBERED)))
+        Self { last_run: LruCache::new(MOST_REMEMBERED), is_one_transaction }
     }
 
     pub fn note_run(&mut self, listed: &EntryOutline) {
-        if let Some(last_run) = self.0.as_mut().filter(|_| listed.lane == Lane::Step) {
-            last_run.put((listed.workflow_id, listed.key.clone()), listed.position());
+        if listed.lane == Lane::Step {
+            self.last_run.put((listed.workflow_id, listed.key.clone()), listed.position());
         }
     }
 
@@ -30,10 +31,13 @@ impl Order {
         const BY_KEY: Index<EntryOutline> = Index::named(c"agenda_by_key");
         let (workflow_id, key) = (&listed.workflow_id, &listed.key);
         let first_in = |lane: Lane, time| BY_KEY.find(&[workflow_id, key, &lane]).up_to(&time).first();
-        let last_run = self.0.as_ref().and_then(|all| all.peek(&(listed.workflow_id, listed.key.clone())));
+        let last_run = self.last_run.peek(&(listed.workflow_id, listed.key.clone()));
         if let Some(&last) = last_run.filter(|&&last| listed.lane == Lane::Step && last < listed.position()) {
-            return first_in(Lane::Request, time)
-                .or_else(|| BY_KEY.page(&[workflow_id, key, &Lane::Step], last, listed.run_at, 1).pop());
+            // One transaction keeps its instances locked, so nobody else can put an entry back in front.
+            let after = if self.is_one_transaction { last } else { FRONT };
+            return first_in(Lane::Request, time).or_else(|| {
+                BY_KEY.queue(&[workflow_id, key, &Lane::Step]).page(after, listed.run_at, 1).pop()
+            });
         }
         match (BY_KEY.find(&[workflow_id, key]).up_to(&Lane::Step).first(), listed.lane) {
             (Some(first), _) if first.lane == Lane::Request && first.run_at <= time => Some(first),

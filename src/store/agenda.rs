@@ -199,6 +199,9 @@ impl Entry {
         if self.lane <= Lane::Job {
             EntryOutline::BY_TIME.queue(&[&self.scope_id, &self.lane]).admit(self.position());
         }
+        if self.lane == Lane::Step {
+            Self::BY_KEY.queue(&[&self.workflow_id, &self.key, &self.lane]).admit(self.position());
+        }
     }
 
     /// False if its object has been dropped.

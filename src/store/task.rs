@@ -83,12 +83,14 @@ impl Task {
     pub const ANYONE: &str = "";
     pub const BY_ID: Index<Self> = Index::named(c"task_pkey").with_shortcuts();
     pub const BY_STATE: Index<Self> = Index::named(c"task_by_state");
+    pub const BY_AGE: Index<Self> = Index::named(c"task_by_age").seeing(Sight::Snapshot);
     pub const BY_QUEUE: Index<Self> = Index::named(c"task_by_queue").seeing(Sight::Snapshot);
     pub const BY_LINE: Index<Self> = Index::named(c"task_by_line").seeing(Sight::Snapshot);
     pub const CLAIMED: Index<Self> = Index::named(c"task_claimed").seeing(Sight::Latest);
 
     fn join_queue(&self) {
         if let Some(time) = self.claimable_at {
+            Self::BY_AGE.queue(&[&self.queue, &self.assignee]).admit((time, self.id.0));
             Self::BY_QUEUE.queue(&[&self.queue, &self.assignee, &self.scope_id]).admit((time, self.id.0));
         }
         if let Some((line, at)) = self.line.zip(self.lined_at) {

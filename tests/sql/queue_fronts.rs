@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::thread;
 
-use crate::charts::{ALARM, task};
+use crate::charts::{ALARM, renamed, task};
 use crate::harness::*;
 
 /// Enough for the dead entries to fill many pages.
@@ -64,6 +64,68 @@ fn a_claim_that_follows_a_completion_in_its_transaction_moves_the_start_too() {
     db.run(&format!("begin; {}; {CLAIM}; commit", claims[0].complete()));
 
     assert!(pages_read_by(&db, CLAIM) < FEW_PAGES);
+}
+
+#[test]
+fn a_claim_does_not_visit_each_workflow_that_has_tasks_in_the_queue() {
+    let db = TestDb::new();
+    for name in (0..100).map(|n| format!("w{n}")) {
+        db.define(&renamed(&task(""), &name));
+        db.on(&name).start(&name);
+    }
+    assert_eq!(db.rows(CLAIM), ["w0"]);
+
+    assert!(pages_read_by(&db, CLAIM) < 60);
+    assert_eq!(db.rows(CLAIM), ["w2"]);
+}
+
+#[test]
+fn an_old_task_that_a_worker_cannot_serve_does_not_make_it_pass_those_that_have_left() {
+    let (db, _reader) = with_an_old_snapshot(&task(""));
+    db.define(&renamed(&task(""), "foreign"));
+    db.on("foreign").start("oldest");
+    let worker = db.user("stranger");
+    db.run("select wf_grant('task', 'public', '{work}')");
+    db.run(&format!("select wf_start('task', n) from generate_series(1, {MANY} + 25) n"));
+    assert_eq!(worker.claim_as("chores", "me", MANY).len(), MANY as usize);
+    let ten = "select key from wf_claim_tasks('chores', 'me', 10)";
+    worker.run(ten);
+
+    assert!(pages_read_by(&worker, ten) < 3 * FEW_PAGES);
+    assert_eq!(worker.rows(ten).len(), 5);
+    assert_eq!(db.rows(CLAIM), ["oldest"]);
+}
+
+#[test]
+fn leaving_a_state_does_not_pass_the_timers_of_its_earlier_visits() {
+    let db = TestDb::with_workflow(
+        "name: w\ninitial: a\nstates: {a: {on: {kick: a}, after: {delay: 1 day, target: a}}}\n",
+    );
+    db.start("1");
+    db.run(&format!("begin; select wf_send_event('w', 1, 'kick') from generate_series(1, {MANY})"));
+
+    assert!(pages_read_by(&db, "select wf_send_event('w', 1, 'kick')") < 60);
+    assert_eq!(db.count("wf_agenda"), 1);
+}
+
+#[test]
+fn an_event_that_commits_late_runs_ahead_of_its_instances_later_ones_after_a_long_backlog() {
+    let (db, _reader) =
+        with_an_old_snapshot("name: w\ninitial: a\nstates: {a: {on: {early: {}, late: {}, tick: {}}}}\n");
+    db.start("1");
+    let early = db.connect();
+    early.run("begin; select wf_enqueue_event('w', 1, 'early')");
+    db.run("select wf_enqueue_event('w', 1, 'tick') from generate_series(1, 1500)");
+    db.run("call wf_drain()");
+
+    db.run("select wf_enqueue_event('w', 1, 'late')");
+    early.run("commit");
+    db.run("call wf_drain()");
+
+    assert_eq!(
+        db.rows("select event from wf_history where entry_no > 1501 order by entry_no"),
+        ["early", "late"]
+    );
 }
 
 #[test]

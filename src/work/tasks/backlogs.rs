@@ -4,8 +4,7 @@ use std::cell::Cell;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use crate::pg::{
-    self, FRONT, Interval, Lead, Param, Position, Record, Stored, Timestamp, check_for_interrupts,
-    just_before,
+    self, FRONT, Interval, Param, Position, Record, Stored, Timestamp, check_for_interrupts, just_before,
 };
 use crate::store::{Front, ObjectId, Task};
 
@@ -17,7 +16,6 @@ thread_local! {
 #[derive(Clone, Copy)]
 struct Taken {
     is_anyones: bool,
-    scope_id: ObjectId,
     position: Position,
     /// The next is likely to be no later. A search compares a whole page of entries unless its bound is near.
     horizon: Option<Position>,
@@ -59,13 +57,16 @@ impl<T: Record> Pages<T> {
 
 /// Tasks that are alike but for their age.
 struct Backlog<'a> {
+    /// That of its first task.
     scope_id: ObjectId,
     source: Source<'a>,
     tasks: Pages<Task>,
 }
 
 enum Source<'a> {
-    Assignee(&'a str),
+    /// An assignee's, whatever their scope. At the first that cannot be served it is split into a backlog for each.
+    AllScopes(&'a str),
+    OneScope(&'a str),
     Line(Box<Front>),
 }
 
@@ -99,8 +100,16 @@ pub enum Closed {
     Scope,
 }
 
+/// Whose tasks are wanted.
+pub struct Scopes<'a> {
+    pub serves: &'a dyn Fn(ObjectId) -> bool,
+    /// If no others can be served.
+    pub among: Option<&'a [ObjectId]>,
+}
+
 pub struct Walk<'a> {
     queue: &'a str,
+    scopes: Scopes<'a>,
     time: Timestamp,
     /// Otherwise lines that have been set aside are read too, and nothing is written.
     is_for_claims: bool,
@@ -119,24 +128,27 @@ impl<'a> Walk<'a> {
     pub fn new(
         queue: &'a str,
         names: [&'a [String]; 2],
-        serves: &dyn Fn(ObjectId) -> bool,
+        scopes: Scopes<'a>,
         time: Timestamp,
         wanted: Option<usize>,
     ) -> Self {
         let (backlogs, current, shapes, lines, woken) = Default::default();
-        let mut walk =
-            Self { queue, time, is_for_claims: wanted.is_some(), backlogs, current, shapes, lines, woken };
+        let (serves, is_for_claims) = (scopes.serves, wanted.is_some());
+        let mut walk = Self { queue, scopes, time, is_for_claims, backlogs, current, shapes, lines, woken };
         let last_taken = LAST_TAKEN.get();
         LAST_TAKEN.set(last_taken.map(|it| Taken { horizon: None, ..it }));
         // Most queues have no assignees, and one search shows that for all names.
-        let is_assigned = || Task::BY_QUEUE.find(&[&queue]).above(&Task::ANYONE).lead(|_| ()).is_some();
-        let has_assignees = names[0].len() <= 2 || is_assigned();
+        let has_assignees = Task::BY_AGE.find(&[&queue]).above(&Task::ANYONE).lead(|_| ()).is_some();
         for name in names[0].iter().filter(|name| has_assignees || *name == Task::ANYONE) {
-            let likely = last_taken.filter(|it| it.is_anyones == (name == Task::ANYONE));
-            let found = backlogs_of(queue, name, likely);
-            found
-                .filter(|it| serves(it.scope_id))
-                .for_each(|backlog| walk.add(backlog, wanted.unwrap_or(usize::MAX)));
+            let horizon =
+                last_taken.filter(|it| it.is_anyones == (name == Task::ANYONE)).and_then(|it| it.horizon);
+            if is_for_claims && walk.scopes.among.is_none() {
+                let tasks = Pages { horizon, ..Pages::after(FRONT) };
+                // Only one at first. Behind a task that nobody serves, the rows that have left can be many.
+                walk.add(Backlog { scope_id: ObjectId(0), source: Source::AllScopes(name), tasks }, 1);
+            } else {
+                walk.add_each_scope(name, None, wanted.unwrap_or(usize::MAX));
+            }
         }
         if Front::IN_ORDER.find(&[&queue]).lead(|_| ()).is_some() {
             for (is_candidate, name) in [false, true]
@@ -154,7 +166,10 @@ impl<'a> Walk<'a> {
     fn add(&mut self, mut backlog: Backlog<'a>, wanted: usize) {
         let (position, scope_id) = (|task: &Task| (task.ready_at, task.id.0), backlog.scope_id);
         match &backlog.source {
-            Source::Assignee(name) => backlog.tasks.fill(
+            Source::AllScopes(name) => {
+                backlog.tasks.fill(Task::BY_AGE.queue(&[&self.queue, name]), self.time, wanted, position)
+            }
+            Source::OneScope(name) => backlog.tasks.fill(
                 Task::BY_QUEUE.queue(&[&self.queue, name, &scope_id]),
                 self.time,
                 wanted,
@@ -164,8 +179,27 @@ impl<'a> Walk<'a> {
                 backlog.tasks.fill(Task::BY_LINE.queue(&[&front.line]), self.time, wanted.min(8), position)
             }
         }
-        if let Some(first) = backlog.tasks.read.front().filter(|task| task.ready_at <= self.time) {
-            self.backlogs.insert((-i64::from(first.priority), position(first)), backlog);
+        let Some(first) = backlog.tasks.read.front().filter(|task| task.ready_at <= self.time) else {
+            return;
+        };
+        backlog.scope_id = first.scope_id;
+        match backlog.source {
+            Source::AllScopes(name) if !(self.scopes.serves)(first.scope_id) => {
+                self.add_each_scope(name, None, wanted)
+            }
+            _ => _ = self.backlogs.insert((-i64::from(first.priority), position(first)), backlog),
+        }
+    }
+
+    fn add_each_scope(&mut self, name: &'a str, except: Option<ObjectId>, wanted: usize) {
+        let Scopes { serves, among } = self.scopes;
+        for scope_id in among.map_or_else(|| scopes_of(self.queue, name), Vec::from) {
+            if Some(scope_id) != except && serves(scope_id) {
+                self.add(
+                    Backlog { scope_id, source: Source::OneScope(name), tasks: Pages::after(FRONT) },
+                    wanted,
+                );
+            }
         }
     }
 
@@ -232,6 +266,9 @@ impl<'a> Walk<'a> {
     /// Passes over the rest of what the last task stands in.
     pub fn leave(&mut self, closed: Closed) {
         let Some(Backlog { scope_id, source, .. }) = self.current.take() else { return };
+        if let Source::AllScopes(name) = source {
+            self.add_each_scope(name, Some(scope_id), 1);
+        }
         let own_shape = if let Source::Line(front) = &source { Some(front.shape) } else { None };
         self.shapes.retain(|it| match closed {
             Closed::Line => true,
@@ -250,12 +287,7 @@ pub fn note_taken(task: &Task) {
             false => (time + Interval((time - last.0).0.saturating_mul(4)), i64::MAX),
         }
     });
-    LAST_TAKEN.set(Some(Taken {
-        is_anyones: task.assignee == Task::ANYONE,
-        scope_id: task.scope_id,
-        position,
-        horizon,
-    }));
+    LAST_TAKEN.set(Some(Taken { is_anyones: task.assignee == Task::ANYONE, position, horizon }));
 }
 
 fn shapes_of<'a>(queue: &'a str, is_candidate: bool, name: &'a str) -> impl Iterator<Item = Shape<'a>> {
@@ -284,37 +316,10 @@ fn shapes_of<'a>(queue: &'a str, is_candidate: bool, name: &'a str) -> impl Iter
     std::iter::successors(first_after(ObjectId(0)).map(|lead| lead.or_of_row(columns)), next).map(shape)
 }
 
-/// The `likely` scope is given a backlog unseen, since a search that finds one compares a whole page of entries.
-fn backlogs_of<'a>(
-    queue: &'a str,
-    assignee: &'a str,
-    likely: Option<Taken>,
-) -> impl Iterator<Item = Backlog<'a>> {
-    let backlog_after = move |scope_id: ObjectId| {
-        let equal: [&dyn Param; 2] = [&queue, &assignee];
-        let later = Task::BY_QUEUE.find(&equal).above(&scope_id);
-        let lead = match likely.map(|it| it.scope_id).filter(|&likely| likely > scope_id) {
-            Some(likely) => {
-                later.up_to(&(likely.0 - 1)).lead(|entry| entry.next()).unwrap_or(Lead::Hidden(likely))
-            }
-            None => later.lead(|entry| entry.next())?,
-        };
-        let (scope_id, tasks) = match lead {
-            Lead::Row(head) => (
-                head.scope_id,
-                Pages {
-                    last_read: (head.ready_at, head.id.0),
-                    read: [head].into(),
-                    has_begun: true,
-                    horizon: None,
-                },
-            ),
-            Lead::Hidden(scope_id) => {
-                let horizon = likely.filter(|it| it.scope_id == scope_id).and_then(|it| it.horizon);
-                (scope_id, Pages { horizon, ..Pages::after(FRONT) })
-            }
-        };
-        Some(Backlog { scope_id, source: Source::Assignee(assignee), tasks })
+fn scopes_of(queue: &str, assignee: &str) -> Vec<ObjectId> {
+    let after = |scope_id: &ObjectId| {
+        let lead = Task::BY_QUEUE.find(&[&queue, &assignee]).above(scope_id).lead(|entry| entry.next());
+        lead.map(|lead| lead.or_of_row(|task| task.scope_id))
     };
-    std::iter::successors(backlog_after(ObjectId(0)), move |backlog| backlog_after(backlog.scope_id))
+    std::iter::successors(after(&ObjectId(0)), after).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::backlogs::{Closed, Walk, note_taken};
+use super::backlogs::{Closed, Scopes, Walk, note_taken};
 use super::limits::{figures_of, figures_of_queue, first_full, set_aside_until, take_room};
 use super::people::Caller;
 use crate::catalog::Object;
@@ -54,7 +54,10 @@ pub fn claim(order: &Claim, mut hand_over: impl FnMut(&Task, &Object)) -> Result
             order.workflows.as_ref().is_none_or(|ids| ids.iter().any(|it| *it == id || it.is_built_in()));
         is_asked_for && may_work(id)
     };
-    let mut walk = Walk::new(order.queue, [&names, &names[1..]], &serves, time, Some(wanted));
+    // A built-in flow's tasks can be in any scope.
+    let among = order.workflows.as_deref().filter(|ids| !ids.iter().any(|it| it.is_built_in()));
+    let mut walk =
+        Walk::new(order.queue, [&names, &names[1..]], Scopes { serves: &serves, among }, time, Some(wanted));
     let mut claimer = Claimer {
         order,
         caller,

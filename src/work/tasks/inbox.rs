@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::backlogs::Walk;
+use super::backlogs::{Scopes, Walk};
 use super::people::Caller;
 use crate::catalog::Object;
 use crate::clock::clock;
@@ -70,7 +70,8 @@ fn for_each_of(caller: &Caller, is_wanted: fn(&Object) -> bool, mut visit: impl 
                     .filter(|name| !own.contains(name) && caller.is(name)),
             );
         }
-        let mut walk = Walk::new(&queue, [&assigned, &offered], &serves, clock(), None);
+        let mut walk =
+            Walk::new(&queue, [&assigned, &offered], Scopes { serves: &serves, among: None }, clock(), None);
         std::iter::from_fn(|| walk.next(usize::MAX))
             .filter(|task| caller.may_do(task))
             .for_each(|task| visit(&task));

@@ -19,6 +19,8 @@ needs_test() {
     needs_python
     need npm "Node.js with npm" has npm
     need pgbouncer PgBouncer has_pgbouncer
+    need prometheus-sql-exporter "justwatchcom's sql_exporter, as prometheus-sql-exporter" has prometheus-sql-exporter
+    need curl curl has curl
     need graphviz Graphviz has dot
     need locales "the sources of locales" test -f /usr/share/i18n/locales/de_DE
     # Other builds of the server seldom have PL/Proxy and pg_repack, and skip their tests.

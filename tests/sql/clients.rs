@@ -1,9 +1,10 @@
 //! The programs in examples/, with their real drivers.
 
+use std::net::TcpListener;
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command};
+use std::process::{Child, Command, Stdio};
 use std::{env, fs};
 
 use crate::examples::{folder, run_example_in};
@@ -174,4 +175,79 @@ fn document_workers_keep_to_the_providers_cap_and_each_tenants_rate() {
     assert!(db.holds(
         "select max(closed_at) - min(created_at) >= '2 seconds' from wf_task_log where key like 'acme%'"
     ));
+}
+
+/// The exporter's lines for the engine, each as its name, the labels of its query and its value.
+fn scrape(port: u16) -> Vec<String> {
+    let url = format!("http://127.0.0.1:{port}/metrics");
+    let page = Command::new("curl").args(["--silent", "--noproxy", "*", &url]).output().unwrap().stdout;
+    let brief = |line: &str| {
+        let (name, rest) = line.split_once('{')?;
+        let (labels, value) = rest.split_once("} ")?;
+        let is_own = |label: &&str| {
+            ["item=", "kind=", "queue=", "stat", "workflow="].iter().any(|it| label.starts_with(it))
+        };
+        Some(format!(
+            "{name} {} {value}",
+            labels.split(',').filter(is_own).collect::<Vec<_>>().join(" ").replace('"', "")
+        ))
+    };
+    String::from_utf8(page).unwrap().lines().filter(|it| it.starts_with("sql_")).filter_map(brief).collect()
+}
+
+#[test]
+fn the_prometheus_exporter_follows_problems_and_tasks() {
+    let db = TestDb::with_workers("");
+    let read = |name: &str| fs::read_to_string(folder().join("prometheus").join(name)).unwrap();
+    for name in ["payment", "private"] {
+        db.run(&format!(
+            "select wf_define('{{name: {name}, initial: a, states: {{a: {{task: {{queue: cards}}, on_done: b}}, b: {{type: final}}}}}}')"
+        ));
+        db.on(name).start("1");
+    }
+    db.run(read("README.md").split("```").nth(1).unwrap().trim_start_matches("sql"));
+    let config =
+        read("sql-exporter.yml")
+            .replace("/shop?host=/var/run/postgresql", &format!("/{}?host={}", db.name, db.cluster.file("")))
+            .lines()
+            .map(|line| {
+                if line.contains("interval:") { "    interval: 200ms\n".into() } else { format!("{line}\n") }
+            })
+            .collect::<String>();
+    let file = db.cluster.file("sql-exporter.yml");
+    fs::write(&file, config).unwrap();
+    let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let _exporter = Process::spawn(
+        Command::new("prometheus-sql-exporter")
+            .args(["-config.file", &file, "-web.listen-address", &format!("127.0.0.1:{port}")])
+            .stdout(Stdio::null())
+            .stderr(Stdio::null()),
+    );
+    let shows = |start: &str| scrape(port).iter().any(|it| it.starts_with(start));
+
+    for start in [
+        "sql_wf_health item=open problems 0",
+        "sql_wf_instances state=a status=running workflow=payment 1",
+        "sql_wf_tasks queue=cards status=ready workflow=payment 1",
+        "sql_wf_oldest_ready_task_seconds queue=cards workflow=payment ",
+        "sql_wf_steps_per_minute workflow=payment 1",
+    ] {
+        wait_until(start, || shows(start));
+    }
+    db.run("select wf_fail_task(task_id, 'no', retryable => false, token => token) from wf_claim_tasks('cards', 'me', 2)");
+
+    wait_until("the problem is exported", || {
+        shows("sql_wf_health item=open problems 1") && shows("sql_wf_open_problems")
+    });
+    wait_until("the task is gone", || !shows("sql_wf_oldest_ready_task_seconds queue=cards"));
+    let lines = scrape(port);
+    assert!(
+        lines.iter().all(|it| !it.contains("private") && it != "sql_exporter_last_scrape_failed  1"),
+        "{lines:?}"
+    );
+    let rules = read("alerts.yml");
+    let words = rules.split(|it: char| !it.is_alphanumeric() && it != '_');
+    for metric in words.filter(|it| it.starts_with("sql_") && *it != "sql_job") {
+        assert!(lines.iter().any(|it| it.starts_with(metric)), "{metric} is not among {lines:?}");
+    }
 }

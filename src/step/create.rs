@@ -18,11 +18,22 @@ pub struct NewInstance<'a> {
     pub in_flow: bool,
     /// A registered instance of another version will not do instead.
     pub needs_its_version: bool,
+    /// Its agenda entry has found no suspension. One that has been defined since must not make it fail.
+    pub has_had_its_turn: bool,
 }
 
 impl<'a> NewInstance<'a> {
     pub fn new(workflow: Workflow, key: &'a str, data: Jsonb) -> Self {
-        Self { workflow, key, data, row_name: None, parent: None, in_flow: false, needs_its_version: false }
+        Self {
+            workflow,
+            key,
+            data,
+            row_name: None,
+            parent: None,
+            in_flow: false,
+            needs_its_version: false,
+            has_had_its_turn: false,
+        }
     }
 
     /// Fills in a row that has only its id and address.

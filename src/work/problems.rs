@@ -123,7 +123,7 @@ fn start_flow(cx: &Context, problem: &Problem, flow: &Rc<Object>) -> Result<()> 
     let new = NewInstance::new(Workflow::new(flow, &scope, flow.version)?, &key, flow_data(cx, problem)?);
     start_new(
         cx,
-        NewInstance { in_flow: true, ..new },
+        NewInstance { in_flow: true, has_had_its_turn: true, ..new },
         &Cause { caller: None, ..Cause::call(HistoryKind::Start) },
     )
     .map(drop)

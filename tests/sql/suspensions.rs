@@ -128,6 +128,27 @@ fn a_member_whose_workflow_is_suspended_starts_after_the_window() {
 }
 
 #[test]
+fn a_suspension_that_is_defined_while_a_member_is_being_started_does_not_fail_it() {
+    let db = with_group("members: [a]");
+    set_clock(&db, SATURDAY);
+    db.run("select wf_run_group('g')");
+    let rival = db.connect();
+    rival.run("begin; select wf_start('a', 'g')");
+    let runner =
+        db.run_in_background(&format!("set workflow_engine.fake_now = '{SATURDAY}'; select wf_run_due()"));
+    db.wait_for_a_lock_wait();
+
+    suspend_at_weekends(&db, "workflows: a");
+    rival.run("rollback");
+    runner.join().unwrap();
+
+    assert_eq!(
+        (db.count("wf_attempts"), db.row("select running, failed from wf_group_runs")),
+        (0, "1|0".into())
+    );
+}
+
+#[test]
 fn one_row_can_be_suspended_alone() {
     let db = TestDb::with_workflow(&member("a"));
     add_rows(&db, "a", 2);

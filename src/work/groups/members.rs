@@ -43,6 +43,7 @@ pub fn start(Turn { cx, object, entry, .. }: &Turn, run_id: RunId, member: Membe
             let data = object! {"run_at" => run.run_at.to_json_text_in(zone)}.build();
             let new = NewInstance {
                 row_name: member.row_name.as_deref(),
+                has_had_its_turn: true,
                 ..NewInstance::new(workflow, &entry.key, data)
             };
             let cause = Cause { caller: entry.caller.clone(), ..Cause::call(HistoryKind::Start) };

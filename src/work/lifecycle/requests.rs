@@ -19,6 +19,7 @@ use crate::work::owned::active_work;
 pub fn start(cx: &Context, new: NewInstance, cause: &Cause, in_background: bool) -> Result<(bool, Instance)> {
     let (object, data) = (new.workflow.object.clone(), new.data.clone());
     let (row_name, version) = (new.row_name, new.needs_its_version.then_some(new.workflow.version));
+    let heeds_suspensions = !new.has_had_its_turn;
     let mut live = match create(cx, new)? {
         Created::New(live) => live,
         Created::Existing(row)
@@ -41,7 +42,9 @@ pub fn start(cx: &Context, new: NewInstance, cause: &Cause, in_background: bool)
         }
         Created::Existing(row) => return Ok((false, row.into_row())),
     };
-    object.refuse_if_suspended(live.row_name.as_deref())?;
+    if heeds_suspensions {
+        object.refuse_if_suspended(live.row_name.as_deref())?;
+    }
     if in_background {
         live.await_start(cause)?;
         cause.onto(Entry::for_instance(Purpose::Start, &live)).add();

@@ -100,7 +100,7 @@ pub use time_setting::{define_time_setting, reserve_settings, time_setting};
 pub use timeout::{
     has_lock_timeout, statement_timeout, wait_losing_deadlocks, with_lock_timeout, with_timeout,
 };
-pub use transaction::Transactions;
+pub use transaction::{Transactions, commit_durably};
 pub use vacancy::Vacancy;
 pub use value::{Date, MAX_VALUE_BYTES, Param, Uuid, Value, Word, check_input, too_large};
 pub use zone::TimeZone;

@@ -140,6 +140,12 @@ impl Transactions {
     }
 }
 
+/// This transaction's commit will wait for the disk, whatever the settings.
+pub fn commit_durably() {
+    // SAFETY: it only sets a variable.
+    unsafe { pg_sys::ForceSyncCommit() }
+}
+
 thread_local!(static SESSION_WAS_USED: Cell<bool> = const { Cell::new(false) });
 
 /// A commit leaves a few bytes in the current memory context, which for a procedure lasts as long as its call.

@@ -96,7 +96,11 @@ pub fn wake(turn: &Turn) -> Result<()> {
 
 fn wake_at(parked: &Entry, time: Timestamp) {
     let requests = Entry::in_lane(parked.workflow_id, &parked.key, Lane::Request);
-    if !requests.iter().any(|entry| entry.kind == EntryKind::Wake && entry.run_at <= time) {
+    // One that ran before this transaction commits would not see the parked entry, so it is locked.
+    let will_do = |entry: &Stored<Entry>| {
+        entry.kind == EntryKind::Wake && entry.run_at <= time && entry.try_share().is_some()
+    };
+    if !requests.iter().any(will_do) {
         Entry::new(Purpose::Wake, parked.workflow_id, parked.scope_id, &parked.key).due(time).add();
     }
 }

@@ -7,7 +7,8 @@ use super::own::{OwnProcess, reason_to_leave};
 use crate::catalog::Object;
 use crate::dispatch::runner::{Drain, Supervisor};
 use crate::pg::{
-    Code, Error, Interval, Result, Role, Timestamp, Transactions, Wait, Word, error, process, real_clock,
+    Code, Error, Interval, Result, Role, Timestamp, Transactions, Wait, Word, commit_durably, error, process,
+    real_clock,
 };
 use crate::pool::{Activity, Due, Process, Tenant, with_pool};
 use crate::store::{Entry, EntryOutline, Lane};
@@ -103,6 +104,8 @@ fn count_crashes(transactions: &Transactions, owner: Role) -> Result<()> {
             {
                 entry.crashes += 1;
                 entry.save();
+                // The next crash may follow at once, and the marker is gone by then.
+                commit_durably();
             }
             Ok(())
         })?;

@@ -134,8 +134,9 @@ fn a_suspension_that_is_defined_while_a_member_is_being_started_does_not_fail_it
     db.run("select wf_run_group('g')");
     let rival = db.connect();
     rival.run("begin; select wf_start('a', 'g')");
-    let runner =
-        db.run_in_background(&format!("set workflow_engine.fake_now = '{SATURDAY}'; select wf_run_due()"));
+    let runner = db
+        .connect()
+        .run_in_background(&format!("set workflow_engine.fake_now = '{SATURDAY}'; select wf_run_due()"));
     db.wait_for_a_lock_wait();
 
     suspend_at_weekends(&db, "workflows: a");
@@ -146,6 +147,28 @@ fn a_suspension_that_is_defined_while_a_member_is_being_started_does_not_fail_it
         (db.count("wf_attempts"), db.row("select running, failed from wf_group_runs")),
         (0, "1|0".into())
     );
+}
+
+#[test]
+fn a_result_that_is_parked_in_a_transaction_that_outlasts_the_window_is_taken_after_its_commit() {
+    let db = TestDb::with_workflow(&task(""));
+    set_clock(&db, SATURDAY);
+    db.start("1");
+    let completion = db.row(
+        "select format('select wf_complete_task(%s, token => %L)', task_id, token)
+           from wf_claim_tasks('chores', 'me', lease => '30 days')",
+    );
+    suspend_at_weekends(&db, "workflows: task");
+    db.run("select wf_enqueue_event('task', 1, 'other', unhandled => 'ignore'); select wf_run_due()");
+    let worker = db.connect();
+    set_clock(&worker, SATURDAY);
+    worker.run(&format!("begin; {completion}"));
+
+    run_until(&db, MONDAY);
+    worker.run("commit");
+    db.run_due();
+
+    assert_eq!(db.states("1"), ["done"]);
 }
 
 #[test]

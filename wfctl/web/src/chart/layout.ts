@@ -81,7 +81,8 @@ export async function layOut(
   await document.fonts.load(TITLE_FONT);
   signal.throwIfAborted();
   const children = Map.groupBy(boxes, (box) => box.parent);
-  const spacing = boxes.length > MOST_FOR_SIMPLEX ? { ...SPACING, "elk.layered.nodePlacement.strategy": "BRANDES_KOEPF" } : SPACING;
+  const spacing =
+    boxes.length > MOST_FOR_SIMPLEX ? { ...SPACING, "elk.layered.nodePlacement.strategy": "BRANDES_KOEPF" } : SPACING;
   const node = (box: Box): ElkNode => {
     if (box.shape === "dot") return { id: box.id, width: 10, height: 10 };
     const width = Math.max(56, widthOf([box.title], TITLE_FONT), widthOf(box.lines, LINE_FONT)) + 24;

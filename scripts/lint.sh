@@ -6,7 +6,7 @@ source "$(dirname "$0")/common.sh"
 
 # Usage: sources <name pattern>
 sources() {
-    find . \( -name target -o -name node_modules -o -name '.?*' \) -prune -o -type f -name "$1" -print
+    find . \( -name target -o -name node_modules -o -name test-results -o -name '.?*' \) -prune -o -type f -name "$1" -print
 }
 
 venv=${CARGO_TARGET_DIR:-target}/python-lint

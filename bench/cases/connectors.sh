@@ -11,7 +11,7 @@ coproc service {
     exec node -e 'const server = require("http").createServer(async (request, response) => {
         const waited = Date.now() - 1000 * JSON.parse(Buffer.concat(await request.toArray())).opened;
         setTimeout(() => response.end(JSON.stringify({ waited })), 50);
-    }).listen(0, "127.0.0.1", () => console.log(`${server.address().port}`))'
+    }).listen(0, "127.0.0.1", () => console.log(String(server.address().port)))'
 }
 read -r port <&"${service[0]}"
 echo "http: {service: {url: 'http://127.0.0.1:$port', workflows: call, concurrency: 64}}" >"${scratch?}/bench/connectors.yaml"

@@ -162,7 +162,8 @@ test("a session ends when its role may no longer log in", async ({ shop, page })
   shop.sql(
     "alter role leaver nologin; select pg_terminate_backend(pid, 10000) from pg_stat_activity where usename = 'leaver'",
   );
-  await page.getByRole("link", { name: "Schedules" }).click();
+  // The page's own refresh may have found out already, and then the link is gone.
+  await page.getByRole("link", { name: "Schedules" }).evaluateAll((links) => links[0]?.click());
 
   await expect(page.getByRole("heading", { name: "Sign in" })).toBeVisible();
 });

@@ -42,11 +42,12 @@ fn play(db: &Connection, columns: &str, definition: &str, script: &str) -> Vec<S
     db.rows(&format!("select {columns} from {}", call(definition, script)))
 }
 
-fn stored_rows(db: &Connection) -> String {
-    db.row(
-        "select string_agg(query_to_xml(format('select * from %s', oid::regclass), true, false, '')::text || relname, '' order by relname)
-         from pg_class where (relnamespace = 'workflow_engine'::regnamespace or relname = 'log') and relkind in ('r', 'm')",
-    )
+fn stored_rows(db: &Connection) -> Vec<String> {
+    let tables = db.rows(
+        "select oid::regclass from pg_class
+         where (relnamespace = 'workflow_engine'::regnamespace or relname = 'log') and relkind in ('r', 'm') order by relname",
+    );
+    tables.iter().map(|table| format!("{table}: {:?}", db.rows(&format!("table {table}")))).collect()
 }
 
 #[test]

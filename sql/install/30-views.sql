@@ -186,7 +186,7 @@ select pid, max(number) filter (where objsubid = 22278) as entry_id,
  group by pid;
 
 create view @extschema@.wf_agenda with (security_barrier) as
-select a.id, o.name as workflow, a.shown_key as key, a.kind, a.event, a.due_at, a.attempts,
+select a.id, a.name as workflow, a.shown_key as key, a.kind, a.event, a.due_at, a.attempts,
        coalesce(a.instance_id, (select i.id from workflow_engine.instance i
                                  where i.workflow_id = a.workflow_id and i.key = a.key and i.retired = 0
                                    and i.status <> 'awaited' and a.kind in ('event', 'send', 'held'))) as instance_id,
@@ -195,12 +195,13 @@ select a.id, o.name as workflow, a.shown_key as key, a.kind, a.event, a.due_at, 
             when a.id in (select entry_id from workflow_engine.running) then 'running'
             else 'scheduled' end as status,
        case when a.lane < 3 then a.run_at end as run_at, a.timer, a.hold_until
-  from (select *, key as shown_key from workflow_engine.agenda where key <> ''
+  from (select a.*, o.name, a.key as shown_key
+          from workflow_engine.agenda a join workflow_engine.object o on o.id = a.workflow_id
+         where a.key <> ''
         union all
-        select *, (select a.key from workflow_engine.object
-                    where id = a.workflow_id and kind = 'workflow' and a.kind <> 'recount')
-          from workflow_engine.agenda a where key = '') a
-  join workflow_engine.object o on o.id = a.workflow_id
+        select a.*, o.name, case when o.kind = 'workflow' and a.kind <> 'recount' then a.key end
+          from workflow_engine.agenda a join workflow_engine.object o on o.id = a.workflow_id
+         where a.key = '') a
  where a.kind not in ('wake', 'lapse', 'forget', 'redefined') and a.lane < 6 and workflow_engine.may_read(a.scope_id);
 
 create view @extschema@.wf_tasks with (security_barrier) as

@@ -13,12 +13,12 @@ select source from wf_definitions where name = :workflow and version = :version:
 -- Beyond the cap it counts a part, unless it is asked for all.
 with part as (
     select version, states, count(*) as instances
-      from (select version, states from wf_instances where workflow = :workflow and status <> 'completed' limit 50000) i
+      from (select version, states from wf_instances where workflow = :workflow and status <> 'completed' limit 20000) i
      group by 1, 2
 ), whole as (
     select coalesce(:whole::boolean, false) as is_whole
 )
-select version, state, sum(instances) as instances, (select sum(instances) >= 50000 from part) as is_capped
+select version, state, sum(instances) as instances, (select sum(instances) >= 20000 from part) as is_capped
   from part, unnest(states) state, whole where not is_whole group by 1, 2
  union all
 select version, state, sum(instances), false

@@ -4,13 +4,13 @@ use std::rc::Rc;
 
 use workflow_core::definition::excerpt;
 
+use super::Object;
 use super::define::create_anchor;
 use super::installation::refuse_on_subscriber;
-use super::{Object, is_subscriber};
 use crate::clock::{is_simulating, now};
 use crate::pg::{
-    AdvisoryLock, Code, Database, Error, Result, Role, error, execute, execute_text, prevent_if_read_only,
-    quote_identifier, rows,
+    AdvisoryLock, Code, Database, Error, Result, Role, error, execute, execute_text, is_subscriber,
+    prevent_if_read_only, quote_identifier, rows,
 };
 use crate::pool::{Due, wake_workers};
 use crate::store::{NAME_LOCKS, ObjectId, ObjectKind, ObjectRow, Residence, anchor_name};

@@ -2,14 +2,14 @@
 
 use std::cell::Cell;
 
-use crate::pg::{Code, Error, Result, catalog_epoch, error, is_in_extension_script, rows};
+use crate::pg::{
+    Code, Error, Result, catalog_epoch, error, is_in_extension_script, is_subscriber,
+    note_whether_subscriber, rows,
+};
 
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 
-thread_local! {
-    static CHECKED_IN_EPOCH: Cell<u64> = const { Cell::new(0) };
-    static IS_SUBSCRIBER: Cell<bool> = const { Cell::new(false) };
-}
+thread_local!(static CHECKED_IN_EPOCH: Cell<u64> = const { Cell::new(0) });
 
 pub fn check_schema_version() -> Result<()> {
     let epoch = catalog_epoch();
@@ -19,9 +19,9 @@ pub fn check_schema_version() -> Result<()> {
     let query = "select extversion::text collate \"default\",
                         exists (select from pg_subscription_rel where srrelid = to_regclass('workflow_engine.instance'))
                    from pg_extension where extname = 'workflow_engine'";
-    let (installed, is_subscriber): (String, _) =
+    let (installed, subscribes): (String, _) =
         rows(query, &[], |row| (row.next(), row.next()))?.pop().unwrap_or_default();
-    IS_SUBSCRIBER.set(is_subscriber);
+    note_whether_subscriber(subscribes);
     if installed != VERSION {
         let message = format!(
             "the workflow_engine library is version {VERSION}, but this database has version {installed}"
@@ -31,11 +31,6 @@ pub fn check_schema_version() -> Result<()> {
     }
     CHECKED_IN_EPOCH.set(epoch);
     Ok(())
-}
-
-/// Whether logical replication writes the engine's tables, as of the last check of the version.
-pub fn is_subscriber() -> bool {
-    IS_SUBSCRIBER.get()
 }
 
 pub(super) fn refuse_on_subscriber() -> Result<()> {

@@ -28,7 +28,7 @@ pub use define::{define_limit, define_lookup, delete_object, lock_for_drop};
 pub use findings::refusal;
 pub use grants::{grant, revoke};
 pub use groups::{GroupPlan, define_group};
-pub use installation::{VERSION, check_schema_version, is_subscriber};
+pub use installation::{VERSION, check_schema_version};
 pub use limits::{check_key, check_name, check_object, check_size};
 pub use object::Object;
 pub use params::{delete_row, masked_source_of, set_row, shown_defaults_of};

@@ -5,9 +5,10 @@ use std::cell::Cell;
 
 use pgrx::pg_sys;
 
+use super::database::hears_of_writes;
 use super::{
     Database, Interval, Result, after_each_transaction, check_for_interrupts, in_scratch_memory,
-    is_preloaded, is_standby, real_clock, shared,
+    is_preloaded, real_clock, shared,
 };
 
 const COUNT: usize = 1024;
@@ -70,8 +71,8 @@ impl Bell {
 
     /// Looks, and again at each ring, until `look` answers or that much real time has passed.
     pub fn wait_for<T>(self, timeout: Interval, look: impl Fn() -> Result<Option<T>>) -> Result<Option<T>> {
-        // Nor does a prepared transaction ring, or the replay on a standby.
-        let between_looks = Interval::milliseconds(if is_preloaded() && !is_standby() { 200 } else { 5 });
+        // Nor does a prepared transaction ring.
+        let between_looks = Interval::milliseconds(if hears_of_writes() { 200 } else { 5 });
         let end = real_clock() + timeout;
         // SAFETY, for all three: the variable lasts as long as the process.
         unsafe { pg_sys::ConditionVariablePrepareToSleep(self.variable()) };

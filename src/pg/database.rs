@@ -1,11 +1,13 @@
 //! The databases of the cluster.
 
+use std::cell::Cell;
 use std::hash::Hash;
 use std::ptr::null_mut;
 
 use pgrx::pg_sys::{self, Oid, SysCacheIdentifier as Cache};
 
 use super::catalogs::CatalogRow;
+use super::shared::is_preloaded;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Database(pub(super) Oid);
@@ -79,6 +81,23 @@ pub fn wal_end() -> u64 {
 pub fn is_standby() -> bool {
     // SAFETY: it only reads shared memory.
     unsafe { pg_sys::RecoveryInProgress() }
+}
+
+thread_local!(static IS_SUBSCRIBER: Cell<bool> = const { Cell::new(false) });
+
+/// To be called in each epoch, before the engine's tables are read.
+pub fn note_whether_subscriber(subscribes: bool) {
+    IS_SUBSCRIBER.set(subscribes);
+}
+
+/// Whether logical replication writes the engine's tables.
+pub fn is_subscriber() -> bool {
+    IS_SUBSCRIBER.get()
+}
+
+/// Whether shared memory hears of the rows that are written. A replica's arrive without the engine.
+pub(super) fn hears_of_writes() -> bool {
+    is_preloaded() && !is_standby() && !is_subscriber()
 }
 
 pub fn is_installed() -> bool {

@@ -66,7 +66,7 @@ pub use bound_sql::{Bindings, BoundSql};
 pub use call::{Key, Procedure, Rows, enter};
 pub use catalogs::{EpochCache, catalog_epoch};
 pub use commit::{after_each_transaction, notify};
-pub use database::{Database, is_installed, is_standby, wal_end};
+pub use database::{Database, is_installed, is_standby, is_subscriber, note_whether_subscriber, wal_end};
 pub use ddl::{Command, is_in_extension_script};
 pub use environment::Environment;
 pub use error::{Code, Error, Result};

@@ -6,13 +6,12 @@
 
 use pgrx::pg_sys;
 
+use super::database::hears_of_writes;
 use super::relation::engine_relation;
 use super::scan::Scan;
 use super::shortcut::fingerprint;
 use super::snapshot::is_serializable;
-use super::{
-    Index, Interval, Param, Record, Stored, Timestamp, is_preloaded, is_standby, real_clock, shared,
-};
+use super::{Index, Interval, Param, Record, Stored, Timestamp, is_preloaded, real_clock, shared};
 
 /// Queues that share a room push each other out, which costs only time.
 const ROOMS: usize = 4096;
@@ -101,6 +100,9 @@ impl<T: Record> Index<T> {
         if time > until {
             return None;
         }
+        if (time, id) <= FRONT {
+            return search(self.find(equal).up_to(&until));
+        }
         let at_that_time = [equal, &[&time]].concat();
         let first = self.find(&at_that_time).above(&id);
         if time == until {
@@ -131,7 +133,7 @@ impl<T: Record> Queue<'_, T> {
     /// It may also return rows with a later id at the last time.
     pub fn page_to(&self, after: Position, until: Position, count: usize) -> Vec<Stored<T>> {
         // The predicate locks of SERIALIZABLE must cover all that is ahead.
-        if !is_preloaded() || is_serializable() || is_standby() {
+        if !hears_of_writes() || is_serializable() {
             return self.index.page_to(self.equal, after, until, count);
         }
         let note = NOTES.share().0[self.room()];

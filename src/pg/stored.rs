@@ -97,9 +97,9 @@ pub trait Table: WholeRecord {
     /// The row that this transaction saved last, unless it has changed since. Finding it by an index
     /// would pass every earlier version that the transaction made.
     fn last_written() -> Option<Locked<Self>> {
-        let table = OpenTable::to_read::<Self>();
         // SAFETY: it only reads a variable.
         let transaction = unsafe { pg_sys::GetTopTransactionIdIfAny() };
+        let table = (transaction != pg_sys::InvalidTransactionId).then(OpenTable::to_read::<Self>)?;
         let (_, tid) = table.layout.last_written.get().filter(|last| last.0 == transaction)?;
         // After a rollback to a savepoint, the address may have gone to another transaction's row.
         table.fetch(tid).filter(|(_, is_own)| *is_own).map(|(row, _)| Stored::new((row, tid)))

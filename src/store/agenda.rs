@@ -65,7 +65,10 @@ impl Word for Unhandled {}
 /// By scope and lane, the time and id of the earliest entry that this process has put there.
 type Arrivals = BTreeMap<(ObjectId, Lane), Position>;
 
-thread_local!(static ARRIVALS: RefCell<Arrivals> = RefCell::default());
+thread_local! {
+    static ARRIVALS: RefCell<Arrivals> = RefCell::default();
+    pub(super) static NO_REQUESTS: Vacancy = const { Vacancy::of("requests") };
+}
 
 /// Since the last call. Some may have been rolled back.
 pub fn take_arrivals() -> Arrivals {
@@ -194,7 +197,7 @@ impl Entry {
 
     fn join_queue(&self) {
         if self.kind.request().is_some() || self.kind == EntryKind::Cascade {
-            Vacancy::note_arrival();
+            NO_REQUESTS.with(|vacancy| vacancy.note_arrival(""));
         }
         if self.lane <= Lane::Job {
             EntryOutline::BY_TIME.queue(&[&self.scope_id, &self.lane]).admit(self.position());

@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 
 use super::{ObjectId, TaskId};
 use crate::pg::{
-    Index, Locked, Param, Position, Sight, Stored, Table, Timestamp, Wait, just_before, record, seeing,
+    Index, Locked, Param, Position, Sight, Stored, Table, Timestamp, Vacancy, Wait, just_before, record,
+    seeing,
 };
 
 record! {
@@ -40,12 +41,21 @@ record! {
     }
 }
 
+thread_local!(static VACANCY: Vacancy = const { Vacancy::of("fronts") });
+
 impl Front {
     pub const SET_ASIDE: i64 = i64::MAX;
     pub const IN_ORDER: Index<Self> = Index::named(c"front_in_order").seeing(Sight::Latest);
     const BY_LINE: Index<Self> = Index::named(c"front_by_line");
 
+    pub fn may_be_in(queue: &str) -> bool {
+        let equal: [&dyn Param; 1] = [&queue];
+        !VACANCY.with(|vacancy| vacancy.holds_for(queue, Self::IN_ORDER.find(&equal)))
+            && Self::IN_ORDER.find(&equal).lead(|_| ()).is_some()
+    }
+
     fn join_queue(&self) {
+        VACANCY.with(|vacancy| vacancy.note_arrival(&self.queue));
         let address: [&dyn Param; 6] =
             [&self.queue, &self.is_candidate, &self.name, &self.scope_id, &self.shape, &self.rank];
         Self::IN_ORDER.queue(&address).admit((self.at, self.task_id.0));

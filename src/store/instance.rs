@@ -105,7 +105,7 @@ impl InstanceOutline {
 }
 
 thread_local! {
-/// The id and the key of the instance that was written last, so that it is read only when it is wanted.
+    /// The id and the key of the instance that was written last, so that it is read only when it is wanted.
     static LAST_WRITTEN: RefCell<(InstanceId, String)> = const { RefCell::new((InstanceId(0), String::new())) };
 }
 

@@ -3,10 +3,9 @@
 
 use std::fmt;
 
+use super::agenda::NO_REQUESTS;
 use super::{Entry, EntryKind, Instance, InstanceId, Lane, LoopId, Purpose, Request, Status};
-use crate::pg::{Index, Sight, Stored, Vacancy, Word, check_for_interrupts, record};
-
-thread_local!(static VACANCY: Vacancy = const { Vacancy::unknown() });
+use crate::pg::{Index, Sight, Stored, Word, check_for_interrupts, has_one_snapshot, record};
 
 /// Beyond this many ancestors, it is cheaper to ask first whether there is any request at all.
 const LEVELS_WORTH_WALKING: usize = 8;
@@ -61,9 +60,13 @@ fn waiting_at(
     is_stopped.then_some(Request::Stop).or((is_paused || has_own_pause).then_some(Request::Pause))
 }
 
-/// Usually no instance has a request, and then nothing is read.
+/// Usually no instance has a request, and then nothing need be read.
+fn nobody_has_one() -> bool {
+    NO_REQUESTS.with(|vacancy| vacancy.holds_for("", REQUESTS.find(&[])))
+}
+
 fn halt_of(link: impl FnOnce() -> Option<Link>) -> Option<Request> {
-    if VACANCY.with(|vacancy| vacancy.holds_for(&REQUESTS)) {
+    if nobody_has_one() {
         return None;
     }
     let mut link = link()?;
@@ -109,6 +112,10 @@ impl Instance {
 
     /// Its own requests that wait or have failed, oldest first.
     pub fn requests(&self) -> Vec<Stored<Entry>> {
+        // An older snapshot may still show one.
+        if !has_one_snapshot() && nobody_has_one() {
+            return Vec::new();
+        }
         let mut entries = Entry::in_lane(self.workflow_id, &self.key, Lane::Request);
         entries.extend(Entry::BY_KEY.find(&[&self.workflow_id, &self.key]).above(&Lane::Held).all());
         entries.retain(|it| {

@@ -32,18 +32,21 @@ impl Standing {
 
 impl Listing {
     pub const IN_ORDER: Index<Self> = Index::named(c"roster_pkey");
+    const BY_KEY: Index<Self> = Self::IN_ORDER.with_shortcuts().seeing(Sight::Latest);
 
     pub fn add(instance: &Instance) {
         let (instance_id, workflow_id) = (instance.id, instance.workflow_id);
-        Standing::of(instance.completion)
-            .map(|standing| Self { instance_id, workflow_id, standing }.insert());
+        if let Some(standing) = Standing::of(instance.completion) {
+            let row = Self { instance_id, workflow_id, standing }.insert();
+            Self::BY_KEY.note_new(&[&workflow_id, &standing, &instance_id], &row);
+        }
     }
 
     /// The caller has the instance's lock.
     pub fn remove(instance: &Instance, completion: Option<Completion>) {
         if let Some(standing) = Standing::of(completion) {
             let key: [&dyn Param; 3] = [&instance.workflow_id, &standing, &instance.id];
-            Self::IN_ORDER.seeing(Sight::Latest).find(&key).first().inspect(|row| _ = row.delete());
+            Self::BY_KEY.find(&key).first().inspect(|row| _ = row.delete());
         }
     }
 }

@@ -1,7 +1,10 @@
 //! Tasks.
 
 use super::{DETACHED, Entry, Front, InstanceId, ObjectId, Purpose, Slot, TaskId};
-use crate::pg::{Index, Jsonb, Locked, Param, Sight, Stored, Timestamp, Uuid, Wait, record, words};
+use crate::pg::{
+    Index, Jsonb, Locked, Param, Sight, Stored, Timestamp, Uuid, Vacancy, Wait, has_one_snapshot, record,
+    words,
+};
 
 words! {
     #[derive(Default)]
@@ -71,13 +74,15 @@ record! {
         pub closed_at: Option<Timestamp>,
         pub outcome: Option<TaskStatus>,
         /// Until then, the payload that it was opened with, if it had nobody to do it.
- pub result: Option<Jsonb>,
+        pub result: Option<Jsonb>,
         pub caller: Option<String>,
         pub actor: Option<String>,
         /// Its place in a log that is bounded.
         pub log_no: Option<i64>,
     } then join_queue
 }
+
+thread_local!(static NONE_ASSIGNED: Vacancy = const { Vacancy::of("assigned tasks") });
 
 impl Task {
     pub const ANYONE: &str = "";
@@ -88,8 +93,19 @@ impl Task {
     pub const BY_LINE: Index<Self> = Index::named(c"task_by_line").seeing(Sight::Snapshot);
     pub const CLAIMED: Index<Self> = Index::named(c"task_claimed").seeing(Sight::Latest);
 
+    /// Of the tasks that need no line. Most queues have none, and one search shows that for all names.
+    pub fn may_be_assigned_in(queue: &str) -> bool {
+        let equal: [&dyn Param; 1] = [&queue];
+        let assigned = || Self::BY_AGE.find(&equal).above(&Self::ANYONE);
+        let is_vacant = !has_one_snapshot() && NONE_ASSIGNED.with(|it| it.holds_for(queue, assigned()));
+        !is_vacant && assigned().lead(|_| ()).is_some()
+    }
+
     fn join_queue(&self) {
         if let Some(time) = self.claimable_at {
+            if self.assignee != Self::ANYONE {
+                NONE_ASSIGNED.with(|vacancy| vacancy.note_arrival(&self.queue));
+            }
             Self::BY_AGE.queue(&[&self.queue, &self.assignee]).admit((time, self.id.0));
             Self::BY_QUEUE.queue(&[&self.queue, &self.assignee, &self.scope_id]).admit((time, self.id.0));
         }

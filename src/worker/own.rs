@@ -1,7 +1,7 @@
 //! A worker's or a scout's own standing in the pool.
 
-use crate::catalog::{check_schema_version, is_subscriber};
-use crate::pg::{Result, is_installed, process};
+use crate::catalog::check_schema_version;
+use crate::pg::{Result, is_installed, is_subscriber, process};
 use crate::pool::{Activity, Pool, Process};
 use crate::settings::workers_enabled_here;
 

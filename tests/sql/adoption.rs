@@ -207,6 +207,33 @@ fn a_subscription_to_all_tables_finishes_and_runs_nothing() {
 }
 
 #[test]
+fn a_subscribers_connection_sees_the_tasks_and_requests_that_arrive_after_its_first_look() {
+    let publisher =
+        TestDb::in_cluster(Cluster::new(&format!("{WORKERS_OFF}\nwal_level = logical"))).install();
+    let publisher = publisher.using(crate::charts::CHORE);
+    publisher.start("plain");
+    publisher.run("create publication everything for all tables");
+    let db = elsewhere("alter system set wal_retrieve_retry_interval = '50ms'");
+    db.run("select pg_reload_conf()");
+    restore(&publisher, &["-s", "--no-publications"], &db);
+    let address =
+        format!("host={} port=5432 user=postgres dbname={}", publisher.cluster.file(""), publisher.name);
+    db.run(&format!("create subscription copy connection '{address}' publication everything"));
+    db.wait_for("select bool_and(srsubstate = 'r') from pg_subscription_rel");
+    let (reader, inbox) = (db.connect().on("chore"), "select key from wf_inbox order by key");
+    reader.run("set workflow_engine.actor = 'me'");
+    assert_eq!((reader.rows(inbox), reader.status("plain")), (vec!["plain".into()], "running".into()));
+
+    publisher.start_with("assigned", json!({"assignee": "me"}));
+    publisher.start_with("urgent", json!({"priority": 5}));
+    publisher.run("select wf_start('chore', 'later', background => true)");
+
+    db.wait_for("select count(*) = 4 from wf_instances");
+    assert_eq!(reader.rows(inbox), ["assigned", "plain", "urgent"]);
+    assert_eq!(reader.status("later"), "start_requested");
+}
+
+#[test]
 fn pg_repack_is_refused_the_engines_tables_and_loses_nothing() {
     let db = TestDb::in_cluster(Cluster::new(WORKERS_OFF)).install().using(ALARM);
     if db.count("pg_available_extensions where name = 'pg_repack'") == 0 {

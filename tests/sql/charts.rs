@@ -30,6 +30,19 @@ states:
   finished: {type: final}
 ";
 
+pub const CHORE: &str = "
+name: chore
+initial: working
+states:
+  working:
+    task:
+      queue: chores
+      assignee: wf.data->>'assignee'
+      priority: coalesce((wf.data->>'priority')::int, 0)
+    on_done: done
+  done: {type: final}
+";
+
 /// Logs its key after the interval `data.in`, or as soon as it can.
 pub const ALARM: &str = "\
 name: alarm

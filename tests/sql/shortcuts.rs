@@ -1,6 +1,6 @@
 //! A key leads straight to where its row was last found. Whatever is there now, the answer is the index's.
 
-use crate::charts::{COUNTER, renamed};
+use crate::charts::{CHORE, COUNTER, renamed};
 use crate::harness::*;
 
 const KEYS: &str = "generate_series(1, 500) n";
@@ -128,5 +128,43 @@ fn rows_are_found_while_their_pages_come_and_go() {
         assert!(
             db.holds(&format!("select bool_and({is_right}) from (select n from {keys} order by {order}) it"))
         );
+    }
+}
+
+fn with_chores() -> TestDb {
+    TestDb::with_workers("workflow_engine.workers_enabled = off\nautovacuum = off").using(CHORE)
+}
+
+#[test]
+fn a_claim_stops_looking_for_lines_in_a_queue_that_has_none() {
+    let db = with_chores();
+    db.run("select wf_start('chore', n) from generate_series(1, 20) n");
+    let other = db.connect();
+    other.claim("chores");
+
+    let claims =
+        "do $$ begin for n in 1..10 loop perform from wf_claim_tasks('chores', 'me'); end loop; end $$";
+
+    assert_eq!(index_searches(&other, "front_in_order", claims), 0);
+    assert_eq!(db.count("wf_tasks where status = 'claimed'"), 11);
+}
+
+#[test]
+fn a_queues_first_task_with_an_assignee_or_a_priority_is_claimed_as_soon_as_it_is_committed() {
+    for data in [json!({"assignee": "me"}), json!({"priority": 5})] {
+        let db = with_chores();
+        let (before, meanwhile, elsewhere) = (db.connect(), db.connect(), db.connect());
+        assert!(before.claim_as("chores", "me", 1).is_empty());
+        db.run("begin");
+        db.start_with("1", data);
+        assert!(meanwhile.claim_as("chores", "me", 1).is_empty());
+        db.run("commit");
+        assert!(elsewhere.claim_as("errands", "me", 1).is_empty());
+
+        for worker in [before, meanwhile, elsewhere] {
+            worker.run("begin");
+            assert_eq!(worker.claim_as("chores", "me", 1).len(), 1);
+            worker.run("rollback");
+        }
     }
 }

@@ -1,9 +1,11 @@
 //! Work that has waited too long.
 
 use super::findings::{Finding, count_seen, is_readable, is_seen, listed};
-use crate::catalog::{Object, is_subscriber};
+use crate::catalog::Object;
 use crate::clock::clock;
-use crate::pg::{Interval, LockSpace, Param, Result, Timestamp, is_preloaded, is_standby, rows};
+use crate::pg::{
+    Interval, LockSpace, Param, Result, Timestamp, is_preloaded, is_standby, is_subscriber, rows,
+};
 use crate::store::callers::is_asked_for;
 use crate::store::{EntryOutline, JOB_LOCKS, Lane, ObjectId};
 

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::backlog;
 use super::findings::{Finding, is_seen, listed};
-use crate::catalog::{Object, Restraint, is_subscriber};
-use crate::pg::{Database, Result, Role, Timestamp, Word, is_preloaded, is_standby, rows};
+use crate::catalog::{Object, Restraint};
+use crate::pg::{Database, Result, Role, Timestamp, Word, is_preloaded, is_standby, is_subscriber, rows};
 use crate::pool::{Activity, Pool, with_pool};
 use crate::settings::{MAX_WORKERS, workers_enabled_here};
 use crate::store::{EntryOutline, JOB_LOCKS, ObjectRow};

@@ -137,8 +137,7 @@ impl<'a> Walk<'a> {
         let mut walk = Self { queue, scopes, time, is_for_claims, backlogs, current, shapes, lines, woken };
         let last_taken = LAST_TAKEN.get();
         LAST_TAKEN.set(last_taken.map(|it| Taken { horizon: None, ..it }));
-        // Most queues have no assignees, and one search shows that for all names.
-        let has_assignees = Task::BY_AGE.find(&[&queue]).above(&Task::ANYONE).lead(|_| ()).is_some();
+        let has_assignees = Task::may_be_assigned_in(queue);
         for name in names[0].iter().filter(|name| has_assignees || *name == Task::ANYONE) {
             let horizon =
                 last_taken.filter(|it| it.is_anyones == (name == Task::ANYONE)).and_then(|it| it.horizon);
@@ -150,7 +149,7 @@ impl<'a> Walk<'a> {
                 walk.add_each_scope(name, None, wanted.unwrap_or(usize::MAX));
             }
         }
-        if Front::IN_ORDER.find(&[&queue]).lead(|_| ()).is_some() {
+        if Front::may_be_in(queue) {
             for (is_candidate, name) in [false, true]
                 .into_iter()
                 .flat_map(|it| names[usize::from(it)].iter().map(move |name| (it, name)))

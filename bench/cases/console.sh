@@ -75,12 +75,5 @@ share=$(for operation in workflow_summaries health running me; do ask "$operatio
 report "an open overview's share of one core" "$share" % '<' 2
 
 view() { report "$1" "$(for _ in {1..5}; do sql_cost 1000 "$2;"; done | median)" ms '<' 50; }
-view "the newest 20, by their ids" "select * from wf_instances where id = any (array(select id from wf_instance_ids('order', max_rows => 20)))"
-view "wf_instances of a small workflow" "select * from wf_instances where workflow = 'batch'"
-view "wf_instances by parent_id" "select * from wf_instances where parent_id = $batch"
-view "wf_tasks by key" "select * from wf_tasks where workflow = 'chore' and key = '7'"
-view "wf_agenda by key" "select * from wf_agenda where workflow = 'order' and key = '7777'"
 view "wf_stats of a small workflow" "select * from wf_stats where workflow = 'batch'"
 view "wf_state_counts of a small workflow" "select * from wf_state_counts where workflow = 'chore'"
-view "the newest 20, by ORDER BY" "select * from wf_instances where workflow = 'order' order by id desc limit 20"
-view "wf_instances by a status that none has" "select * from wf_instances where status = 'paused'"

@@ -340,7 +340,7 @@ comment on function @extschema@.wf_send_event is
 
 comment on function @extschema@.wf_health is
     'Reports ok, warning or error for workers, adoption, agenda lag, open problems, unclaimed tasks,'
-    ' undelivered events and versions.';
+    ' undelivered events, connections and versions.';
 comment on function @extschema@.wf_reprocess is
     'Starts the workflow that reprocesses an entry of the error store, or enqueues its event again, with a'
     ' corrected input if given.';

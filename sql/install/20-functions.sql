@@ -276,7 +276,7 @@ returns table (item text, status text, detail text)
 language c as 'MODULE_PATHNAME';
 comment on function @extschema@.wf_health is
     'Reports ok, warning or error for workers, adoption, agenda lag, open problems, unclaimed tasks,'
-    ' undelivered events and versions.';
+    ' undelivered events, connections and versions.';
 
 -- Tasks
 

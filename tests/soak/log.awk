@@ -16,6 +16,10 @@ function is_unexplained(    pid) {
     if ($1 == "25P01" && $5 in lost_its_begin) {
         return 0
     }
+    # A cancel has struck a group's bookkeeping, which has no problems to open.
+    if (/WARNING: .* will be tried again in a minute: canceling statement due to user request$/) {
+        return 0
+    }
     if ($6 ~ /^(WARNING|ERROR|FATAL):$/) {
         # A victim may end before its signal arrives.
         return !has(expected, $1) && !/PID [0-9]+ is not a PostgreSQL/

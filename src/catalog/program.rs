@@ -25,8 +25,6 @@ pub struct Program {
     sql: Vec<OnceCell<(OwnerSql, ParamsRead)>>,
     intervals: Vec<OnceCell<Span>>,
     constants: Vec<OnceCell<Jsonb>>,
-    /// As `Definition::idle_start` gives them.
-    pub idle_start: Option<Vec<String>>,
 }
 
 pub(super) fn shape_of(role: SqlRole) -> Shape {
@@ -57,7 +55,6 @@ impl Program {
             sql: empty_cells(definition.code.sql.len()),
             intervals: empty_cells(definition.code.intervals.len()),
             constants: empty_cells(definition.code.constants.len()),
-            idle_start: definition.idle_start(),
             source_bytes,
             definition,
         }

@@ -20,8 +20,6 @@ pub struct NewInstance<'a> {
     pub needs_its_version: bool,
     /// Its agenda entry has found no suspension. One that has been defined since must not make it fail.
     pub has_had_its_turn: bool,
-    /// `Live::start` is the next thing that is done to it.
-    pub starts_at_once: bool,
 }
 
 impl<'a> NewInstance<'a> {
@@ -35,7 +33,6 @@ impl<'a> NewInstance<'a> {
             in_flow: false,
             needs_its_version: false,
             has_had_its_turn: false,
-            starts_at_once: false,
         }
     }
 
@@ -62,20 +59,10 @@ impl<'a> NewInstance<'a> {
             ..blank
         })
     }
-
-    /// Where its start does nothing but enter states, the row is written only once, as it will be by then.
-    fn foreseen(&self, row: Instance) -> Instance {
-        match self.workflow.idle_start.as_ref().filter(|_| self.starts_at_once) {
-            Some(states) => {
-                Instance { status: Status::Running, seq: 1, history_length: 1, states: states.clone(), ..row }
-            }
-            None => row,
-        }
-    }
 }
 
 pub enum Created {
-    /// It is not yet started.
+    /// It is registered, and not yet started.
     New(Live),
     /// The unfinished instance that has the key. It is locked only if it is registered.
     Existing(Stored<Instance>),
@@ -104,7 +91,7 @@ pub fn create(cx: &Context, new: NewInstance) -> Result<Created> {
             Tenure::Free => {}
         }
         let blank = Instance::awaited(workflow_id, new.workflow.scope.id, new.workflow.version, key);
-        match new.foreseen(new.fill(blank)?).add() {
+        match new.fill(blank)?.add() {
             Some(row) => {
                 Listing::add(&row);
                 return Live::new(cx, row, new.workflow).map(Created::New);

@@ -13,11 +13,6 @@ pub fn record_unheard(workflow: &Workflow, instance: &mut Instance, kind: Histor
 
 pub fn append(workflow: &Workflow, instance: &mut Instance, cause: &Cause, from_states: Vec<String>) {
     instance.history_length += 1;
-    write_last(workflow, instance, cause, from_states);
-}
-
-/// The row that the instance has counted last.
-pub(super) fn write_last(workflow: &Workflow, instance: &Instance, cause: &Cause, from_states: Vec<String>) {
     let kept = workflow.keep_history.map(i64::from);
     if kept != Some(0) {
         let row = History {

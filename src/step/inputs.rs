@@ -2,7 +2,7 @@
 
 use workflow_core::statechart::{Configuration, StateId};
 
-use super::{Cause, Evaluator, Field, Input, Live, history, keep_result, merge_into, routes, wrong_status};
+use super::{Cause, Evaluator, Field, Input, Live, keep_result, merge_into, routes, wrong_status};
 use crate::pg::{Jsonb, Result, error, undoing_settings};
 use crate::store::{Completion, Entry, HistoryKind, Purpose, Status};
 
@@ -15,12 +15,6 @@ impl Live {
     }
 
     pub fn start(&mut self, cause: &Cause) -> Result<()> {
-        // Its row has been written as it is after the start.
-        if self.status == Status::Running {
-            self.workflow.scope.require_released()?;
-            history::write_last(&self.workflow, self, cause, Vec::new());
-            return Ok(());
-        }
         self.status = Status::Running;
         self.step(cause, Input::Start).map(drop)
     }

@@ -17,34 +17,6 @@ fn starting_is_step_one_and_returns_the_summary() {
 }
 
 #[test]
-fn a_start_that_only_enters_states_writes_its_row_once_and_is_like_any_other() {
-    let db = TestDb::with_workflow(
-        "
-name: form
-type: parallel
-data: {pages: 2}
-states:
-  text: {initial: draft, states: {sent: {}, draft: {on: {send: sent}}}}
-  review: {initial: open, states: {open: {initial: new, states: {new: {}}}}}
-",
-    );
-    let updates = "select pg_stat_get_xact_tuples_updated('workflow_engine.instance'::regclass)";
-
-    db.run("begin; select wf_start('form', 'direct', '{\"by\": \"ann\"}')");
-    assert_eq!(db.number(updates), 0);
-    db.run("select wf_register('form', 'registered', '{\"by\": \"ann\"}'); select wf_start('form', 'registered')");
-    db.run("commit");
-
-    for (rows, own) in [("wf_instances", "{id,instance_id,key}"), ("wf_history", "{instance_id,key}")] {
-        let shown = db.rows(&format!("select to_jsonb(it) - '{own}'::text[] from {rows} it"));
-        assert_eq!(shown.len(), 2);
-        assert_eq!(shown[0], shown[1]);
-    }
-    assert_eq!(db.send("direct", "send")["states"], json!(["sent", "new"]));
-    assert_eq!(db.history("direct", "entry_no, seq, kind"), ["1|1|start", "2|2|event"]);
-}
-
-#[test]
 fn a_key_may_be_text_an_integer_or_a_uuid() {
     let db = TestDb::with_workflow(DOOR);
     let uuid = "a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11";

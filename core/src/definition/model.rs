@@ -6,7 +6,7 @@ use super::scheduling::ZoneName;
 use super::yaml::Lines;
 use super::{Param, Place, Problems, Retry, Spawn, Task, Undo, Work};
 use crate::calendar::BusinessLength;
-use crate::statechart::{BlockId, Chart, Configuration, GuardId, Kind, StateId};
+use crate::statechart::{BlockId, Chart, GuardId, StateId};
 
 #[derive(Debug)]
 pub struct Definition {
@@ -34,23 +34,6 @@ pub struct Definition {
 impl Definition {
     pub fn extras(&self, state: StateId) -> &Extras {
         &self.extras[state.0]
-    }
-
-    /// The leaves in which every instance stands after its start, if that does nothing but enter them.
-    pub fn idle_start(&self) -> Option<Vec<String>> {
-        let at = Configuration::entering(&self.chart, &[StateId::ROOT]);
-        let is_idle = |&id: &StateId| {
-            let (state, extras) = (&self.chart[id], self.extras(id));
-            matches!(state.kind, Kind::Atomic | Kind::Compound | Kind::Parallel)
-                && state.entry.or(state.initial_actions).is_none()
-                && state.histories.is_empty()
-                && !state.transitions.iter().any(|it| it.matches(None))
-                && extras.timers.is_empty()
-                && extras.work.is_none()
-                && extras.undo.is_none()
-        };
-        let is_idle = self.on_step.is_none() && self.retry.is_none() && at.active.iter().all(is_idle);
-        is_idle.then(|| at.leaves(&self.chart).map(|id| self.chart[id].name.to_string()).collect())
     }
 }
 

@@ -20,7 +20,7 @@ pub fn start(cx: &Context, new: NewInstance, cause: &Cause, in_background: bool)
     let (object, data) = (new.workflow.object.clone(), new.data.clone());
     let (row_name, version) = (new.row_name, new.needs_its_version.then_some(new.workflow.version));
     let heeds_suspensions = !new.has_had_its_turn;
-    let mut live = match create(cx, NewInstance { starts_at_once: !in_background, ..new })? {
+    let mut live = match create(cx, new)? {
         Created::New(live) => live,
         Created::Existing(row)
             if row.status == Status::Registered && !is_stepping(row.id) && row.shown_status().1.is_none() =>

@@ -132,7 +132,6 @@ pub fn create_child(
     check_object("a child's input", &data)?;
     let new = NewInstance {
         parent: Some((parent, item)),
-        starts_at_once: true,
         ..NewInstance::new(Workflow::newest(object)?, &item.code, data)
     };
     // An error goes to the parent, which knows nothing of these.

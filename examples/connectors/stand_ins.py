@@ -7,6 +7,7 @@ import base64
 import email
 import hmac
 import json
+import logging
 import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -16,6 +17,10 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 HTTP_PORT, SMTP_PORT, WEBHOOK_PORT = map(int, sys.argv[1:] or ["8481", "8482", "8483"])
 SECRET = b"stand-in secret of the carrier"
+
+# Unlike print, logging keeps the threads' lines apart.
+logging.basicConfig(stream=sys.stdout, format="%(message)s", level=logging.INFO)
+log = logging.getLogger(__name__)
 
 
 def deliver(tracking: str) -> None:
@@ -45,7 +50,7 @@ class Services(BaseHTTPRequestHandler):
             answer = {"tracking": "T-" + self.headers["Idempotency-Key"][:8]}
             if body["address"] != "far away":
                 Timer(1, deliver, [answer["tracking"]]).start()
-        print(self.path, status, flush=True)
+        log.info("%s %s", self.path, status)
         self.send_response_only(status)
         self.end_headers()
         self.wfile.write(json.dumps(answer).encode())
@@ -59,7 +64,7 @@ class Mail(StreamRequestHandler):
                 self.wfile.write(b"354 go on\r\n")
                 lines = iter(self.rfile.readline, b".\r\n")
                 mail = email.message_from_bytes(b"".join(lines))
-                print(f"mail to {mail['To']}: {mail['Subject']}", flush=True)
+                log.info("mail to %s: %s", mail["To"], mail["Subject"])
             self.wfile.write(b"250 ok\r\n")
 
 
@@ -67,5 +72,5 @@ ThreadingTCPServer.allow_reuse_address = True
 mail_server = ThreadingTCPServer(("127.0.0.1", SMTP_PORT), Mail)
 services = ThreadingHTTPServer(("127.0.0.1", HTTP_PORT), Services)
 Thread(target=mail_server.serve_forever, daemon=True).start()
-print("ready", flush=True)
+log.info("ready")
 services.serve_forever()

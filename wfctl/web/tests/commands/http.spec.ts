@@ -58,7 +58,7 @@ test("a request has its values, a key and a signature, and every digit goes ther
   expect(site.sql("select detail from wf_health() where item = 'connections'")).toContain(
     'nobody serves "http.c" of workflow "other".',
   );
-  expect(site.log).toContain('workflow "absent" does not exist');
+  await expect.poll(() => site.log).toContain('workflow "absent" does not exist');
 });
 
 test("each class of status completes, is retried under one key, or is final", async ({ site }) => {

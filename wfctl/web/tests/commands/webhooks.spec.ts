@@ -98,7 +98,9 @@ test("a body that cannot be used is refused, and one that cannot be stored is to
   await site
     .until("select seq, data->'last'->>'nul', data->'last'->>'echo' from wf_instances")
     .toBe("2|\ufffd|********");
-  expect(site.log).toContain('webhook early: workflow "absent" does not exist, or this role lacks "send"');
+  await expect
+    .poll(() => site.log)
+    .toContain('webhook early: workflow "absent" does not exist, or this role lacks "send"');
 });
 
 test("webhooks are received over TLS", async ({ site, playwright }) => {

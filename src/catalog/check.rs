@@ -13,8 +13,8 @@ use super::program::{Program, shape_of};
 use super::zones::zone_fault;
 use super::{Object, VARIABLES, Variable, params, refusal};
 use crate::pg::{
-    Code, Environment, Error, Identity, Interval, Jsonb, OwnerSql, Result, Role, Span, Word, error, rows,
-    temporary_relations,
+    Code, Environment, Error, Identity, Interval, Jsonb, OwnerSql, Result, Role, Shape, Span, Word, error,
+    rows, temporary_relations,
 };
 use crate::store::{ObjectKind, ObjectRow, Privilege};
 
@@ -187,6 +187,10 @@ fn check_code(code: &definition::Code, owner: &Identity, findings: &mut Vec<Diag
             }
         };
         let Err(error) = attempt(compile)? else { return Ok(None) };
+        if fragment.role == SqlRole::Condition && error.code() == Code::WRONG_TYPE && is_value(fragment, owner)? {
+            let hint = "Compare it with something, or cast it, as in (wf.data->>'paid')::boolean.";
+            return Ok(Some(Diagnostic::error(&fragment.place, "a guard must be of type boolean").hint(hint)));
+        }
         Ok(match missing_table(fragment, &error).and_then(|name| temporary.get(&name)) {
             Some(creators) if creators.iter().any(|&creator| creator != number) => None,
             Some(_) => {
@@ -199,6 +203,10 @@ fn check_code(code: &definition::Code, owner: &Identity, findings: &mut Vec<Diag
         findings.push(fault?);
     }
     Ok(())
+}
+
+fn is_value(fragment: &SqlFragment, owner: &Identity) -> Result<bool> {
+    Ok(attempt(|| OwnerSql::compile(&fragment.text, Shape::Value, owner, &VARIABLES).map(drop))?.is_ok())
 }
 
 /// Each with the fragments that create it. SQL that uses one can be checked only when it runs.

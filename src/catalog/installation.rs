@@ -16,12 +16,14 @@ pub fn check_schema_version() -> Result<()> {
     if CHECKED_IN_EPOCH.get() == epoch || is_in_extension_script() {
         return Ok(());
     }
-    let query = "select extversion::text collate \"default\",
-                        exists (select from pg_subscription_rel where srrelid = to_regclass('workflow_engine.instance'))
-                   from pg_extension where extname = 'workflow_engine'";
-    let (installed, subscribes): (String, _) =
-        rows(query, &[], |row| (row.next(), row.next()))?.pop().unwrap_or_default();
-    note_whether_subscriber(subscribes);
+    // Each connection plans this at its first call, where a WHERE would take over a millisecond.
+    let query =
+        "select extname::text, extversion, exists (select from pg_subscription_rel) from pg_extension";
+    let extensions: Vec<(String, String, bool)> =
+        rows(query, &[], |row| (row.next(), row.next(), row.next()))?;
+    let (_, installed, has_subscriptions) =
+        extensions.into_iter().find(|(name, ..)| name == "workflow_engine").unwrap_or_default();
+    note_whether_subscriber(has_subscriptions && subscribes_to_workflows()?);
     if installed != VERSION {
         let message = format!(
             "the workflow_engine library is version {VERSION}, but this database has version {installed}"
@@ -31,6 +33,11 @@ pub fn check_schema_version() -> Result<()> {
     }
     CHECKED_IN_EPOCH.set(epoch);
     Ok(())
+}
+
+fn subscribes_to_workflows() -> Result<bool> {
+    let query = "select from pg_subscription_rel where srrelid = to_regclass('workflow_engine.instance')";
+    Ok(!rows(query, &[], |_| ())?.is_empty())
 }
 
 pub(super) fn refuse_on_subscriber() -> Result<()> {

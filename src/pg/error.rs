@@ -37,6 +37,7 @@ impl Code {
     pub const UNTRANSLATABLE: Self = Self(*b"22P05");
     pub const SYNTAX: Self = Self(*b"42601");
     pub const UNDEFINED_COLUMN: Self = Self(*b"42703");
+    pub const WRONG_TYPE: Self = Self(*b"42804");
     pub const UNDEFINED_TABLE: Self = Self(*b"42P01");
     pub const ACTIVE_TRANSACTION: Self = Self(*b"25001");
     pub const TRANSACTION_TERMINATION: Self = Self(*b"2D000");

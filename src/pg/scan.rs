@@ -116,7 +116,7 @@ impl<'a, T: Record> Scan<'a, T> {
 
     /// Reads, from that column on, the entry of the first row that is live or may come to be.
     pub(super) fn first_that_may_live<K>(
-        self,
+        &self,
         column: usize,
         read: impl FnOnce(&mut RowReader) -> K,
     ) -> Option<K> {
@@ -168,7 +168,7 @@ impl<'a, T: Record> Scan<'a, T> {
         self.search(&table, |slot| visit(Stored::new(unsafe { table.read_slot(slot) })))
     }
 
-    fn sight(&self) -> Sight {
+    pub(super) fn sight(&self) -> Sight {
         self.index.sight.unwrap_or_else(Sight::present)
     }
 

@@ -7,7 +7,8 @@ use std::cell::{Cell, RefCell};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::SeqCst;
 
-use pgrx::{PGRXSharedMemory, PgAtomic, pg_guard, pg_shmem_init, pg_sys};
+use pgrx::{PgAtomic, pg_guard, pg_shmem_init, pg_sys};
+use xxhash_rust::const_xxh64;
 use xxhash_rust::xxh64::xxh64;
 
 use super::database::hears_of_writes;
@@ -20,22 +21,18 @@ const TIME_OVER_SURVEYS: i64 = 200;
 /// Stretches that share a counter are surveyed more often, which costs only time.
 const COUNTERS: usize = 1024;
 
-struct Arrivals([AtomicU64; COUNTERS]);
-
-// SAFETY: it is only numbers.
-unsafe impl PGRXSharedMemory for Arrivals {}
-
 // SAFETY: the name is the extension's own.
-static ARRIVALS: PgAtomic<Arrivals> = unsafe { PgAtomic::new(c"workflow_engine arrivals") };
+static ARRIVALS: PgAtomic<[AtomicU64; COUNTERS]> = unsafe { PgAtomic::new(c"workflow_engine arrivals") };
 
 pub(super) fn reserve_shared_memory() {
-    pg_shmem_init!(ARRIVALS = Arrivals([const { AtomicU64::new(0) }; _]));
+    pg_shmem_init!(ARRIVALS = [const { AtomicU64::new(0) }; _]);
 }
 
 /// What one connection knows of one kind of stretch. Each stretch has a name, and all who write a row to it must
 /// call `note_arrival`.
 pub struct Vacancy {
-    kind: &'static str,
+    /// The hash of its kind.
+    seed: u64,
     /// The one that was surveyed last.
     name: RefCell<String>,
     /// The count of its arrivals and the catalog's epoch, which a restore changes.
@@ -44,9 +41,9 @@ pub struct Vacancy {
 }
 
 impl Vacancy {
-    pub const fn of(kind: &'static str) -> Self {
+    pub const fn of(kind: &str) -> Self {
         Self {
-            kind,
+            seed: const_xxh64::xxh64(kind.as_bytes(), 0),
             name: RefCell::new(String::new()),
             found_at: Cell::new(None),
             next_survey: Cell::new(Timestamp::EARLIEST),
@@ -54,7 +51,7 @@ impl Vacancy {
     }
 
     fn arrivals(&self, name: &str) -> &'static AtomicU64 {
-        &ARRIVALS.get().0[xxh64(name.as_bytes(), xxh64(self.kind.as_bytes(), 0)) as usize % COUNTERS]
+        &ARRIVALS.get()[xxh64(name.as_bytes(), self.seed) as usize % COUNTERS]
     }
 
     /// After the row has been written, and before it is committed.
@@ -64,9 +61,15 @@ impl Vacancy {
         }
     }
 
-    /// Whether the latest rows have none in the stretch. False if it is not known.
-    pub fn holds_for<T: Record>(&self, name: &str, stretch: Scan<T>) -> bool {
-        if !hears_of_writes() || is_serializable() {
+    /// It looks at one entry at most, which may be dead.
+    pub fn may_have_rows<T: Record>(&self, name: &str, stretch: &Scan<T>) -> bool {
+        !self.holds_for(name, stretch) && stretch.lead(|_| ()).is_some()
+    }
+
+    /// Whether a search of the stretch would find nothing. False if it is not known.
+    pub fn holds_for<T: Record>(&self, name: &str, stretch: &Scan<T>) -> bool {
+        // An older snapshot may show rows that have gone.
+        if !hears_of_writes() || is_serializable() || stretch.sight().may_be_stale() {
             return false;
         }
         let present = Some((self.arrivals(name).load(SeqCst), catalog_epoch()));

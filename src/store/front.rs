@@ -49,9 +49,7 @@ impl Front {
     const BY_LINE: Index<Self> = Index::named(c"front_by_line");
 
     pub fn may_be_in(queue: &str) -> bool {
-        let equal: [&dyn Param; 1] = [&queue];
-        !VACANCY.with(|vacancy| vacancy.holds_for(queue, Self::IN_ORDER.find(&equal)))
-            && Self::IN_ORDER.find(&equal).lead(|_| ()).is_some()
+        VACANCY.with(|vacancy| vacancy.may_have_rows(queue, &Self::IN_ORDER.find(&[&queue])))
     }
 
     fn join_queue(&self) {

@@ -5,11 +5,12 @@ use std::fmt;
 
 use super::agenda::NO_REQUESTS;
 use super::{Entry, EntryKind, Instance, InstanceId, Lane, LoopId, Purpose, Request, Status};
-use crate::pg::{Index, Sight, Stored, Word, check_for_interrupts, has_one_snapshot, record};
+use crate::pg::{Index, Sight, Stored, Word, check_for_interrupts, record};
 
 /// Beyond this many ancestors, it is cheaper to ask first whether there is any request at all.
 const LEVELS_WORTH_WALKING: usize = 8;
-const REQUESTS: Index<Entry> = Index::named(c"agenda_requests").seeing(Sight::Latest);
+const REQUESTS: Index<Entry> = Index::named(c"agenda_requests");
+const LATEST_REQUESTS: Index<Entry> = REQUESTS.seeing(Sight::Latest);
 
 record! {
     /// An instance's place among its relatives.
@@ -45,7 +46,7 @@ fn waiting_at(
     hears: impl Fn(&Entry, Request) -> bool,
 ) -> Option<Request> {
     let (mut is_stopped, mut is_paused, mut has_own_pause) = (false, false, false);
-    REQUESTS.find(&[&id]).for_each(|entry| {
+    LATEST_REQUESTS.find(&[&id]).for_each(|entry| {
         let request = entry.kind.request().or_else(|| child?.request_in(&entry));
         // One without a caller has come from the parent.
         match (request.filter(|&request| hears(&entry, request)), entry.caller.is_some()) {
@@ -61,12 +62,12 @@ fn waiting_at(
 }
 
 /// Usually no instance has a request, and then nothing need be read.
-fn nobody_has_one() -> bool {
-    NO_REQUESTS.with(|vacancy| vacancy.holds_for("", REQUESTS.find(&[])))
+fn is_known_empty(requests: &Index<Entry>) -> bool {
+    NO_REQUESTS.with(|vacancy| vacancy.holds_for("", &requests.find(&[])))
 }
 
 fn halt_of(link: impl FnOnce() -> Option<Link>) -> Option<Request> {
-    if nobody_has_one() {
+    if is_known_empty(&LATEST_REQUESTS) {
         return None;
     }
     let mut link = link()?;
@@ -76,7 +77,7 @@ fn halt_of(link: impl FnOnce() -> Option<Link>) -> Option<Request> {
     for level in 0.. {
         check_for_interrupts();
         let Some(parent_id) = link.parent_id.filter(|_| halt != Some(Request::Stop)) else { break };
-        if level == LEVELS_WORTH_WALKING && REQUESTS.find(&[]).first().is_none() {
+        if level == LEVELS_WORTH_WALKING && LATEST_REQUESTS.find(&[]).first().is_none() {
             break;
         }
         let parent = Link::by_id(parent_id);
@@ -112,8 +113,7 @@ impl Instance {
 
     /// Its own requests that wait or have failed, oldest first.
     pub fn requests(&self) -> Vec<Stored<Entry>> {
-        // An older snapshot may still show one.
-        if !has_one_snapshot() && nobody_has_one() {
+        if is_known_empty(&REQUESTS) {
             return Vec::new();
         }
         let mut entries = Entry::in_lane(self.workflow_id, &self.key, Lane::Request);

@@ -1,10 +1,7 @@
 //! Tasks.
 
 use super::{DETACHED, Entry, Front, InstanceId, ObjectId, Purpose, Slot, TaskId};
-use crate::pg::{
-    Index, Jsonb, Locked, Param, Sight, Stored, Timestamp, Uuid, Vacancy, Wait, has_one_snapshot, record,
-    words,
-};
+use crate::pg::{Index, Jsonb, Locked, Param, Sight, Stored, Timestamp, Uuid, Vacancy, Wait, record, words};
 
 words! {
     #[derive(Default)]
@@ -95,10 +92,7 @@ impl Task {
 
     /// Of the tasks that need no line. Most queues have none, and one search shows that for all names.
     pub fn may_be_assigned_in(queue: &str) -> bool {
-        let equal: [&dyn Param; 1] = [&queue];
-        let assigned = || Self::BY_AGE.find(&equal).above(&Self::ANYONE);
-        let is_vacant = !has_one_snapshot() && NONE_ASSIGNED.with(|it| it.holds_for(queue, assigned()));
-        !is_vacant && assigned().lead(|_| ()).is_some()
+        NONE_ASSIGNED.with(|it| it.may_have_rows(queue, &Self::BY_AGE.find(&[&queue]).above(&Self::ANYONE)))
     }
 
     fn join_queue(&self) {

@@ -231,6 +231,10 @@ fn a_subscribers_connection_sees_the_tasks_and_requests_that_arrive_after_its_fi
     db.wait_for("select count(*) = 4 from wf_instances");
     assert_eq!(reader.rows(inbox), ["assigned", "plain", "urgent"]);
     assert_eq!(reader.status("later"), "start_requested");
+
+    let waiting = reader.run_in_background("select wf_wait('chore', 'plain', '{done}')->>'result'");
+    publisher.complete(publisher.task_id("plain"), json!({}));
+    assert_eq!(waiting.join().unwrap(), ["reached"]);
 }
 
 #[test]

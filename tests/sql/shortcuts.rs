@@ -150,6 +150,29 @@ fn a_claim_stops_looking_for_lines_in_a_queue_that_has_none() {
 }
 
 #[test]
+fn a_claim_searches_once_in_a_queue_that_has_no_assigned_tasks() {
+    let db = with_chores();
+    db.run("select wf_start('chore', n) from generate_series(1, 20) n");
+    let other = db.connect();
+    other.claim("chores");
+
+    assert_eq!(index_searches(&other, "task_by_age", "select from wf_claim_tasks('chores', 'me')"), 1);
+    assert_eq!(db.count("wf_tasks where status = 'claimed'"), 2);
+}
+
+#[test]
+fn instances_end_without_a_search_for_requests_or_on_the_roster() {
+    for index in ["agenda_requests", "roster_pkey"] {
+        let db = with_counters();
+        db.send("1", "add");
+        let finish = format!("select wf_send_event('counter', n, 'finish') from {KEYS}");
+
+        assert_eq!(index_searches(&db, index, &finish), 0, "{index}");
+        assert_eq!(db.count("wf_instances where status = 'completed'"), 500);
+    }
+}
+
+#[test]
 fn a_queues_first_task_with_an_assignee_or_a_priority_is_claimed_as_soon_as_it_is_committed() {
     for data in [json!({"assignee": "me"}), json!({"priority": 5})] {
         let db = with_chores();

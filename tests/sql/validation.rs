@@ -54,6 +54,19 @@ fn a_misspelt_word_gets_its_line_and_a_suggestion() {
 }
 
 #[test]
+fn a_guard_of_another_type_is_told_to_cast() {
+    let db = TestDb::new();
+    let with = |guard: &str| acting(&format!("{{if: \"{guard}\", then: {{raise: told}}}}"));
+
+    for guard in ["wf.data->>'paid'", "wf.data->'paid'", "1 + 1"] {
+        let error = refused_at(&db, &with(guard), ACTION_LINE);
+        assert_contains(error.message(), "a guard must be of type boolean");
+        assert_contains(error.hint().unwrap(), "::boolean");
+    }
+    assert_contains(refused(&db, &with("wf.key and true")).message(), "argument of AND");
+}
+
+#[test]
 fn lines_count_the_same_with_a_byte_order_mark_and_crlf() {
     let definition = format!("\u{feff}{}", DOOR.replace("entry:", "entyr:").replace('\n', "\r\n"));
 

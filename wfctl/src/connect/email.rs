@@ -2,13 +2,15 @@
 
 use std::error::Error;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use lettre::message::header::ContentType;
 use lettre::message::{Mailbox, MultiPart};
-use lettre::transport::smtp::PoolConfig;
-use lettre::transport::smtp::authentication::Credentials;
-use lettre::transport::smtp::client::{Certificate, CertificateStore, Tls, TlsParameters};
-use lettre::{Address, AsyncSmtpTransport, AsyncTransport, Message, Tokio1Executor};
+use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS};
+use lettre::transport::smtp::client::{AsyncSmtpConnection, Certificate, CertificateStore, TlsParameters};
+use lettre::transport::smtp::extension::ClientId;
+use lettre::transport::smtp::response::Response;
+use lettre::{Address, Message};
 use serde_json::{Value as Json, json};
 use workflow_core::definition::document::{Field, Keys, Read};
 
@@ -20,8 +22,17 @@ use super::settings::Settings;
 const MOST_RECIPIENTS: usize = 100;
 
 pub struct Mailer {
-    transport: AsyncSmtpTransport<Tokio1Executor>,
+    host: String,
+    port: u16,
+    tls: Tls,
+    credentials: Option<Credentials>,
     from: Mailbox,
+}
+
+enum Tls {
+    None,
+    FromTheStart(TlsParameters),
+    ByStartTls(TlsParameters),
 }
 
 /// Mail that leaves the machine always has TLS.
@@ -48,24 +59,20 @@ impl Mailer {
         }
         let parameters = || parameters.build().map_err(|error| field.error(error.to_string()));
         let (tls, usual_port) = match url.scheme() {
-            "smtps" => (Tls::Wrapper(parameters()?), 465),
-            _ if needs_tls(host) || keys.get("ca").is_some() => (Tls::Required(parameters()?), 587),
+            "smtps" => (Tls::FromTheStart(parameters()?), 465),
+            _ if needs_tls(host) || keys.get("ca").is_some() => (Tls::ByStartTls(parameters()?), 587),
             _ => (Tls::None, 25),
         };
-        let mut builder =
-            AsyncSmtpTransport::<Tokio1Executor>::builder_dangerous(host).tls(tls).timeout(None);
         if !url.username().is_empty() && url.password().is_none() {
             return Err(field
                 .error("the URL has a user but no password")
                 .hint("Write smtp://user:password@host."));
         }
-        if let Some(password) = url.password() {
-            builder = builder.credentials(Credentials::new(decoded(url.username()), decoded(password)));
-        }
-        // A pool with no room says QUIT in the background, so a mail is sent as soon as the server has accepted it.
-        let unpooled = PoolConfig::new().max_size(0);
         Ok(Self {
-            transport: builder.port(url.port().unwrap_or(usual_port)).pool_config(unpooled).build(),
+            host: host.to_owned(),
+            port: url.port().unwrap_or(usual_port),
+            tls,
+            credentials: url.password().map(|it| Credentials::new(decoded(url.username()), decoded(it))),
             from: settings.parsed(
                 keys.required("from", owner, "connection")?,
                 "an address such as Shop <orders@shop.example>",
@@ -75,7 +82,7 @@ impl Mailer {
 
     pub async fn send(&self, input: &Json, idempotency_key: &str) -> Outcome {
         let message = self.message(input, idempotency_key).map_err(Failure::unsendable)?;
-        match self.transport.send(message).await {
+        match self.hand_over(&message).await {
             Ok(reply) => Ok(
                 json!({"status": u16::from(reply.code()), "body": reply.message().collect::<Vec<_>>().join("\n")}),
             ),
@@ -93,6 +100,24 @@ impl Mailer {
                 ))
             }
         }
+    }
+
+    /// lettre's transports wait without limit for the answer to QUIT, and keep the socket until then.
+    async fn hand_over(&self, message: &Message) -> Result<Response, lettre::transport::smtp::Error> {
+        let (server, own_name) = ((self.host.as_str(), self.port), ClientId::default());
+        let wrapper = if let Tls::FromTheStart(it) = &self.tls { Some(it.clone()) } else { None };
+        let mut connection =
+            AsyncSmtpConnection::connect_tokio1(server, None, &own_name, wrapper, None).await?;
+        if let Tls::ByStartTls(parameters) = &self.tls {
+            connection.starttls(parameters.clone(), &own_name).await?;
+        }
+        if let Some(credentials) = &self.credentials {
+            connection.auth(DEFAULT_MECHANISMS, credentials).await?;
+        }
+        let reply = connection.send(message.envelope(), &message.formatted()).await?;
+        // The mail has been accepted, so QUIT is said but not waited for.
+        _ = tokio::time::timeout(Duration::ZERO, connection.quit()).await;
+        Ok(reply)
     }
 
     fn message(&self, input: &Json, idempotency_key: &str) -> Result<Message, String> {

@@ -88,9 +88,12 @@ test("a blind copy, an empty cc and addresses that are not ASCII", async ({ site
   ]);
 });
 
-test("a mail that has been accepted is not sent again if the server does not answer QUIT", async ({ site }) => {
+test("a mail that has been accepted is not sent again, and keeps no socket, if QUIT is not answered", async ({ site }) => {
   const { mails, port } = await mailServer(site);
+  const ends = [];
   const withoutQuit = net.createServer((client) => {
+    let last = "";
+    client.on("data", (bytes) => (last = `${bytes}`)).on("close", () => ends.push(last));
     const server = net.connect(port, "127.0.0.1").on("error", () => {});
     client.on("data", (bytes) => `${bytes}`.startsWith("QUIT") || server.write(bytes)).on("error", () => {});
     server.pipe(client);
@@ -98,6 +101,7 @@ test("a mail that has been accepted is not sent again if the server does not ans
   site.defineTask(TASK);
   await site.connect(config(`smtp://127.0.0.1:${await site.listen(withoutQuit)}`, { timeout: "3s" }));
   expect([(await site.outcomes(PLAIN))[0].done?.status, mails.length]).toEqual([250, 1]);
+  await expect.poll(() => ends).toEqual(["QUIT\r\n"]);
 });
 
 test("values cannot add a header or a recipient", async ({ site }) => {

@@ -60,7 +60,9 @@ impl Source {
     pub fn read<T>(&self, read: impl FnOnce(&mut Reader, &Field) -> Read<T>) -> Result<T, Findings> {
         match read_document(&self.text, read) {
             Ok((value, findings)) if !findings.iter().any(Diagnostic::is_error) => Ok(value),
-            Ok((_, findings)) | Err(findings) => Err(self.findings(&findings)),
+            Ok((_, findings)) | Err(findings) => {
+                Err(self.findings(&findings.into_iter().map(about_a_file).collect::<Vec<_>>()))
+            }
         }
     }
 
@@ -74,6 +76,18 @@ impl Source {
             format!("{path}:{line}:{column}: {severity}{}{hint}", it.message).replace('\n', " ")
         };
         Findings(findings.iter().map(describe).collect())
+    }
+}
+
+/// The engine's reader takes every text for a workflow's definition.
+fn about_a_file(finding: Diagnostic) -> Diagnostic {
+    match finding.message.as_str() {
+        "definition is empty" => Diagnostic::error(&finding.place, "the file is empty"),
+        "definition has more than one YAML document" => {
+            Diagnostic::error(&finding.place, "the file has more than one YAML document")
+                .hint("Remove the \"---\" between them, or give each a file of its own.")
+        }
+        _ => finding,
     }
 }
 

@@ -24,7 +24,9 @@ pub struct Options {
 
 fn read_all(paths: &[PathBuf], errors: &mut Findings) -> anyhow::Result<Vec<Definition>> {
     let (mut all, mut homes) = (Vec::new(), HashMap::new());
-    for path in files::find(paths, usize::MAX)?.into_iter().filter(|path| !files::is_test(path)) {
+    let (tests, others): (Vec<_>, _) =
+        files::find(paths, usize::MAX)?.into_iter().partition(|it| files::is_test(it));
+    for path in others {
         match Definition::open(&path, paths.contains(&path)) {
             Ok(Some(it)) => match homes.insert((it.kind, it.name.clone()), path) {
                 Some(first) => {
@@ -37,7 +39,10 @@ fn read_all(paths: &[PathBuf], errors: &mut Findings) -> anyhow::Result<Vec<Defi
             Err(findings) => errors.0.extend(findings.0),
         }
     }
-    anyhow::ensure!(all.len() + errors.0.len() > 0, "no definitions were found");
+    if all.is_empty() && errors.0.is_empty() {
+        let hint = tests.first().map(|it| format!(". {} has tests, which wfctl test runs", it.display()));
+        anyhow::bail!("no definitions were found{}", hint.unwrap_or_default());
+    }
     // Two deployments then take their locks in one order.
     all.sort_by(|one, other| (one.kind, &one.name).cmp(&(other.kind, &other.name)));
     Ok(all)

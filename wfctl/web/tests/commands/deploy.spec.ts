@@ -71,6 +71,11 @@ test("a failed deployment changes nothing, and names each file, line and column"
     expect(printed).toContain(`./${finding}`);
   expect([status, site.sql(STORED)]).toEqual([1, "0|0"]);
   expect(site.run("deploy", "absent").status).toBe(1);
+  site.write({ "good.test.yaml": "a: [start: {}]" });
+  expect(site.run("deploy", "good.test.yaml")).toEqual({
+    status: 1,
+    printed: "wfctl: no definitions were found. good.test.yaml has tests, which wfctl test runs\n",
+  });
   site.env.PGUSER = "stranger";
   expect(site.run("deploy", "good.yaml")).toEqual({
     status: 1,

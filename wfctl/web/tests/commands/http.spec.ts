@@ -322,6 +322,8 @@ test("a bad configuration is refused with its line, and shows no secret", ({ sit
     ["email:\n  m: {url: 'smtp://me@127.0.0.1', workflows: w}", "2:12: the URL has a user but no password"],
     ["webhooks: {routes: {}}", "1:20: there is no route"],
     ["http:\n\tc: 1", "2:"],
+    ["# To come\n", "1:1: the file is empty"],
+    ["http: {}\n---\nemail: {}", "3:1: the file has more than one YAML document. Remove"],
   ]) {
     site.write({ "connectors.yaml": text });
     const { status, printed } = site.run("connect");

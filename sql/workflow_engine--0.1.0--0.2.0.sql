@@ -33,6 +33,7 @@ select id, workflow_id, coalesce(completion, 'unfinished') from workflow_engine.
  where status <> 'awaited' and completion is distinct from 'finished';
 create index run_by_time on workflow_engine.run (group_id, run_at, id);
 create index run_by_end on workflow_engine.run (group_id, completed_at) where completed_at is not null;
+create index member_by_child_run on workflow_engine.member (child_run_id) where child_run_id is not null;
 alter table workflow_engine.idempotency add event text;
 create index idempotency_by_entry on workflow_engine.idempotency (entry_id) where entry_id is not null;
 alter table workflow_engine.agenda add armed_at timestamptz, add timer text, add terms jsonb,
@@ -63,7 +64,8 @@ alter table workflow_engine.task add terms jsonb,
     add result jsonb,
     add caller text,
     add actor text,
-    add log_no bigint;
+    add log_no bigint,
+    add undone_by text[];
 update workflow_engine.task t set priority = o.priority
 from workflow_engine.object o where o.id = t.workflow_id and o.priority <> 0;
 create index task_by_age on workflow_engine.task (queue, assignee, claimable_at, id) where claimable_at is not null;
@@ -159,6 +161,7 @@ create table workflow_engine.undo (
     run_by text,
     input jsonb,
     result jsonb,
+    undone_by text[],
     primary key (instance_id, undo_no)
 );
 create index undo_by_status on workflow_engine.undo (instance_id, status, undo_no);
@@ -345,6 +348,8 @@ comment on function @extschema@.wf_reprocess is
     'Starts the workflow that reprocesses an entry of the error store, or enqueues its event again, with a'
     ' corrected input if given.';
 
+create function workflow_engine.is_row_suspended(workflow_id integer, row_name text)
+returns boolean language c stable as 'MODULE_PATHNAME', 'wf_is_row_suspended';
 create function workflow_engine.calendar_zone(calendar_id integer)
 returns text language c stable as 'MODULE_PATHNAME', 'wf_calendar_zone';
 create function workflow_engine.problem_actions(problem_id bigint)
@@ -633,7 +638,8 @@ create or replace view @extschema@.wf_tasks with (security_barrier) as
 select t.id, o.name as workflow, i.key,
        nullif(coalesce(t.opened_in collate "C", t.state), '') as state, t.queue, t.input, nullif(t.assignee, '') as assignee,
        case when t.status = 'claimed' then 'claimed'
-            when coalesce(t.claimable_at, t.lined_at) <= workflow_engine.now() then 'ready'
+            when coalesce(t.claimable_at, t.lined_at) <= workflow_engine.now()
+                 and not workflow_engine.is_row_suspended(t.workflow_id, t.row_name) then 'ready'
             else 'waiting' end as status,
        t.attempt, t.worker, t.lease_until, t.created_at, t.instance_id, t.title, t.candidates, t.due_at, t.priority, t.form
   from workflow_engine.task t
@@ -687,6 +693,8 @@ select null, null, o.name, q.queue, q.max_claimed, q.max_per_minute, interval '1
   join workflow_engine.object o on o.id = q.workflow_id
  where workflow_engine.may_read(o.id);
 
+comment on column @extschema@.wf_tasks.status is
+    'ready; claimed; or waiting, for a retry, a resume, the end of a suspension or a problem''s resolution.';
 comment on column @extschema@.wf_tasks.title is 'What it is about, for people.';
 comment on column @extschema@.wf_tasks.candidates is 'The roles or users who may do it while it has no assignee.';
 comment on column @extschema@.wf_tasks.due_at is 'When it should be done.';
@@ -705,8 +713,7 @@ comment on column @extschema@.wf_inbox.state is 'The state that it belongs to.';
 comment on column @extschema@.wf_inbox.queue is 'The queue that it is claimed from.';
 comment on column @extschema@.wf_inbox.input is 'What the worker is given.';
 comment on column @extschema@.wf_inbox.assignee is 'The only worker that may claim it, if any.';
-comment on column @extschema@.wf_inbox.status is
-    'ready; claimed; or waiting, for a retry, a resume or a problem''s resolution.';
+comment on column @extschema@.wf_inbox.status is 'Always ready.';
 comment on column @extschema@.wf_inbox.attempt is 'Counts from 1.';
 comment on column @extschema@.wf_inbox.worker is 'Who has claimed it.';
 comment on column @extschema@.wf_inbox.lease_until is 'When the claim ends.';

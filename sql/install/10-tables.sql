@@ -278,7 +278,8 @@ create table workflow_engine.task (
     result jsonb,
     caller text,
     actor text,
-    log_no bigint
+    log_no bigint,
+    undone_by text[]
 ) with (
     autovacuum_vacuum_scale_factor = 0.01,
     autovacuum_vacuum_threshold = 2000,
@@ -360,6 +361,7 @@ create table workflow_engine.undo (
     run_by text,
     input jsonb,
     result jsonb,
+    undone_by text[],
     primary key (instance_id, undo_no)
 );
 create index undo_by_status on workflow_engine.undo (instance_id, status, undo_no);
@@ -520,6 +522,7 @@ create table workflow_engine.member (
     primary key (run_id, member_no)
 );
 create index member_by_status on workflow_engine.member (run_id, status, place, member_no);
+create index member_by_child_run on workflow_engine.member (child_run_id) where child_run_id is not null;
 
 -- A member of a run that waits for an instance, or for another group's run, to end.
 create table workflow_engine.watcher (

@@ -16,6 +16,8 @@ returns timestamptz language c stable as 'MODULE_PATHNAME', 'wf_window_end';
 create function workflow_engine.next_window(suspension_id integer)
 returns timestamptz language c stable as 'MODULE_PATHNAME', 'wf_next_window';
 
+create function workflow_engine.is_row_suspended(workflow_id integer, row_name text)
+returns boolean language c stable as 'MODULE_PATHNAME', 'wf_is_row_suspended';
 create function workflow_engine.calendar_zone(calendar_id integer)
 returns text language c stable as 'MODULE_PATHNAME', 'wf_calendar_zone';
 create function workflow_engine.problem_actions(problem_id bigint)
@@ -208,7 +210,8 @@ create view @extschema@.wf_tasks with (security_barrier) as
 select t.id, o.name as workflow, i.key,
        nullif(coalesce(t.opened_in collate "C", t.state), '') as state, t.queue, t.input, nullif(t.assignee, '') as assignee,
        case when t.status = 'claimed' then 'claimed'
-            when coalesce(t.claimable_at, t.lined_at) <= workflow_engine.now() then 'ready'
+            when coalesce(t.claimable_at, t.lined_at) <= workflow_engine.now()
+                 and not workflow_engine.is_row_suspended(t.workflow_id, t.row_name) then 'ready'
             else 'waiting' end as status,
        t.attempt, t.worker, t.lease_until, t.created_at, t.instance_id, t.title, t.candidates, t.due_at, t.priority, t.form
   from workflow_engine.task t

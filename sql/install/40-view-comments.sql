@@ -74,7 +74,7 @@ comment on column @extschema@.wf_tasks.queue is 'The queue that it is claimed fr
 comment on column @extschema@.wf_tasks.input is 'What the worker is given.';
 comment on column @extschema@.wf_tasks.assignee is 'The only worker that may claim it, if any.';
 comment on column @extschema@.wf_tasks.status is
-    'ready; claimed; or waiting, for a retry, a resume or a problem''s resolution.';
+    'ready; claimed; or waiting, for a retry, a resume, the end of a suspension or a problem''s resolution.';
 comment on column @extschema@.wf_tasks.attempt is 'Counts from 1.';
 comment on column @extschema@.wf_tasks.worker is 'Who has claimed it.';
 comment on column @extschema@.wf_tasks.lease_until is 'When the claim ends.';
@@ -241,8 +241,7 @@ comment on column @extschema@.wf_inbox.state is 'The state that it belongs to.';
 comment on column @extschema@.wf_inbox.queue is 'The queue that it is claimed from.';
 comment on column @extschema@.wf_inbox.input is 'What the worker is given.';
 comment on column @extschema@.wf_inbox.assignee is 'The only worker that may claim it, if any.';
-comment on column @extschema@.wf_inbox.status is
-    'ready; claimed; or waiting, for a retry, a resume or a problem''s resolution.';
+comment on column @extschema@.wf_inbox.status is 'Always ready.';
 comment on column @extschema@.wf_inbox.attempt is 'Counts from 1.';
 comment on column @extschema@.wf_inbox.worker is 'Who has claimed it.';
 comment on column @extschema@.wf_inbox.lease_until is 'When the claim ends.';

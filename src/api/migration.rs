@@ -15,8 +15,9 @@ use crate::pg::{
 };
 use crate::step::{Cause, Context, Live, describe};
 use crate::store::{HistoryKind, Instance, ObjectKind, Privilege, Status};
+use crate::work::migration::counterparts::Migration;
 use crate::work::migration::moving::open_state_missing;
-use crate::work::migration::plan::{Fit, Migration};
+use crate::work::migration::plan::Fit;
 
 export!(writing: wf_migrate);
 
@@ -115,8 +116,7 @@ fn migrate(
             };
             report("migrated", Some(notes.join("; ")).filter(|_| !notes.is_empty()));
         }
-        Fit::StateMissing(state) => {
-            let message = format!("state \"{state}\" does not exist in version {to_version}");
+        Fit::StateMissing(state, message) => {
             if let Some(row) = locked {
                 open_state_missing(&mut Live::new(cx, row, from)?, to_version, state, message.clone())?;
             }

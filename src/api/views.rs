@@ -13,6 +13,7 @@ export!(writing: wf_install);
 export!(reading: wf_now, wf_may_read, wf_is_owner, wf_owner, wf_active_states, wf_problem_actions);
 export!(reading:
     wf_is_suspended,
+    wf_is_row_suspended,
     wf_window_end,
     wf_next_window,
     wf_configured_settings,
@@ -68,8 +69,12 @@ fn wf_active_states(workflow_id: ObjectId, version: i32, leaves: Vec<String>) ->
 }
 
 fn wf_is_suspended(object_id: ObjectId) -> Result<bool> {
-    let until = Object::peek(object_id).map(|object| object.suspended_until(None, now())).transpose()?;
-    Ok(until.flatten().is_some())
+    wf_is_row_suspended(object_id, None)
+}
+
+fn wf_is_row_suspended(workflow_id: ObjectId, row_name: Option<String>) -> Result<bool> {
+    let until = Object::peek(workflow_id).map(|it| it.suspended_until(row_name.as_deref(), now()));
+    Ok(until.transpose()?.flatten().is_some())
 }
 
 fn of_suspension(

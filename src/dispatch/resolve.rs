@@ -8,7 +8,7 @@ use crate::catalog::Workflow;
 use crate::pg::{Jsonb, Result, Wait, Word, error, object, warn};
 use crate::step::{Cause, Context, Input, Live};
 use crate::store::{Entry, EntryKind, Failure, HistoryKind, Instance, Problem, Purpose};
-use crate::work::migration::plan::Migration;
+use crate::work::migration::counterparts::Migration;
 use crate::work::owned::work_behind;
 use crate::work::problems::{self, Action, applicable_actions};
 

@@ -69,6 +69,14 @@ impl<'a> Evaluator<'a> {
         Ok(BoundSql { sql, owner: &workflow.identity, bindings: self, is_secret })
     }
 
+    /// Whether it reads anything of the event that is being handled.
+    pub fn reads_cause(&self, id: SqlId) -> Result<bool> {
+        let sql = self.sql(id)?.sql;
+        Ok([Variable::Event, Variable::Payload, Variable::Caller, Variable::Actor]
+            .into_iter()
+            .any(|variable| sql.reads(variable as usize)))
+    }
+
     pub fn holds(&self, guard: GuardId) -> Result<bool> {
         self.verdict(guard, &mut BTreeMap::new())
     }

@@ -113,6 +113,7 @@ record! {
 impl Member {
     const BY_NUMBER: Index<Self> = Index::named(c"member_pkey");
     pub const BY_STATUS: Index<Self> = Index::named(c"member_by_status");
+    pub const BY_CHILD_RUN: Index<Self> = Index::named(c"member_by_child_run");
     /// The `error` of those that a run has skipped for a suspension.
     pub const SUSPENDED: &str = "it was suspended";
     pub const NEEDS_SUSPENDED: &str = "a member that it needs was suspended";

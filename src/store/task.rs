@@ -76,6 +76,8 @@ record! {
         pub actor: Option<String>,
         /// Its place in a log that is bounded.
         pub log_no: Option<i64>,
+        /// For the undo of one that is awaited.
+        pub undone_by: Option<Vec<String>>,
     } then join_queue
 }
 

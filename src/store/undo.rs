@@ -29,6 +29,8 @@ record! {
         pub run_by: Option<String>,
         pub input: Option<Jsonb>,
         pub result: Option<Jsonb>,
+        /// If a migration has left it with its version, the states of the instance's own that run it.
+        pub undone_by: Option<Vec<String>>,
     }
 }
 
@@ -54,6 +56,7 @@ impl UndoRow {
             run_by: None,
             input: None,
             result,
+            undone_by: None,
         }
     }
 

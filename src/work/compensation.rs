@@ -66,7 +66,7 @@ impl WorkKind for Compensate {
     /// Only the undo that has failed is passed over.
     fn skip(&self, live: &mut Live, state: StateId, _: &Cause, _: Jsonb) -> Result<()> {
         let name = &live.workflow.chart[state].name;
-        let failed = UndoRow::run_by(live.id, name).or_else(|| next_undo(self, live));
+        let failed = UndoRow::run_by(live.id, name).or_else(|| next_undo(live, state));
         self.give_way(&live.cx, live, name)?;
         failed.inspect(|undo| undos::end(&live.cx, live, undo.undo_no, UndoStatus::Skipped));
         live.cx.add_soon(Entry::for_instance(Purpose::Compensate, live).owned_by(name));
@@ -84,32 +84,57 @@ impl WorkKind for Compensate {
     }
 }
 
-/// Only `all` reaches a state that a migration has left behind.
-fn covers(keys: &Compensate, workflow: &Workflow, name: &str) -> bool {
-    workflow
-        .chart
-        .lineage(workflow.chart.find(name).unwrap_or(StateId::ROOT))
-        .any(|state| keys.states.contains(&state))
+/// Whether the keys of a compensating state take in another.
+pub fn covers(workflow: &Workflow, compensating: StateId, state: StateId) -> bool {
+    matches!(&workflow.extras(compensating).work, Some(Work::Compensate(keys))
+        if workflow.chart.lineage(state).any(|it| keys.states.contains(&it)))
 }
 
-fn next_undo(keys: &Compensate, live: &Live) -> Option<Stored<UndoRow>> {
+/// Where something that may have to be undone comes from.
+pub struct Origin {
+    pub state: String,
+    pub version: i32,
+    pub undone_by: Option<Vec<String>>,
+}
+
+impl Origin {
+    pub fn of(undo: &UndoRow) -> Self {
+        Self { state: undo.state.clone(), version: undo.version, undone_by: undo.undone_by.clone() }
+    }
+
+    pub fn of_task(task: &Task) -> Option<Self> {
+        Some(Self {
+            version: task.undo_version?,
+            state: task.shown_state()?,
+            undone_by: task.undone_by.clone(),
+        })
+    }
+
+    /// `workflow` is the instance's own version.
+    pub fn is_undone_by(&self, workflow: &Workflow, compensating: StateId) -> bool {
+        match &self.undone_by {
+            Some(names) => names.iter().any(|name| **name == *workflow.chart[compensating].name),
+            None => covers(workflow, compensating, workflow.chart.find(&self.state).unwrap_or(StateId::ROOT)),
+        }
+    }
+}
+
+fn next_undo(live: &Live, state: StateId) -> Option<Stored<UndoRow>> {
     let equal: [&dyn Param; 2] = [&live.id, &UndoStatus::Recorded];
     UndoRow::BY_STATUS
         .find(&equal)
         .backward()
-        .find_map(|undo| covers(keys, &live.workflow, &undo.state).then_some(undo))
+        .find_map(|undo| Origin::of(&undo).is_undone_by(&live.workflow, state).then_some(undo))
 }
 
 /// For an undo that is under way, or for a claim that may yet have to be undone.
-fn must_wait(keys: &Compensate, live: &Live, state: &str) -> bool {
+fn must_wait(live: &Live, state: StateId) -> bool {
+    let is_its = |origin: Origin| origin.is_undone_by(&live.workflow, state);
     let is_in_the_way = |undo: &Stored<UndoRow>| {
-        undo.run_by.as_deref() == Some(state) || covers(keys, &live.workflow, &undo.state)
+        undo.run_by.as_deref() == Some(&live.workflow.chart[state].name) || is_its(Origin::of(undo))
     };
     UndoRow::running(live.id).iter().any(is_in_the_way)
-        || closing::awaited(live.id).any(|task| {
-            task.undo_version.is_some()
-                && covers(keys, &live.workflow, &task.shown_state().unwrap_or_default())
-        })
+        || closing::awaited(live.id).filter_map(|task| Origin::of_task(&task)).any(is_its)
 }
 
 /// A migration has made a job of the task that the state is running, or a task of the job.
@@ -130,11 +155,8 @@ pub fn begin_anew(live: &Live, name: &str) -> Result<()> {
 pub fn go_on(mut live: Live, entry: &Entry) -> Result<()> {
     let (workflow, name) = (live.workflow.clone(), entry.state_name());
     let state = workflow.state(name)?;
-    let Some(Work::Compensate(keys)) = &workflow.extras(state).work else {
-        unreachable!("its state compensates")
-    };
-    if !must_wait(keys, &live, name) {
-        let Some(undo) = next_undo(keys, &live) else {
+    if !must_wait(&live, state) {
+        let Some(undo) = next_undo(&live, state) else {
             undos::record(&workflow, &live, state, None);
             return live.work_done(state, &Cause::entry(HistoryKind::Event, entry), Jsonb::empty_object());
         };

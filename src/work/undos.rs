@@ -36,6 +36,7 @@ pub fn settle_task(follow_ups: &FollowUps, instance: &Instance, task: &Task, res
             task_id: Some(task.id),
             idempotency_key: task.idempotency_key,
             input: Some(task.input.clone()),
+            undone_by: task.undone_by.clone(),
             ..undo
         }
         .insert();

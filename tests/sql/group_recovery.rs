@@ -221,3 +221,18 @@ fn another_groups_instance_counts_only_if_it_is_for_the_same_time() {
         assert_eq!(db.logged(), expected);
     }
 }
+
+#[test]
+fn a_run_in_which_nothing_has_run_is_skipped_and_can_be_retried() {
+    let nested = format!("members: {{group: inner}}, {DAILY}");
+    for groups in [&[("g", &*format!("{PIPELINE}, {DAILY}"))][..], &[("inner", PIPELINE), ("g", &nested)]] {
+        let db = with_stages("finished", groups);
+        suspend(&db, "extract", "2030-01-01 00:30", "2030-01-02 02:00");
+
+        (0..27).for_each(|_| _ = db.advance_and_run_due("1 hour"));
+        assert_eq!(runs(&db), ["skipped", "finished"], "{groups:?}");
+
+        db.run("select wf_retry_run(1); select wf_run_due()");
+        assert_eq!((runs(&db), db.logged().len()), (vec!["finished".to_owned(); 2], 4));
+    }
+}

@@ -128,3 +128,43 @@ fn a_retry_retries_the_problem_for_which_a_member_has_failed() {
         ("a/g b/g".to_owned(), "finished".to_owned())
     );
 }
+
+#[test]
+fn a_nested_run_is_kept_for_as_long_as_a_retry_would_go_on_with_it() {
+    for is_retried in [true, false] {
+        let db = with_group("members: [{workflow: a}, {workflow: b}], retention: 1 day");
+        db.run(&group("outer", "members: [{group: g}], retention: 10 days"));
+        for event in ["fail", "finish"] {
+            db.run("select wf_run_group('outer')");
+            end(&db, "a", "finish");
+            end(&db, "b", event);
+        }
+        db.advance_and_run_due("5 days");
+
+        if is_retried {
+            db.run("select wf_retry_run(1)");
+            end(&db, "b", "finish");
+            assert_eq!(db.logged(), ["a/g", "b/g", "a/g", "b/g", "b/g"]);
+        }
+
+        (0..2).for_each(|_| _ = db.advance_and_run_due("20 days"));
+        assert_eq!(db.rows("select id from wf_group_runs order by id"), ["3", "4"]);
+    }
+}
+
+#[test]
+fn a_member_that_could_not_be_migrated_does_not_keep_the_others_from_being_retried() {
+    let db = with_group("members: [{workflow: a}, {workflow: b}]");
+    db.run("select wf_run_group('g')");
+    end(&db, "b", "fail");
+    db.define(&member("a").replace("working", "busy"));
+    db.run("select wf_migrate('a', 'g'); select wf_run_due()");
+
+    db.run("select wf_retry_run(1)");
+    end(&db, "b", "finish");
+
+    assert_eq!(
+        db.rows("select workflow, status from wf_group_members order by 1"),
+        ["a|failed", "b|finished"]
+    );
+}

@@ -180,3 +180,112 @@ fn a_new_zone_moves_every_timer_and_neither_drops_nor_repeats_a_period() {
         assert_eq!(agenda, [&format!("bill|{next}"), "due|2030-12-31 23:00"]);
     }
 }
+
+fn paying(states: &str) -> TestDb {
+    let db = TestDb::with_workflow(&format!("name: payroll\ninitial: a\nstates: {states}"));
+    db.define("{name: task, initial: a, states: {a: {task: {queue: chores}, on_done: z}, z: {type: final}}}");
+    db
+}
+
+#[test]
+fn a_renamed_loop_goes_on_without_running_its_children_again() {
+    let subprocess = "subprocess: {workflow: task, count: 3}";
+    let two = |first: &str, second: &str| {
+        format!(
+            "{{{first}: {{{subprocess}, on_done: {second}}}, {second}: {{{subprocess}, on_done: z}}, z: {{}}}}"
+        )
+    };
+    let joined = |name: &str| {
+        let work =
+            format!("entry: {{spawn: {{loop: {name}, workflow: task, count: 3}}}}, join: {{loop: {name}}}");
+        format!("{{a: {{{subprocess}, on_done: b}}, b: {{{work}, on_done: z}}, z: {{}}}}")
+    };
+    let merged = format!("{{a: {{{subprocess}, on_done: z}}, z: {{}}}}");
+    for (old, new, state_map, loops) in [
+        (two("a", "b"), two("a", "c"), json!({"b": "c"}), ["a 1", "c 1"]),
+        (two("a", "b"), two("b", "a"), json!({"a": "b", "b": "a"}), ["b 1", "a 1"]),
+        (two("a", "b"), merged, json!({"b": "a"}), ["a 1", "a 2"]),
+        (joined("x"), joined("y"), json!({}), ["a 1", "y 1"]),
+    ] {
+        let db = paying(&old);
+        let pay = |count| {
+            db.run_due();
+            db.claim_as("chores", "me", count).iter().for_each(|claim| db.run(&claim.complete()));
+            db.run_due();
+        };
+        db.start("1");
+        pay(3);
+        pay(2);
+
+        db.define(&format!("name: payroll\ninitial: a\nstates: {new}"));
+        let detail = db
+            .row(&format!("select detail is null from wf_migrate('payroll', 1, state_map => '{state_map}')"));
+        pay(1);
+
+        assert_eq!((&*detail, db.states("1")), ("t", vec!["z".to_owned()]), "{new}");
+        assert_eq!(
+            (db.count("wf_instances"), db.count("wf_instances where completion = 'finished'")),
+            (7, 6)
+        );
+        assert_eq!(
+            db.rows(
+                "select loop_name || ' ' || round from wf_loop_checklist group by 1 order by min(child_id)"
+            ),
+            loops
+        );
+    }
+}
+
+fn asking(keys: &str) -> String {
+    format!("name: w\ninitial: z\nstates: {{z: {{on: {{go: a}}}}, a: {{task: {{{keys}}}, on_done: z}}}}")
+}
+
+#[test]
+fn a_failed_task_takes_what_the_new_version_corrects() {
+    let old = "queue: q, input: {who: wf.payload->'who', n: nextval('n'), to: wf.data->'mial'}";
+    let (mended, kept) =
+        (json!({"who": "al", "n": 1, "to": "a@b"}), json!({"who": "al", "n": 1, "to": null}));
+    for (from, to, failure, detail, queue, input, has_same_key) in [
+        ("mial", "mail", "", "change input", "q", &mended, false),
+        ("mial", "mail", ", kind => 'timeout'", "change input", "q", &mended, true),
+        ("queue: q", "queue: r", "", "change queue", "r", &kept, true),
+        ("wf.data->'mial'", "wf.payload->'mail'", "", "keep input", "q", &kept, true),
+    ] {
+        let db = TestDb::new();
+        db.run("create sequence n");
+        let db = db.using(&asking(old));
+        db.start_with("1", json!({"mail": "a@b"}));
+        db.send_with("1", "go", json!({"who": "al"}));
+        let key = || db.row("select idempotency_key from workflow_engine.task where id = 1");
+        let first_key = key();
+        db.run(&db.claim("q").fail(failure));
+        db.run_due();
+
+        db.define(&asking(&old.replace(from, to)));
+        assert_eq!(
+            db.row("select detail from wf_migrate('w', 1)"),
+            format!("{detail} of task of state \"a\"")
+        );
+        db.resolve("1", "retry");
+
+        assert_eq!(&db.json(&format!("select input from wf_claim_tasks('{queue}', 'me')")), input, "{to}");
+        assert_eq!(key() == first_key, has_same_key, "{to} {failure}");
+    }
+}
+
+#[test]
+fn a_task_takes_the_new_form_unless_it_is_claimed_and_keeps_its_input() {
+    let db = TestDb::with_workflow(&asking("queue: q, input: 1, form: {ok: {type: boolean}}"));
+    db.run("select wf_start('w', k), wf_send_event('w', k, 'go') from generate_series(1, 2) k");
+    let claim = db.claim("q");
+
+    db.define(&asking("queue: r, input: 2, form: {verdict: {type: text}}"));
+    db.run("select wf_migrate('w', all_instances => true)");
+
+    assert_eq!(
+        db.rows("select queue, input, form->'required' from wf_tasks order by id"),
+        [r#"q|1|["ok"]"#, r#"q|1|["verdict"]"#]
+    );
+    db.run(&format!(r#"select wf_complete_task({}, '{{"ok": true}}', {})"#, claim.task_id, claim.token));
+    assert_eq!(db.complete(db.task_id("2"), json!({"verdict": "fine"}))["result"], "handled");
+}

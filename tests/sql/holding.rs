@@ -140,3 +140,18 @@ fn its_idempotency_key_is_free_again_once_it_has_lapsed() {
 
     assert_eq!(db.row(send), "handled");
 }
+
+#[test]
+fn one_that_has_waited_behind_a_pause_is_offered_once() {
+    let db = TestDb::with_workflow(DOOR);
+    db.start("1");
+    db.run(
+        "select wf_pause('door', 1);
+         select wf_enqueue_event('door', 1, event, hold_for => '1 hour') from unnest('{close,open}'::text[]) event",
+    );
+    db.advance_and_run_due("1 day");
+
+    db.run("select wf_resume('door', 1); select wf_run_due()");
+
+    assert_eq!((db.states("1"), undelivered(&db).len()), (vec!["opened".to_owned()], 1));
+}

@@ -86,3 +86,23 @@ fn the_views_work_where_execute_is_not_public_by_default() {
 
     assert_eq!(reader.count("wf_tasks"), 1);
 }
+
+#[test]
+fn tasks_that_are_suspended_or_for_people_and_not_due_are_not_unclaimed() {
+    let db = TestDb::with_workflow(&task(""));
+    db.define(&renamed(&task("form: {ok: {}}"), "open_ended"));
+    db.define(&renamed(&task("due: 2 days"), "dated"));
+    db.run(
+        "select wf_start(name, 1) from unnest('{task,open_ended,dated}'::text[]) name;
+         select wf_define_suspension('{name: s, workflows: task, windows: {from: 2030-01-01 00:30, to: 2030-01-02 00:00}}')",
+    );
+
+    for (later, status, finding) in [
+        ("2 hours", "waiting", "ok|No task has been ready for over an hour."),
+        ("1 day", "ready", r#"warning|Ready for over an hour: 1 on "chores"."#),
+        ("1 day", "ready", r#"warning|Ready for over an hour: 2 on "chores"."#),
+    ] {
+        db.advance(later);
+        assert_eq!((&*db.view("wf_tasks", "status")[0], &*health(&db, "unclaimed tasks")), (status, finding));
+    }
+}

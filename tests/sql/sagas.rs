@@ -351,3 +351,83 @@ fn a_migration_does_not_hide_an_open_task_behind_an_awaited_one() {
 
     assert_eq!((db.count("wf_tasks"), undos(&db)), (0, vec!["a|recorded".to_owned()]));
 }
+
+/// `changes` are made to a version that has lost the state `charging`.
+fn without_charging(source: &str, changes: &[(&str, &str)]) -> String {
+    let (start, end) = (source.find("      charging:").unwrap(), source.find("      shipping:").unwrap());
+    let rest = [&source[..start], &source[end..]].concat().replace("on_done: charging", "on_done: shipping");
+    changes.iter().fold(rest, |source, (old, new)| source.replace(old, new))
+}
+
+#[test]
+fn the_undo_of_a_state_that_is_gone_stays_in_reach() {
+    let (parent, undoer) = (("buying", "purchasing"), ("undoing", "unwinding"));
+    for (reach, changes, state_map) in [
+        ("buying", &[][..], json!({})),
+        ("buying", &[parent], json!({})),
+        ("buying", &[undoer], json!({})),
+        ("buying", &[parent, undoer], json!({"buying": "purchasing"})),
+        ("buying", &[parent, undoer], json!({"undoing": "unwinding"})),
+        ("[reserving, charging]", &[(", charging]", "]")], json!({})),
+    ] {
+        for is_awaited in [false, true] {
+            let old = SAGA.replace("compensate: all", &format!("compensate: {reach}")).replace(
+                "{cancel: undoing}\n    on_error",
+                "{cancel: undoing, skip: shipping}\n    on_error",
+            );
+            let db = charging_in(&old);
+            let charge = db.claim("charges");
+            db.run(&if is_awaited {
+                "select wf_send_event('saga', 1, 'skip')".to_owned()
+            } else {
+                charge.complete()
+            });
+
+            for (comment, state_map) in [("", &state_map), ("description: again", &json!({}))] {
+                db.define(&(without_charging(&old, changes) + comment));
+                assert_eq!(
+                    db.row(&format!("select outcome from wf_migrate('saga', 1, state_map => '{state_map}')")),
+                    "migrated"
+                );
+            }
+            db.send("1", "cancel");
+            db.run_due();
+            db.run(&charge.complete());
+
+            assert_eq!(wind_up(&db), ["{}"], "{reach} {changes:?} {is_awaited}");
+        }
+    }
+}
+
+#[test]
+fn a_migration_does_not_leave_an_undo_out_of_reach() {
+    let old = SAGA.replace("compensate: all", "compensate: buying");
+    let db = charging_in(&old);
+    db.run(&db.claim("charges").complete());
+    db.define(&without_charging(&old, &[("buying", "purchasing"), ("undoing", "unwinding")]));
+
+    assert_eq!(
+        db.row("select outcome, detail from wf_migrate('saga', 1)"),
+        r#"state_missing|state "charging" does not exist in version 2, and nothing there would run its undo"#
+    );
+
+    db.run(r#"select wf_migrate('saga', 1, state_map => '{"undoing": "unwinding"}')"#);
+    db.send("1", "cancel");
+    assert_eq!((wind_up(&db), db.count("wf_problems where status = 'open'")), (vec!["{}".to_owned()], 0));
+}
+
+#[test]
+fn a_migration_corrects_the_input_of_an_undo_that_has_failed() {
+    let db = charging_in(&SAGA.replace("input: wf.payload,", "input: {result: wf.payload->'inptu'},"));
+    db.run(&db.claim("charges").complete());
+    db.send("1", "cancel");
+    db.run_due();
+    db.run(&db.claim("refunds").fail(", retryable => false"));
+    db.run_due();
+
+    db.define(&SAGA.replace("input: wf.payload,", "input: {result: wf.payload->'input'},"));
+    db.run("select wf_migrate('saga', 1)");
+    db.resolve("1", "retry");
+
+    assert_eq!(wind_up(&db), [r#"{"sum": 5}"#]);
+}

@@ -1,5 +1,6 @@
 //! What a definition means once its sugar is lowered.
 
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use super::scheduling::ZoneName;
@@ -16,6 +17,8 @@ pub struct Definition {
     /// By state number.
     pub extras: Vec<Extras>,
     pub has_following_timers: bool,
+    /// Those that something spawns into.
+    pub loops: BTreeSet<String>,
     pub data: Option<ConstantId>,
     pub private: Option<ConstantId>,
     pub(super) written_private: super::params::Written,

@@ -90,6 +90,7 @@ fn read_document(reader: &mut Reader, source: &str) -> Read<Definition> {
         name,
         time_zone: reader.optional(keys.get("time_zone"), |_, field| ZoneName::read(field)),
         has_following_timers: extras.iter().flat_map(|it| &it.timers).any(|timer| timer.when.follows),
+        loops: std::mem::take(&mut reader.spawned_loops),
         extras,
         on_step,
         data: reader.optional(keys.get("data"), Reader::constant_object),

@@ -57,18 +57,24 @@ pub fn open_problems() -> Result<Finding> {
     })
 }
 
-/// A queue's name may be computed from data, so only those who may read get it.
+/// People take their time, until a task is due. A queue's name may be computed from data, so only those who may
+/// read get it.
 pub fn unclaimed_tasks() -> Result<Finding> {
-    let query = "select scope_id, queue, count(*) from workflow_engine.task 
-                  where claimable_at < $1 or lined_at < $1 group by 1, 2 order by 2";
+    let query = "select scope_id, queue, count(*) from workflow_engine.task
+                  where (claimable_at < $1 or lined_at < $1)
+                    and coalesce(due_at < $2, num_nonnulls(candidates, excluded, form) = 0)
+                    and not workflow_engine.is_row_suspended(workflow_id, row_name)
+                  group by 1, 2 order by 2";
     let since = clock() + Interval(-LONG_UNCLAIMED.0);
     let counts: Vec<(ObjectId, String, i64)> =
-        rows(query, &[&since], |row| (row.next(), row.next(), row.next()))?;
+        rows(query, &[&since, &clock()], |row| (row.next(), row.next(), row.next()))?;
     let (readable, others): (Vec<_>, Vec<_>) =
         counts.iter().filter(|it| is_seen(it.0)).partition(|it| is_readable(it.0));
     let unnamed: i64 = others.iter().map(|it| it.2).sum();
     let unnamed = (unnamed > 0).then(|| format!("{unnamed} of workflows that you may not read"));
-    let named = readable.iter().map(|(_, queue, count)| format!("{count} on \"{queue}\""));
+    let named = readable
+        .chunk_by(|one, next| one.1 == next.1)
+        .map(|same| format!("{} on \"{}\"", same.iter().map(|it| it.2).sum::<i64>(), same[0].1));
     let queues: Vec<_> = unnamed.into_iter().chain(named).collect();
     Ok(match queues.is_empty() {
         true => ("ok", "No task has been ready for over an hour.".to_owned()),

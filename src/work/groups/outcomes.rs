@@ -6,6 +6,7 @@ use workflow_core::definition::scheduling::OnFailure;
 
 use super::group::Group;
 use super::needs::{UNFINISHED, UNSUCCESSFUL, reconsider, skip_dependants, skip_unstarted, unblock};
+use super::retention::release_nested;
 use super::runs::{stop_member, was_blocked};
 use crate::catalog::GroupPlan;
 use crate::pg::{Locked, Result, Wait, rows};
@@ -34,6 +35,9 @@ impl Group {
             Some(id) if member.workflow.is_some() => member.instance_id = Some(InstanceId(id)),
             Some(id) => member.child_run_id = Some(RunId(id)),
             None => {}
+        }
+        if status == MemberStatus::Finished {
+            release_nested(&member);
         }
         let plan = GroupPlan::of(&self.object, run.version)?;
         if member.status != MemberStatus::Running || status == MemberStatus::Running {

@@ -1,16 +1,37 @@
-//! Deleting a group's runs once their retention is over. The newest is always kept.
+//! Deleting a group's runs once their retention is over. The newest is always kept, and so is one that a retry of
+//! another group's run would go on with.
 
 use super::group::Group;
 use crate::clock::now;
-use crate::pg::{Reckoning, Result, Span, Timestamp, execute};
-use crate::store::{Entry, EntryKind, Lane, Purpose, Run, RunId};
+use crate::pg::{Reckoning, Result, Span, Timestamp, rows};
+use crate::store::{Entry, EntryKind, Lane, Member, MemberStatus, ObjectId, Purpose, Run, RunId};
 
 const MOST_DELETED_AT_ONCE: usize = 100;
 
+/// Returns the nested groups that have kept a run for it.
 const DELETE_RUN: &str = "
-    with members as (delete from workflow_engine.member where run_id = $1),
-    watchers as (delete from workflow_engine.watcher where run_id = $1 or subject = 'run' and subject_id = $1)
-    delete from workflow_engine.run where id = $1";
+    with members as (delete from workflow_engine.member where run_id = $1 returning child_run_id, status),
+    watchers as (delete from workflow_engine.watcher where run_id = $1 or subject = 'run' and subject_id = $1),
+    own as (delete from workflow_engine.run where id = $1)
+    select group_id from members join workflow_engine.run on id = child_run_id where members.status <> 'finished'";
+
+/// Only it knows which of its members have finished.
+fn is_needed(id: RunId) -> bool {
+    Member::BY_CHILD_RUN.find(&[&id]).all().iter().any(|member| member.status != MemberStatus::Finished)
+}
+
+fn newest(group_id: ObjectId) -> Option<RunId> {
+    Run::BY_TIME.find(&[&group_id]).backward().first().map(|run| run.id)
+}
+
+/// The member has finished, so its nested run need no longer be kept.
+pub(super) fn release_nested(member: &Member) {
+    if let Some(run) =
+        member.child_run_id.and_then(Run::by_id).filter(|it| newest(it.group_id) != Some(it.id))
+    {
+        Entry::for_object(Purpose::Prune, run.group_id).add();
+    }
+}
 
 impl Group {
     /// The runs that ended first, each with the end of its retention.
@@ -18,10 +39,15 @@ impl Group {
         let plan = self.plan()?;
         let Some((text, _)) = &plan.retention else { return Ok(Vec::new()) };
         let (span, reckoning) = (Span::parse(text)?, Reckoning { zone: plan.zone, has_calendar_days: false });
-        let newest = Run::BY_TIME.find(&[&self.object.id]).backward().first().map(|run| run.id);
-        let ended = Run::BY_END.find(&[&self.object.id]).take(count + 1);
-        let others = ended.iter().filter(|run| Some(run.id) != newest);
-        Ok(others.filter_map(|run| Some((run.id, reckoning.after(run.completed_at?, span)))).collect())
+        let newest = newest(self.object.id);
+        let mut expiries = Vec::new();
+        Run::BY_END.find(&[&self.object.id]).find_map(|run| {
+            if Some(run.id) != newest && !is_needed(run.id) {
+                expiries.extend(run.completed_at.map(|end| (run.id, reckoning.after(end, span))));
+            }
+            (expiries.len() == count).then_some(())
+        });
+        Ok(expiries)
     }
 
     /// After a run has been added or has ended, or the definition has changed.
@@ -37,7 +63,9 @@ impl Group {
 
     pub fn prune(&self) -> Result<()> {
         for (id, _) in self.expiries(MOST_DELETED_AT_ONCE)?.into_iter().filter(|&(_, due)| due <= now()) {
-            execute(DELETE_RUN, &[&id])?;
+            for nested in rows::<ObjectId>(DELETE_RUN, &[&id], |row| row.next())? {
+                Entry::for_object(Purpose::Prune, nested).add();
+            }
         }
         self.arrange_pruning()
     }

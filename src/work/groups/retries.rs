@@ -1,5 +1,7 @@
 //! Running again what an ended run has not finished.
 
+use workflow_core::definition::FailureKind;
+
 use super::group::Group;
 use super::needs::{UNSUCCESSFUL, reconsider};
 use crate::catalog::GroupPlan;
@@ -10,12 +12,16 @@ pub(super) fn unsuccessful_in(run: &Run) -> Vec<Stored<Member>> {
     UNSUCCESSFUL.into_iter().flat_map(|status| Member::with(run, status)).collect()
 }
 
-/// The open problems for which its members have failed, also in nested groups.
+/// The open problems for which its members have failed, also in nested groups. A migration's cannot be retried.
 pub fn problems_in(run: &Run) -> Vec<Stored<Problem>> {
     check_stack_depth();
     let of_instance = |it: Stored<Instance>| {
         let mut problems = Problem::BY_KEY.find(&[&it.workflow_id, &it.key]).all();
-        problems.retain(|problem| problem.is_open() && problem.instance_id == Some(it.id));
+        problems.retain(|problem| {
+            problem.is_open()
+                && problem.instance_id == Some(it.id)
+                && problem.kind != FailureKind::StateMissing
+        });
         problems
     };
     let of_member = |member: &Stored<Member>| match Watched::by(member)? {

@@ -120,7 +120,12 @@ impl Group {
         }
         let has_failed = [MemberStatus::Failed, MemberStatus::Stopped].into_iter().any(has)
             || Member::with(&run, MemberStatus::Skipped).iter().any(was_overtaken);
-        self.end(run, if has_failed { RunStatus::Failed } else { RunStatus::Finished })
+        let status = match has_failed {
+            true => RunStatus::Failed,
+            false if suspended::has_skipped_all(&run) => RunStatus::Skipped,
+            false => RunStatus::Finished,
+        };
+        self.end(run, status)
     }
 
     /// It runs at the member's own address, as the member's owner.

@@ -23,6 +23,17 @@ pub(super) fn held_up_by(run: &Run) -> Result<Option<Vec<Stored<Member>>>> {
     Ok(suspended.collect::<Result<Option<Vec<_>>>>()?.filter(|members| !members.is_empty()))
 }
 
+/// Whether it has members, and none has finished, even in a nested group.
+pub(super) fn has_skipped_all(run: &Run) -> bool {
+    check_stack_depth();
+    let is_skipped_whole = |member: &Stored<Member>| {
+        member.child_run_id.and_then(Run::by_id).is_none_or(|it| has_skipped_all(&it))
+    };
+    Member::last_number(run) > 0
+        && Member::BY_STATUS.find(&[&run.id, &MemberStatus::Finished]).first().is_none()
+        && Member::with(run, MemberStatus::Skipped).iter().all(is_skipped_whole)
+}
+
 /// A suspended member would only block its slot, so it gets one that no other member wants, and not the last
 /// while others may still come to want it.
 pub fn next_to_start(run: &Run, slots: usize) -> Result<Vec<Stored<Member>>> {

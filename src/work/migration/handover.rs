@@ -4,11 +4,13 @@
 use std::collections::HashSet;
 use std::mem::discriminant;
 
-use workflow_core::definition::{ConstantId, Due, SqlId, Term, Work};
+use workflow_core::definition::{self, ConstantId, Due, SqlId, Term, Undo, Work};
 use workflow_core::statechart::{Configuration, StateId, done_state};
 
+use super::counterparts::Migration;
 use super::pairing::{self, Timing, amount, bare_sql};
-use super::plan::Migration;
+use super::renaming::{LoopNames, rename_loops, renamed_loops};
+use super::renewal::Renewal;
 use crate::catalog::{Workflow, check_size};
 use crate::clock::{at_time, now};
 use crate::pg::{Interval, Json, Jsonb, Result, Span, Stored, Timestamp, Wait, Word, check_for_interrupts};
@@ -19,7 +21,7 @@ use crate::store::{Entry, EntryKind, Instance, Lane, Loop, Purpose, Task, TaskSt
 use crate::work::loops::joins;
 use crate::work::owned::{self, work_of};
 use crate::work::tasks::opening::{arm_timeout, timeout_of};
-use crate::work::timers;
+use crate::work::{timers, undos};
 
 enum Change {
     /// Of a state of the old version.
@@ -32,6 +34,7 @@ enum Change {
     KeepJoin(Stored<Loop>, StateId),
     /// With the state that runs it.
     KeepUndo(Stored<UndoRow>, StateId),
+    RenameLoops,
     AddTimer(StateId, usize, Arming),
     AddTimeout(Box<Task>),
     AddWork(StateId),
@@ -44,6 +47,7 @@ pub struct Handover<'a> {
     cause: &'a Cause,
     /// As the new version will see it.
     instance: Instance,
+    loop_names: LoopNames<'a>,
     changes: Vec<Change>,
     /// The changes that a user would notice.
     pub notes: Vec<String>,
@@ -59,13 +63,6 @@ fn timer_name(workflow: &Workflow, state: StateId, number: usize) -> String {
     id.map_or_else(|| format!("timer {}", number + 1), |id| format!("timer \"{id}\""))
 }
 
-fn is_same_work(old: Option<&Work>, new: Option<&Work>) -> bool {
-    match (old, new) {
-        (Some(Work::Join(old)), Some(Work::Join(new))) => old.loop_name == new.loop_name,
-        _ => old.map(discriminant) == new.map(discriminant),
-    }
-}
-
 impl<'a> Handover<'a> {
     /// Unless it `locks` the instance's tasks, it can only be shown.
     pub fn plan(
@@ -76,7 +73,9 @@ impl<'a> Handover<'a> {
     ) -> Result<Self> {
         let (to, before) = (&migration.to, load_configuration(from, instance)?);
         let copy = Instance { unarmed: None, ..instance.clone() };
-        let mut plan = Self { from, to, at, cause, instance: copy, changes: Vec::new(), notes: Vec::new() };
+        let loop_names = renamed_loops(migration, from);
+        let changes = (!loop_names.is_empty()).then_some(Change::RenameLoops).into_iter().collect();
+        let mut plan = Self { from, to, at, cause, instance: copy, loop_names, changes, notes: Vec::new() };
         plan.adapt_instance()?;
         let mut kept = HashSet::new();
         for &old in &before.active {
@@ -92,7 +91,7 @@ impl<'a> Handover<'a> {
             let (timers, others) = entries.into_iter().partition(|entry| entry.kind == EntryKind::Timer);
             let new = migration.counterpart(from, old).filter(|&new| at.contains(new) && kept.insert(new));
             plan.timers(migration, (old, new), timers, instance.unarmed_in(name).collect())?;
-            plan.work((old, new), task.flatten(), others)?;
+            plan.work(migration, (old, new), task.flatten(), others)?;
         }
         for &new in at.active.iter().filter(|new| !kept.contains(new)) {
             (0..to.extras(new).timers.len()).try_for_each(|number| plan.add_timer(new, number))?;
@@ -308,15 +307,54 @@ impl<'a> Handover<'a> {
         }
     }
 
+    fn is_same_work(&self, old: Option<&Work>, new: Option<&Work>) -> bool {
+        match (old, new) {
+            (Some(Work::Join(old)), Some(Work::Join(new))) => {
+                *self.loop_names.get(&*old.loop_name).unwrap_or(&&*old.loop_name) == new.loop_name
+            }
+            _ => old.map(discriminant) == new.map(discriminant),
+        }
+    }
+
+    /// `state` is the one of the new version that has the task's keys, and `payload` is an undo's.
+    fn renew(
+        &mut self,
+        (from, state): (&Workflow, StateId),
+        keys: [&definition::Task; 2],
+        payload: Option<Jsonb>,
+        task: &mut Task,
+    ) -> Result<()> {
+        let has_payload = payload.is_some();
+        let cause = Cause { payload: payload.unwrap_or_default(), ..self.cause.clone() };
+        let evaluator = Evaluator { cause: &cause, ..self.evaluator() };
+        let changes = Renewal { from, evaluator, has_payload }.apply(keys, task);
+        let owner = if has_payload { "undo" } else { "task" };
+        for (verb, part) in changes.map_err(|error| evaluator.locate(error, state, owner))? {
+            self.note(verb, &format!("{part} of {owner}"), (self.to, state), None);
+        }
+        Ok(())
+    }
+
+    fn renew_undo(&mut self, migration: &Migration, undo: &UndoRow, task: &mut Task) -> Result<()> {
+        let (own, old) = undos::definition_of(self.from, undo)?;
+        match (&own.extras(old).undo, migration.undo_for(self.from, &undo.state)) {
+            (Some(Undo::Task(old)), Some((state, Undo::Task(new)))) => {
+                self.renew((&own, state), [old, new], Some(undo.payload()), task)
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn work(
         &mut self,
+        migration: &Migration,
         (old, new): (StateId, Option<StateId>),
         task: Option<Stored<Task>>,
         mut entries: Vec<Stored<Entry>>,
     ) -> Result<()> {
         let (from, to) = (self.from, self.to);
         let work = from.extras(old).work.as_ref();
-        let Some(new) = new.filter(|&new| is_same_work(work, to.extras(new).work.as_ref())) else {
+        let Some(new) = new.filter(|&new| self.is_same_work(work, to.extras(new).work.as_ref())) else {
             work_of(from, old).inspect(|work| self.note("cancel", work.name(), (from, old), None));
             self.changes.push(Change::CancelWork(old));
             self.changes.extend(entries.into_iter().map(Change::Withdraw));
@@ -325,13 +363,14 @@ impl<'a> Handover<'a> {
         };
         let computed = || [work, to.extras(new).work.as_ref()].map(computed_for);
         match work {
-            Some(Work::Task(_)) => {
-                if let Some(task) = task {
+            Some(Work::Task(old_keys)) => {
+                if let (Some(task), Some(Work::Task(keys))) = (task, &to.extras(new).work) {
                     let timeout = entries.iter().position(|entry| entry.kind == EntryKind::Timeout);
                     let (terms, state) =
                         (self.terms(new, computed(), task.terms.as_ref())?, to.chart[new].name.to_string());
                     let undo_version = to.extras(new).undo.as_ref().map(|_| to.version);
-                    let kept = Box::new(Task { terms, state, undo_version, ..Task::clone(&task) });
+                    let mut kept = Box::new(Task { terms, state, undo_version, ..Task::clone(&task) });
+                    self.renew((from, new), [old_keys, keys], None, &mut kept)?;
                     self.timeout((old, new), &kept, timeout.map(|index| entries.swap_remove(index)))?;
                     self.changes.push(Change::KeepTask(Box::new(task), kept));
                 }
@@ -340,15 +379,15 @@ impl<'a> Handover<'a> {
                 let checklist = joins::joined_checklist(&self.instance, join, &from.chart[old].name);
                 self.changes.extend(checklist.map(|it| Change::KeepJoin(it, new)));
             }
-            // The undo that is under way goes on as it was begun.
             Some(Work::Compensate(_)) => {
-                let moved =
-                    |task: &Task| Box::new(Task { state: to.chart[new].name.to_string(), ..task.clone() });
-                self.changes.extend(task.map(|task| Change::KeepTask(Box::new(task.clone()), moved(&task))));
-                self.changes.extend(
-                    UndoRow::run_by(self.instance.id, &from.chart[old].name)
-                        .map(|undo| Change::KeepUndo(undo, new)),
-                );
+                let undo = UndoRow::run_by(self.instance.id, &from.chart[old].name);
+                if let Some(task) = task {
+                    let mut kept =
+                        Box::new(Task { state: to.chart[new].name.to_string(), ..Task::clone(&task) });
+                    undo.iter().try_for_each(|undo| self.renew_undo(migration, undo, &mut kept))?;
+                    self.changes.push(Change::KeepTask(Box::new(task), kept));
+                }
+                self.changes.extend(undo.map(|undo| Change::KeepUndo(undo, new)));
             }
             // It has only its entry.
             Some(Work::Job(_)) | None => {}
@@ -404,7 +443,8 @@ impl<'a> Handover<'a> {
         self.changes.sort_by_key(|change| match change {
             Change::CancelWork(_) | Change::Withdraw(_) => 0,
             Change::KeepEntry(..) | Change::KeepTask(..) | Change::KeepJoin(..) | Change::KeepUndo(..) => 1,
-            Change::AddTimer(..) | Change::AddTimeout(_) | Change::AddWork(_) => 2,
+            Change::RenameLoops => 2,
+            Change::AddTimer(..) | Change::AddTimeout(_) | Change::AddWork(_) => 3,
         });
         let (mut step, mut checklists) = (live.as_step(self.cause), Vec::new());
         for change in self.changes {
@@ -433,6 +473,7 @@ impl<'a> Handover<'a> {
                 Change::KeepUndo(undo, state) => {
                     _ = undo.update(|it| it.run_by = Some(self.to.chart[state].name.to_string()))
                 }
+                Change::RenameLoops => rename_loops(step.instance.id, &self.loop_names),
                 Change::AddTimer(state, number, arming) => timers::arm(&step, state, number, arming),
                 Change::AddTimeout(task) => arm_timeout(self.to, &task)?,
                 Change::AddWork(state) => owned::begin_work(&mut step, state, self.at)?,

@@ -1,18 +1,16 @@
 //! Carrying out a migration, or opening its problem.
 
-use std::mem::discriminant;
-
 use workflow_core::definition::FailureKind;
 use workflow_core::statechart::{Configuration, Kind, StateId};
 
+use super::counterparts::Migration;
 use super::handover::Handover;
-use super::plan::Migration;
 use crate::catalog::Workflow;
 use crate::pg::{Result, Stored, Table, object};
 use crate::step::{Cause, Input, Live, leaf_names, recorded_names};
-use crate::store::{Entry, EntryKind, Failure, History, Instance, Lane, Purpose, UndoRow, UndoStatus};
+use crate::store::{Entry, EntryKind, Failure, History, Instance, Lane, Purpose};
+use crate::work::problems;
 use crate::work::tasks::closing;
-use crate::work::{compensation, problems, undos};
 
 impl Migration {
     /// What `apply` would do to the instance's timers and work. It takes no lock.
@@ -45,40 +43,6 @@ impl Migration {
         self.carry_undos(&from, live)?;
         closing::uncover_open_tasks(live.id);
         Ok(notes)
-    }
-
-    /// What is to be undone follows its state, if that still has an undo. Otherwise it stays with its version.
-    fn carry_undos(&self, from: &Workflow, live: &Live) -> Result<()> {
-        let counterpart = |name: &str| {
-            let state = from
-                .chart
-                .find(name)
-                .and_then(|old| self.counterpart(from, old))
-                .or_else(|| self.to.chart.find(name))?;
-            self.to.extras(state).undo.as_ref().map(|undo| (self.to.chart[state].name.to_string(), undo))
-        };
-        for undo in UndoRow::running(live.id) {
-            if let Some((run_by, (_, new))) = undo.run_by.as_ref().zip(counterpart(&undo.state)) {
-                let (workflow, state) = undos::definition_of(from, &undo)?;
-                if workflow.extras(state).undo.as_ref().map(discriminant) != Some(discriminant(new)) {
-                    compensation::begin_anew(live, run_by)?;
-                }
-            }
-        }
-        for status in [UndoStatus::Recorded, UndoStatus::Running] {
-            for undo in UndoRow::BY_STATUS.find(&[&live.id, &status]).all() {
-                counterpart(&undo.state)
-                    .map(|(name, _)| undo.update(|it| (it.state, it.version) = (name, self.to.version)));
-            }
-        }
-        for task in closing::awaited(live.id).filter(|task| task.undo_version.is_some()) {
-            let Some((name, _)) = task.shown_state().and_then(|name| counterpart(&name)) else { continue };
-            task.update(|it| {
-                *it.opened_in.as_mut().unwrap_or(&mut it.state) = name;
-                it.undo_version = Some(self.to.version);
-            });
-        }
-        Ok(())
     }
 
     /// After `state_missing`: enters `target`, beside the regions that can stay as they are, or else starts.

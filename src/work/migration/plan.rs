@@ -1,39 +1,39 @@
 //! Which states of the new version an instance would be in.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use workflow_core::statechart::{Configuration, Kind, StateId, done_event};
 
+use super::counterparts::Migration;
 use crate::catalog::Workflow;
 use crate::pg::{Result, error};
 use crate::step::{describe, load_configuration};
 use crate::store::Instance;
 
-pub struct Migration {
-    pub to: Workflow,
-    pub state_map: HashMap<String, String>,
-}
-
 pub enum Fit {
     /// With the instance's configuration in the new version.
     Fits(Configuration),
-    StateMissing(String),
+    /// With its name, and a message.
+    StateMissing(String, String),
 }
 
 impl Migration {
-    pub(super) fn counterpart(&self, from: &Workflow, state: StateId) -> Option<StateId> {
-        let name = &*from.chart[state].name;
-        self.to.stored_state(self.state_map.get(name).map_or(name, String::as_str))
-    }
-
     pub fn plan(&self, from: &Workflow, instance: &Instance) -> Result<Fit> {
         let (chart, old) = (&self.to.chart, load_configuration(from, instance)?);
+        let missing = |state: String, consequence: &str| {
+            let message =
+                format!("state \"{state}\" does not exist in version {}{consequence}", self.to.version);
+            Ok(Fit::StateMissing(state, message))
+        };
         let mut leaves = Vec::new();
         for leaf in old.leaves(&from.chart) {
             match self.counterpart(from, leaf) {
                 Some(state) => leaves.push(state),
-                None => return Ok(Fit::StateMissing(from.chart[leaf].name.to_string())),
+                None => return missing(from.chart[leaf].name.to_string(), ""),
             }
+        }
+        if let Some(state) = self.stranded_undo(from, instance.id)? {
+            return missing(state, ", and nothing there would run its undo");
         }
         leaves.sort();
         leaves.dedup();

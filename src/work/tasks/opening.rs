@@ -37,14 +37,17 @@ pub fn blank(instance: &Instance, state: &str) -> Task {
     }
 }
 
-pub fn open(cx: &Context, evaluator: Evaluator, keys: &definition::Task, blank: Task) -> Result<()> {
-    let workflow = evaluator.workflow;
+pub fn queue_of(evaluator: Evaluator, keys: &definition::Task) -> Result<String> {
     let queue = match &keys.queue {
         definition::Queue::Named(name) => Some(name.clone()),
         definition::Queue::Computed(expression) => evaluator.text(Some(expression))?,
     };
     let queue = queue.ok_or_else(|| error!(NULL_ARGUMENT, "queue must not be null"))?;
-    check_name("queue", &queue)?;
+    check_name("queue", &queue).map(|()| queue)
+}
+
+pub fn open(cx: &Context, evaluator: Evaluator, keys: &definition::Task, blank: Task) -> Result<()> {
+    let (workflow, queue) = (evaluator.workflow, queue_of(evaluator, keys)?);
     let assignee = evaluator.text(keys.assignee.as_ref())?.filter(|name| name != Task::ANYONE);
     assignee.iter().try_for_each(|name| check_name("assignee", name))?;
     let input = evaluator.optional(keys.input.as_ref())?.unwrap_or_default();

@@ -1,0 +1,50 @@
+//! Loops that have another name in the new version.
+
+use std::collections::HashMap;
+
+use workflow_core::definition::Work;
+use workflow_core::statechart::StateId;
+
+use super::counterparts::Migration;
+use crate::catalog::Workflow;
+use crate::store::{InstanceId, Loop};
+
+/// The new name for each old one.
+pub type LoopNames<'a> = HashMap<&'a str, &'a str>;
+
+/// With whether it is a subprocess's, and named after its state.
+fn joined_loop(workflow: &Workflow, state: StateId) -> Option<(&str, bool)> {
+    let Some(Work::Join(join)) = &workflow.extras(state).work else { return None };
+    Some((&join.loop_name, join.spawn.is_some() && *join.loop_name == *workflow.chart[state].name))
+}
+
+/// A loop follows the state that it is named after. Any other is known by its join, if each of its names is in
+/// only one version.
+pub fn renamed_loops<'a>(migration: &'a Migration, from: &'a Workflow) -> LoopNames<'a> {
+    let to = &migration.to;
+    let renamed = |state| {
+        let (old, was_own) = joined_loop(from, state)?;
+        let (new, is_own) = joined_loop(to, migration.counterpart(from, state)?)?;
+        let is_renamed = was_own && is_own || !to.loops.contains(old) && !from.loops.contains(new);
+        (old != new && is_renamed).then_some((old, new))
+    };
+    from.chart.ids().filter_map(renamed).collect()
+}
+
+pub fn rename_loops(instance_id: InstanceId, names: &LoopNames) {
+    let mut checklists = Loop::of(instance_id);
+    // A join looks at the last round of its name, which two loops may come to share.
+    checklists.retain(|it| names.keys().chain(names.values()).any(|name| *name == it.name));
+    checklists.sort_by_key(|it| (it.joined_by.is_some(), it.id));
+    // Two may swap their names, so all first step aside.
+    let set_aside: Vec<_> =
+        checklists.iter().zip(1..).filter_map(|(it, number)| it.update(|it| it.round = -number)).collect();
+    let mut rounds: HashMap<String, i32> = HashMap::new();
+    for mut checklist in set_aside {
+        if let Some(&name) = names.get(&*checklist.name) {
+            checklist.name = name.to_owned();
+        }
+        checklist.round = *rounds.entry(checklist.name.clone()).and_modify(|it| *it += 1).or_insert(1);
+        checklist.save();
+    }
+}

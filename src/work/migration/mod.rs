@@ -1,5 +1,6 @@
 //! Moving an instance to another version of its workflow. No action runs.
 
+mod changes;
 pub mod counterparts;
 mod handover;
 pub mod moving;
@@ -7,4 +8,6 @@ mod pairing;
 pub mod plan;
 mod renaming;
 mod renewal;
+mod retiming;
+mod reworking;
 mod undoing;

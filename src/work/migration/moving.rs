@@ -3,8 +3,8 @@
 use workflow_core::definition::FailureKind;
 use workflow_core::statechart::{Configuration, Kind, StateId};
 
+use super::changes::Handover;
 use super::counterparts::Migration;
-use super::handover::Handover;
 use crate::catalog::Workflow;
 use crate::pg::{Result, Stored, Table, object};
 use crate::step::{Cause, Input, Live, leaf_names, recorded_names};

@@ -4,6 +4,7 @@ mod connect;
 mod console;
 mod database;
 mod deploy;
+mod environment;
 mod files;
 mod notices;
 mod test;
@@ -18,8 +19,9 @@ use crate::files::Findings;
 #[derive(Parser)]
 #[command(version, about = "Operates workflow_engine", after_help = EXIT_CODES)]
 struct Arguments {
-    /// As in postgresql://ada@db.example/shop?sslmode=verify-full. The PG* variables and .pgpass apply, as for psql
-    #[arg(long, short, global = true, value_name = "URL")]
+    /// A name, a URL or key=value pairs, as for psql. The PG* variables, pg_service.conf and .pgpass apply too.
+    /// A setting that wfctl cannot follow is refused
+    #[arg(long, short, global = true, value_name = "DATABASE")]
     database: Option<String>,
     #[command(subcommand)]
     command: Command,
@@ -37,12 +39,18 @@ enum Command {
     Test(test::Options),
 }
 
-const EXIT_CODES: &str = "Exit codes: 1 for a failure, 2 for wrong arguments, 3 if the database cannot be reached, \
+const EXIT_CODES: &str = "Exit codes: 1 for a failure, 2 for wrong arguments or connection settings, 3 if the database cannot be reached, \
     4 if the extension is missing or too old.";
 
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    // SAFETY: the first threads are those that `run` starts.
+    unsafe { environment::take_over() };
+    run(arguments)
+}
+
 #[tokio::main]
-async fn main() -> ExitCode {
-    let Arguments { database, command } = Arguments::parse();
+async fn run(Arguments { database, command }: Arguments) -> ExitCode {
     #[expect(deprecated, reason = "sqlx and lettre are built with ring too")]
     let provider = rustls::crypto::ring::default_provider();
     _ = provider.install_default();
@@ -55,7 +63,8 @@ async fn main() -> ExitCode {
     let Err(error) = outcome else { return ExitCode::SUCCESS };
     eprintln!("{}{error:#}", if error.is::<Findings>() { "" } else { "wfctl: " });
     ExitCode::from(match error.downcast_ref() {
-        Some(Unusable::Unreachable(_)) => 3,
+        Some(Unusable::Settings(_)) => 2,
+        Some(Unusable::Unreachable { .. }) => 3,
         Some(Unusable::Missing(_) | Unusable::TooOld(_)) => 4,
         None if error.is::<console::Misuse>() => 2,
         None => 1,

@@ -18,6 +18,7 @@ use super::outcome::{Failure, Outcome};
 use super::request::text_of;
 use super::secrets::decoded;
 use super::settings::Settings;
+use crate::environment::system_authorities;
 
 const MOST_RECIPIENTS: usize = 100;
 
@@ -32,7 +33,7 @@ pub struct Mailer {
 enum Tls {
     None,
     FromTheStart(TlsParameters),
-    ByStartTls(TlsParameters),
+    ByUpgrade(TlsParameters),
 }
 
 /// Mail that leaves the machine always has TLS.
@@ -48,19 +49,23 @@ impl Mailer {
             return Err(field.error("a mail server's URL ends with its host and port"));
         }
         let host = url.host_str().unwrap_or_default().trim_matches(['[', ']']);
-        let mut parameters = TlsParameters::builder(host.to_owned());
+        let mut parameters =
+            TlsParameters::builder(host.to_owned()).certificate_store(CertificateStore::None);
         if let Some(ca) = keys.get("ca") {
             let pem = Some(settings.pem(ca)?)
                 .filter(|it| String::from_utf8_lossy(it).contains("BEGIN CERTIFICATE"));
             let root = pem
                 .and_then(|it| Certificate::from_pem(&it).ok())
                 .ok_or_else(|| ca.error("expected certificates in PEM"))?;
-            parameters = parameters.certificate_store(CertificateStore::None).add_root_certificate(root);
+            parameters = parameters.add_root_certificate(root);
+        } else {
+            let roots = system_authorities().iter().flat_map(|it| Certificate::from_der(it.to_vec()));
+            parameters = roots.fold(parameters, |parameters, it| parameters.add_root_certificate(it));
         }
         let parameters = || parameters.build().map_err(|error| field.error(error.to_string()));
         let (tls, usual_port) = match url.scheme() {
             "smtps" => (Tls::FromTheStart(parameters()?), 465),
-            _ if needs_tls(host) || keys.get("ca").is_some() => (Tls::ByStartTls(parameters()?), 587),
+            _ if needs_tls(host) || keys.get("ca").is_some() => (Tls::ByUpgrade(parameters()?), 587),
             _ => (Tls::None, 25),
         };
         if !url.username().is_empty() && url.password().is_none() {
@@ -108,7 +113,7 @@ impl Mailer {
         let wrapper = if let Tls::FromTheStart(it) = &self.tls { Some(it.clone()) } else { None };
         let mut connection =
             AsyncSmtpConnection::connect_tokio1(server, None, &own_name, wrapper, None).await?;
-        if let Tls::ByStartTls(parameters) = &self.tls {
+        if let Tls::ByUpgrade(parameters) = &self.tls {
             connection.starttls(parameters.clone(), &own_name).await?;
         }
         if let Some(credentials) = &self.credentials {

@@ -15,6 +15,7 @@ use super::request;
 use super::secrets::decoded;
 use super::settings::Settings;
 use super::signatures::{Scheme, SigningKey};
+use crate::environment::system_authorities;
 
 const MEGABYTE: usize = 1 << 20;
 
@@ -131,6 +132,9 @@ fn client(settings: &mut Settings, keys: &Keys, owner: &Field) -> Read<Client> {
             Certificate::from_pem_bundle(&settings.pem(field)?).ok().filter(|it| !it.is_empty());
         builder =
             builder.tls_certs_only(certificates.ok_or_else(|| field.error("expected certificates in PEM"))?);
+    } else {
+        builder =
+            builder.tls_certs_only(system_authorities().iter().flat_map(|it| Certificate::from_der(it)));
     }
     let built = builder.user_agent(concat!("wfctl/", env!("CARGO_PKG_VERSION"))).build();
     built.map_err(|error| owner.error(Failure::unreachable(&error).message))

@@ -21,7 +21,7 @@ use tokio_util::task::TaskTracker;
 
 use self::config::Config;
 use self::store::Store;
-use crate::database;
+use crate::database::Target;
 use crate::files::Source;
 
 #[derive(clap::Args)]
@@ -40,7 +40,7 @@ pub async fn serve(url: Option<&str>, options: Options) -> anyhow::Result<()> {
         return Ok(());
     }
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let store = Arc::new(Store::open(database::options(url)?, secrets).await?);
+    let store = Arc::new(Store::open(Target::own(url)?, secrets).await?);
     let (tracker, stopping) = (TaskTracker::new(), CancellationToken::new());
     let mut served: Vec<_> = connections.iter().map(|it| it.queue.clone()).collect();
     if let Some(webhooks) = webhooks {

@@ -9,6 +9,7 @@ use workflow_core::definition::document::{Field, Keys, Read};
 use workflow_core::definition::scheduling::duration;
 
 use super::secrets::{SHORTEST_SECRET, SecretList};
+use crate::environment;
 use crate::files::Source;
 
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 60 * 60);
@@ -39,7 +40,9 @@ impl Settings<'_> {
         let text = match &field.entries("").unwrap_or_default()[..] {
             [only] if &**only.key == "env" => {
                 let name = only.value.text("a variable's name")?;
-                std::env::var(name).map_err(|_| field.error(format!("the variable {name} is not set")))?
+                environment::variable(name)
+                    .and_then(|it| it.into_string().ok())
+                    .ok_or_else(|| field.error(format!("the variable {name} is not set")))?
             }
             [only] if &**only.key == "file" => {
                 let source = Source::open(&self.folder.join(only.value.text("a path")?));

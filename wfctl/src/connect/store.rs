@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use serde_json::Value as Json;
-use sqlx::postgres::{PgConnectOptions, PgPool, PgPoolOptions};
+use sqlx::postgres::{PgPool, PgPoolOptions};
 
 use super::outcome::Failure;
 use super::secrets::Secrets;
-use crate::database::Database;
+use crate::database::{Database, Target};
 
 /// A webhook that has been answered, or a task that has been sent, must outlast a crash.
 const SESSION: &str = "set default_transaction_isolation = 'read committed';
@@ -42,19 +42,14 @@ pub struct Event<'a> {
 }
 
 impl Store {
-    pub async fn open(options: PgConnectOptions, secrets: Secrets) -> anyhow::Result<Self> {
+    pub async fn open(target: Target, secrets: Secrets) -> anyhow::Result<Self> {
+        let database = Database::open(target).await?;
         let pool = |size| {
-            let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(Duration::from_secs(5));
+            let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(database.target.patience);
             pool.after_connect(|it, _| Box::pin(async { sqlx::raw_sql(SESSION).execute(it).await.map(drop) }))
-                .connect_lazy_with(options.clone())
+                .connect_lazy_with(database.target.options.clone())
         };
-        Ok(Self {
-            leases: pool(2),
-            reports: pool(6),
-            events: pool(4),
-            secrets,
-            database: Database::open(options).await?,
-        })
+        Ok(Self { leases: pool(2), reports: pool(6), events: pool(4), secrets, database })
     }
 
     pub fn log(&self, message: &str) {

@@ -5,7 +5,7 @@ use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 
-use crate::database::server_error;
+use crate::database::{cause_of, server_error};
 
 #[derive(Debug, Serialize)]
 pub struct Failure {
@@ -36,7 +36,7 @@ impl From<sqlx::Error> for Failure {
     fn from(error: sqlx::Error) -> Self {
         let Some(error) = server_error(&error) else {
             let failure = Self::new(StatusCode::SERVICE_UNAVAILABLE, "the database cannot be reached");
-            return Self { detail: Some(error.to_string()), ..failure };
+            return Self { detail: Some(cause_of(&error)), ..failure };
         };
         let status = match error.code() {
             "40001" => return Self::stale(),

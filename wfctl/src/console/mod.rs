@@ -16,7 +16,7 @@ use anyhow::Context;
 use axum_server::tls_rustls::RustlsConfig;
 
 use self::routes::{Access, Console};
-use crate::database::{self, Database};
+use crate::database::{Database, Target};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -89,10 +89,11 @@ impl Options {
 
 pub async fn serve(url: Option<&str>, mut options: Options) -> anyhow::Result<()> {
     options.check()?;
-    let (target, tls) = (database::options(url)?, options.tls().await?);
+    let target = if options.login { Target::shared(url)? } else { Target::own(url)? };
+    let tls = options.tls().await?;
     let names_someone =
         |settings: &str| ["role", "actor"].iter().any(|it| settings.to_lowercase().contains(it));
-    if options.login && target.get_options().is_some_and(names_someone) {
+    if options.login && target.options.get_options().is_some_and(names_someone) {
         return Err(Misuse(
             "with --login, PGOPTIONS and the URL must not set a role or an actor, which would be everyone's",
         )

@@ -7,11 +7,10 @@ use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
 use sqlx::Connection;
-use sqlx::postgres::PgConnectOptions;
 
 use super::failure::Failure;
 use super::sessions::{Sessions, new_secret};
-use crate::database::{Database, Unusable, connect, is_refusal};
+use crate::database::{Database, Target, Unusable, is_refusal, is_unfit_for_scram};
 
 const WINDOW: Duration = Duration::from_secs(60);
 const MOST_FOR_A_ROLE: usize = 5;
@@ -39,13 +38,13 @@ impl Attempts {
 }
 
 pub struct Door {
-    target: PgConnectOptions,
+    target: Target,
     attempts: Attempts,
     pub sessions: Sessions<Database>,
 }
 
 impl Door {
-    pub fn new(target: PgConnectOptions) -> Self {
+    pub fn new(target: Target) -> Self {
         Self { target, attempts: Attempts::default(), sessions: Sessions::new() }
     }
 
@@ -60,16 +59,23 @@ impl Door {
             let failure = Failure::new(StatusCode::TOO_MANY_REQUESTS, "there have been too many attempts");
             return Err(failure.with_hint("Wait a minute."));
         }
-        let with = |password| self.target.clone().username(role).password(password);
-        let database = Database::open(with(password)).await.map_err(|unusable| match unusable {
-            Unusable::Unreachable(error) if is_refusal(&error) => wrong(),
-            Unusable::Unreachable(sqlx::Error::Configuration(_)) => Failure::new(
-                StatusCode::UNAUTHORIZED,
-                "the role or the password has a character, such as an emoji, that SCRAM does not allow",
-            ),
+        let opened = Database::open(self.target.signed_in(role, password)).await;
+        let database = opened.map_err(|unusable| match &unusable {
+            Unusable::Unreachable { error, .. } if is_refusal(error) => wrong(),
+            Unusable::Unreachable { error, cause, .. } if is_unfit_for_scram(error) => {
+                Failure::new(StatusCode::UNAUTHORIZED, cause)
+            }
+            // The server's address is for the operator, not for someone who has not signed in.
+            Unusable::Unreachable { cause, .. } => {
+                eprintln!("wfctl: {}", unusable.to_string().replace(char::is_control, " "));
+                Failure::new(
+                    StatusCode::SERVICE_UNAVAILABLE,
+                    format!("cannot connect to the database: {cause}"),
+                )
+            }
             other => Failure::new(StatusCode::SERVICE_UNAVAILABLE, other.to_string()),
         })?;
-        match connect(&with(&new_secret())).await {
+        match database.target.signed_in(role, &new_secret()).connect().await {
             Err(error) if is_refusal(&error) => {}
             Err(error) => return Err(error.into()),
             Ok(connection) => {

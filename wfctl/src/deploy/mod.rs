@@ -9,7 +9,7 @@ use std::path::PathBuf;
 use workflow_core::definition::Diagnostic;
 
 pub use self::definition::{Definition, Kind};
-use crate::database::{self, Database};
+use crate::database::{Database, Target};
 use crate::files::{self, Findings};
 
 #[derive(clap::Args)]
@@ -51,7 +51,7 @@ fn read_all(paths: &[PathBuf], errors: &mut Findings) -> anyhow::Result<Vec<Defi
 pub async fn run(url: Option<&str>, options: Options) -> anyhow::Result<()> {
     let (mut errors, mut changes, mut warnings) = (Findings::default(), Vec::new(), Vec::new());
     let all = read_all(&options.paths, &mut errors)?;
-    let database = Database::open(database::options(url)?).await?;
+    let database = Database::open(Target::own(url)?).await?;
     let mut transaction = database.pool.begin().await?;
     for same_kind in all.chunk_by(|one, other| one.kind == other.kind) {
         let mut waiting: Vec<_> = same_kind.iter().collect();

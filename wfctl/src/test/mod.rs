@@ -11,7 +11,7 @@ use workflow_core::definition::{Diagnostic, Place};
 
 use self::cases::{Case, Expectation};
 use self::needs::Library;
-use crate::database::{self, Database, server_error};
+use crate::database::{Database, Target, server_error};
 use crate::deploy::{Definition, Kind};
 use crate::files::{self, EXTENSIONS, Findings, Source};
 
@@ -35,7 +35,7 @@ pub async fn run(url: Option<&str>, options: Options) -> anyhow::Result<()> {
     anyhow::ensure!(!tests.is_empty(), "no tests were found. Those of order.yaml go in order.test.yaml");
     let library = Library::new(&options.paths, tests.iter())?;
 
-    let database = Database::open(database::options(url)?).await?;
+    let database = Database::open(Target::own(url)?).await?;
     let (mut passed, mut failed) = (0, 0);
     let mut report = |path: &Path, name: &str, findings: &Findings| {
         println!("{:6} {}{name}", if findings.0.is_empty() { "ok" } else { "FAILED" }, path.display());

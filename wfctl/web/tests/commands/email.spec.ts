@@ -88,7 +88,9 @@ test("a blind copy, an empty cc and addresses that are not ASCII", async ({ site
   ]);
 });
 
-test("a mail that has been accepted is not sent again, and keeps no socket, if QUIT is not answered", async ({ site }) => {
+test("a mail that has been accepted is not sent again, and keeps no socket, if QUIT is not answered", async ({
+  site,
+}) => {
   const { mails, port } = await mailServer(site);
   const ends = [];
   const withoutQuit = net.createServer((client) => {
@@ -133,6 +135,8 @@ test("values cannot add a header or a recipient", async ({ site }) => {
 
 test("TLS, from the start or by STARTTLS, needs a trusted certificate and cannot be stripped", async ({ site }) => {
   const tls = site.certificate("mail");
+  site.env.SSL_CERT_FILE = "system.pem";
+  const known = await mailServer(site, { ...site.certificate("system"), secure: true });
   const [wrapped, upgraded, stripped] = [
     await mailServer(site, { ...tls, secure: true }),
     await mailServer(site, tls),
@@ -145,6 +149,7 @@ test("TLS, from the start or by STARTTLS, needs a trusted certificate and cannot
     untrusted: config(url("smtps", wrapped)),
     stripped: config(url("smtp", stripped), { ca: "mail.pem" }),
     refused: config(url("smtp", upgraded, "s3cr3t-other"), { ca: "mail.pem" }),
+    system: config(url("smtps", known)),
   };
   site.defineTask({
     queue: { sql: "'email.' || (wf.data->>'case')" },
@@ -159,6 +164,7 @@ test("TLS, from the start or by STARTTLS, needs a trusted certificate and cannot
     "resource_unavailable",
     "resource_unavailable",
     "535",
+    250,
   ]);
   expect([wrapped, upgraded, stripped].map((it) => it.mails.map((mail) => mail.secure))).toEqual([[true], [true], []]);
   expect(outcomes[4].failed.details.body).toBe("******** is wrong");

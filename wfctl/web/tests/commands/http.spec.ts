@@ -141,15 +141,19 @@ test("slow, huge, odd and broken replies", async ({ site }) => {
 
 test("a certificate must be trusted, and be for the host", async ({ site }) => {
   const ok = (_, response) => response.end();
-  const [good, wrong] = [
+  const [good, wrong, known] = [
     await site.service(ok, site.certificate("good")),
     await site.service(ok, site.certificate("wrong", "127.0.0.9")),
+    await site.service(ok, site.certificate("system")),
   ];
+  site.env.SSL_CERT_FILE = "system.pem";
   const http = {
     trusted: { url: good.url, ca: "good.pem" },
     unknown: { url: good.url },
     misnamed: { url: wrong.url, ca: { file: "wrong.pem" } },
     closed: { url: `http://127.0.0.1:${await site.freePort()}` },
+    system: { url: known.url },
+    replaced: { url: known.url, ca: "good.pem" },
   };
   site.defineTask({
     queue: { sql: "'http.' || (wf.data->>'case')" },
@@ -161,7 +165,14 @@ test("a certificate must be trusted, and be for the host", async ({ site }) => {
   });
   const outcomes = await site.outcomes(...cases(...Object.keys(http)));
   expect(outcomes.map((it) => it.done?.status ?? `${it.failed.kind} ${/certificate/.test(it.failed.message)}`)).toEqual(
-    [200, "resource_unavailable true", "resource_unavailable true", "resource_unavailable false"],
+    [
+      200,
+      "resource_unavailable true",
+      "resource_unavailable true",
+      "resource_unavailable false",
+      200,
+      "resource_unavailable true",
+    ],
   );
   expect([good.requests.length, wrong.requests.length]).toEqual([1, 0]);
 });

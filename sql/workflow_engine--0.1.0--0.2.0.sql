@@ -65,7 +65,11 @@ alter table workflow_engine.task add terms jsonb,
     add caller text,
     add actor text,
     add log_no bigint,
-    add undone_by text[];
+    add undone_by text[],
+    add successor text,
+    add keys_version integer,
+    add keys_state text,
+    add claimed_form jsonb;
 update workflow_engine.task t set priority = o.priority
 from workflow_engine.object o where o.id = t.workflow_id and o.priority <> 0;
 create index task_by_age on workflow_engine.task (queue, assignee, claimable_at, id) where claimable_at is not null;
@@ -162,6 +166,7 @@ create table workflow_engine.undo (
     input jsonb,
     result jsonb,
     undone_by text[],
+    successor text,
     primary key (instance_id, undo_no)
 );
 create index undo_by_status on workflow_engine.undo (instance_id, status, undo_no);

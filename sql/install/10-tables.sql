@@ -279,7 +279,12 @@ create table workflow_engine.task (
     caller text,
     actor text,
     log_no bigint,
-    undone_by text[]
+    -- These are set by a migration.
+    undone_by text[],
+    successor text,
+    keys_version integer,
+    keys_state text,
+    claimed_form jsonb
 ) with (
     autovacuum_vacuum_scale_factor = 0.01,
     autovacuum_vacuum_threshold = 2000,
@@ -362,6 +367,7 @@ create table workflow_engine.undo (
     input jsonb,
     result jsonb,
     undone_by text[],
+    successor text,
     primary key (instance_id, undo_no)
 );
 create index undo_by_status on workflow_engine.undo (instance_id, status, undo_no);

@@ -76,8 +76,14 @@ record! {
         pub actor: Option<String>,
         /// Its place in a log that is bounded.
         pub log_no: Option<i64>,
-        /// For the undo of one that is awaited.
+        /// These two are for the undo of one that is awaited.
         pub undone_by: Option<Vec<String>>,
+        pub successor: Option<String>,
+        /// After a migration, where the keys are that have given it its queue, input and limits.
+        pub keys_version: Option<i32>,
+        pub keys_state: Option<String>,
+        /// The form under which it was claimed, or JSON's null for none, if a migration has changed that since.
+        pub claimed_form: Option<Jsonb>,
     } then join_queue
 }
 
@@ -238,7 +244,7 @@ impl Locked<Task> {
     /// The log keeps the worker of one that is closed.
     pub fn end_claim(&mut self) {
         self.free_slots(false);
-        (self.lease_until, self.token, self.is_counted) = (None, None, false);
+        (self.lease_until, self.token, self.is_counted, self.claimed_form) = (None, None, false, None);
         if self.is_open() {
             self.worker = None;
         }

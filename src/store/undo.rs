@@ -21,7 +21,7 @@ record! {
         pub version: i32,
         /// That of the task which is undone.
         pub idempotency_key: Option<Uuid>,
-        /// That of each task which undoes it.
+        /// That of the task which undoes it, and of the next if that is given up.
         pub own_key: Uuid,
         pub status: UndoStatus,
         pub state: String,
@@ -31,6 +31,8 @@ record! {
         pub result: Option<Jsonb>,
         /// If a migration has left it with its version, the states of the instance's own that run it.
         pub undone_by: Option<Vec<String>>,
+        /// With `undone_by`, its state's name in the instance's version, unless that state is gone.
+        pub successor: Option<String>,
     }
 }
 
@@ -57,6 +59,7 @@ impl UndoRow {
             input: None,
             result,
             undone_by: None,
+            successor: None,
         }
     }
 

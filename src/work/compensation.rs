@@ -57,10 +57,10 @@ impl WorkKind for Compensate {
             failed.retry(input);
             return Ok(());
         }
-        let undo = UndoRow::run_by(live.id, failed.state_name());
-        let (workflow, state) = undos::definition_of(&live.workflow, &undo.expect("its task has failed"))?;
+        let undo = UndoRow::run_by(live.id, failed.state_name()).expect("its task has failed");
+        let (workflow, state) = undos::definition_of(&live.workflow, &undo)?;
         let Some(Undo::Task(keys)) = &workflow.extras(state).undo else { unreachable!("it has a task") };
-        offers::retry(live, (&workflow, keys), failed, input)
+        offers::retry(live, (&workflow, keys, Some(undo.payload())), failed, input)
     }
 
     /// Only the undo that has failed is passed over.
@@ -95,11 +95,17 @@ pub struct Origin {
     pub state: String,
     pub version: i32,
     pub undone_by: Option<Vec<String>>,
+    pub successor: Option<String>,
 }
 
 impl Origin {
     pub fn of(undo: &UndoRow) -> Self {
-        Self { state: undo.state.clone(), version: undo.version, undone_by: undo.undone_by.clone() }
+        Self {
+            state: undo.state.clone(),
+            version: undo.version,
+            undone_by: undo.undone_by.clone(),
+            successor: undo.successor.clone(),
+        }
     }
 
     pub fn of_task(task: &Task) -> Option<Self> {
@@ -107,6 +113,7 @@ impl Origin {
             version: task.undo_version?,
             state: task.shown_state()?,
             undone_by: task.undone_by.clone(),
+            successor: task.successor.clone(),
         })
     }
 

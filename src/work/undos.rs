@@ -23,6 +23,12 @@ pub fn says_it_was_done(result: &Jsonb) -> bool {
 /// A task will not be worked on again. It has a result if it has succeeded.
 pub fn settle_task(follow_ups: &FollowUps, instance: &Instance, task: &Task, result: Option<&Jsonb>) {
     if let Some(undo_no) = task.undo_no {
+        // A corrected input has given it a new key.
+        if let Some(key) = task.idempotency_key.filter(|_| result.is_none()) {
+            UndoRow::BY_NUMBER
+                .find(&[&instance.id, &undo_no])
+                .for_each(|undo| _ = undo.update(|it| it.own_key = key));
+        }
         end(
             follow_ups,
             instance,
@@ -37,6 +43,7 @@ pub fn settle_task(follow_ups: &FollowUps, instance: &Instance, task: &Task, res
             idempotency_key: task.idempotency_key,
             input: Some(task.input.clone()),
             undone_by: task.undone_by.clone(),
+            successor: task.successor.clone(),
             ..undo
         }
         .insert();

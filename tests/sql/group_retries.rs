@@ -131,7 +131,7 @@ fn a_retry_retries_the_problem_for_which_a_member_has_failed() {
 
 #[test]
 fn a_nested_run_is_kept_for_as_long_as_a_retry_would_go_on_with_it() {
-    for is_retried in [true, false] {
+    for (next, left) in [("retry", &["3", "4"][..]), ("wait", &["3", "4"]), ("drop", &["4"])] {
         let db = with_group("members: [{workflow: a}, {workflow: b}], retention: 1 day");
         db.run(&group("outer", "members: [{group: g}], retention: 10 days"));
         for event in ["fail", "finish"] {
@@ -141,14 +141,16 @@ fn a_nested_run_is_kept_for_as_long_as_a_retry_would_go_on_with_it() {
         }
         db.advance_and_run_due("5 days");
 
-        if is_retried {
+        if next == "drop" {
+            db.run("select wf_drop_group('outer')");
+        } else if next == "retry" {
             db.run("select wf_retry_run(1)");
             end(&db, "b", "finish");
             assert_eq!(db.logged(), ["a/g", "b/g", "a/g", "b/g", "b/g"]);
         }
 
         (0..2).for_each(|_| _ = db.advance_and_run_due("20 days"));
-        assert_eq!(db.rows("select id from wf_group_runs order by id"), ["3", "4"]);
+        assert_eq!(db.rows("select id from wf_group_runs order by id"), left);
     }
 }
 

@@ -241,51 +241,142 @@ fn asking(keys: &str) -> String {
 }
 
 #[test]
-fn a_failed_task_takes_what_the_new_version_corrects() {
+fn a_retry_takes_what_the_new_version_corrects() {
     let old = "queue: q, input: {who: wf.payload->'who', n: nextval('n'), to: wf.data->'mial'}";
     let (mended, kept) =
         (json!({"who": "al", "n": 1, "to": "a@b"}), json!({"who": "al", "n": 1, "to": null}));
-    for (from, to, failure, detail, queue, input, has_same_key) in [
-        ("mial", "mail", "", "change input", "q", &mended, false),
-        ("mial", "mail", ", kind => 'timeout'", "change input", "q", &mended, true),
-        ("queue: q", "queue: r", "", "change queue", "r", &kept, true),
-        ("wf.data->'mial'", "wf.payload->'mail'", "", "keep input", "q", &kept, true),
+    for (changes, failure, queue, input, has_same_key) in [
+        (&[("mial", "mail")][..], "", "q", &mended, false),
+        (&[("mial", "mail")], ", kind => 'timeout'", "q", &mended, true),
+        (&[("queue: q", "queue: r")], "", "r", &kept, true),
+        (&[("queue: q", "queue: r"), ("wf.data->'mial'", "wf.payload->'mail'")], "", "q", &kept, true),
     ] {
-        let db = TestDb::new();
-        db.run("create sequence n");
-        let db = db.using(&asking(old));
-        db.start_with("1", json!({"mail": "a@b"}));
-        db.send_with("1", "go", json!({"who": "al"}));
-        let key = || db.row("select idempotency_key from workflow_engine.task where id = 1");
-        let first_key = key();
-        db.run(&db.claim("q").fail(failure));
-        db.run_due();
+        for fails_first in [true, false] {
+            let db = TestDb::new();
+            db.run("create sequence n");
+            let db = db.using(&asking(old));
+            db.start_with("1", json!({"mail": "a@b"}));
+            db.send_with("1", "go", json!({"who": "al"}));
+            let key = || db.row("select idempotency_key from workflow_engine.task where id = 1");
+            let (first_key, fail) = (key(), || db.run(&db.claim("q").fail(failure)));
 
-        db.define(&asking(&old.replace(from, to)));
-        assert_eq!(
-            db.row("select detail from wf_migrate('w', 1)"),
-            format!("{detail} of task of state \"a\"")
-        );
-        db.resolve("1", "retry");
+            fails_first.then(fail);
+            let new = changes.iter().fold(asking(old), |source, (old, new)| source.replace(old, new));
+            for source in [new.clone(), new + "\ndescription: again"] {
+                db.define(&source);
+                db.run("select wf_migrate('w', 1)");
+            }
+            (!fails_first).then(fail);
+            db.run_due();
+            db.resolve("1", "retry");
 
-        assert_eq!(&db.json(&format!("select input from wf_claim_tasks('{queue}', 'me')")), input, "{to}");
-        assert_eq!(key() == first_key, has_same_key, "{to} {failure}");
+            assert_eq!(
+                &db.json(&format!("select input from wf_claim_tasks('{queue}', 'me')")),
+                input,
+                "{changes:?}"
+            );
+            assert_eq!(key() == first_key, has_same_key, "{changes:?} {failure}");
+        }
     }
 }
 
 #[test]
-fn a_task_takes_the_new_form_unless_it_is_claimed_and_keeps_its_input() {
+fn a_retry_takes_the_new_limits_and_keeps_what_an_operator_has_corrected() {
+    let db = TestDb::with_workflow(&asking("queue: q, input: {x: wf.key, y: 1}"));
+    db.run("select wf_define_limit('l', max_claimed => 0), wf_start('w', 1), wf_send_event('w', 1, 'go')");
+    db.run(&db.claim("q").fail(""));
+    db.run(&format!(
+        r#"select wf_resolve_problem({}, 'retry', '{{"x": 5, "y": 1, "z": 0}}')"#,
+        db.problem_id("1")
+    ));
+    db.run(&db.claim("q").fail(""));
+
+    db.define(&asking("queue: q, input: {x: wf.key, y: 2}, limits: l"));
+    db.run("select wf_migrate('w', 1)");
+    db.resolve("1", "retry");
+
+    assert_eq!(db.view("wf_tasks", "input"), [r#"{"x": 5, "y": 2, "z": 0}"#]);
+    assert_eq!(db.count("wf_claim_tasks('q', 'me')"), 0);
+}
+
+#[test]
+fn a_task_takes_the_new_form_except_for_a_claim_that_has_been_made() {
     let db = TestDb::with_workflow(&asking("queue: q, input: 1, form: {ok: {type: boolean}}"));
-    db.run("select wf_start('w', k), wf_send_event('w', k, 'go') from generate_series(1, 2) k");
-    let claim = db.claim("q");
+    db.run("select wf_start('w', k), wf_send_event('w', k, 'go') from generate_series(1, 3) k");
+    let (kept, released) = (db.claim("q"), db.claim("q"));
 
     db.define(&asking("queue: r, input: 2, form: {verdict: {type: text}}"));
-    db.run("select wf_migrate('w', all_instances => true)");
+    let details = db.rows("select distinct detail from wf_migrate('w', all_instances => true)");
+    db.run(&released.release());
 
+    assert_eq!(details, [r#"change form of state "a""#]);
     assert_eq!(
-        db.rows("select queue, input, form->'required' from wf_tasks order by id"),
-        [r#"q|1|["ok"]"#, r#"q|1|["verdict"]"#]
+        db.rows("select distinct queue, input, form->'required' from wf_tasks"),
+        [r#"q|1|["verdict"]"#]
     );
-    db.run(&format!(r#"select wf_complete_task({}, '{{"ok": true}}', {})"#, claim.task_id, claim.token));
-    assert_eq!(db.complete(db.task_id("2"), json!({"verdict": "fine"}))["result"], "handled");
+    db.run(&format!(r#"select wf_complete_task({}, '{{"ok": true}}', {})"#, kept.task_id, kept.token));
+    for key in ["2", "3"] {
+        assert_eq!(db.complete(db.task_id(key), json!({"verdict": "fine"}))["result"], "handled");
+    }
+}
+
+#[test]
+fn every_kind_of_work_can_be_cancelled_by_a_migration() {
+    let source = |work: &str| {
+        format!(
+            "name: w\ncalendar: c\ninitial: x\nstates: {{x: {{undo: {{task: {{queue: q}}}}, always: a}}, a: {{{work}}}}}"
+        )
+    };
+    for work in [
+        "compensate: all",
+        "task: {queue: q, due: 2 business days, timeout: 1 day}",
+        "subprocess: {workflow: task}",
+        "job: {actions: {sql: select 1 / 0}}",
+    ] {
+        let db = TestDb::with_workflow(&task(""));
+        db.run("select wf_define_calendar('{name: c, day_plans: [{days: weekdays, hours: 09:00-17:00}]}')");
+        let db = db.using(&source(work));
+        db.start("1");
+        db.run_due();
+        db.claim_as("q", "me", 1);
+
+        db.define(&source(""));
+        assert_contains(&db.row("select detail from wf_migrate('w', 1)"), "cancel ");
+        db.advance_and_run_due("1 hour");
+
+        assert_eq!(db.count("wf_agenda") + db.count("wf_tasks"), 0, "{work}");
+    }
+}
+
+#[test]
+fn a_loop_is_not_lost_with_the_name_of_a_join_that_is_yet_to_come() {
+    let states = |name: &str, join: &str| {
+        format!(
+            "{{a: {{entry: {{spawn: {{loop: {name}, workflow: task}}}}, on: {{go: {join}}}}}, {join}: {{join: {{loop: {name}}}, on_done: z}}, z: {{}}}}"
+        )
+    };
+    let db = paying(&states("x", "j"));
+    db.start("1");
+    db.define(&format!("name: payroll\ninitial: a\nstates: {}", states("y", "k")));
+
+    assert_eq!(db.row("select outcome from wf_migrate('payroll', 1)"), "state_missing");
+    db.run(r#"select wf_migrate('payroll', 1, state_map => '{"j": "k"}')"#);
+    db.send("1", "go");
+    db.run_due();
+
+    assert_eq!(db.states("1"), ["k"]);
+    db.run(&db.claim("chores").complete());
+    db.run_due();
+    assert_eq!(db.states("1"), ["z"]);
+}
+
+#[test]
+fn a_dry_run_keeps_nothing_that_a_timers_sql_has_written() {
+    let db = TestDb::with_workflow(&timed("{delay: 1 day, event: e}"));
+    db.run("create function noted() returns interval language sql as $$ insert into log values (1) returning interval '2 days' $$");
+    db.start("1");
+    db.define(&timed("{delay: {sql: noted()}, event: e}"));
+
+    assert_contains(&db.row("select detail from wf_migrate('timed', 1, dry_run => true)"), "due 2030-01-03");
+    assert_eq!(db.count("log"), 0);
 }

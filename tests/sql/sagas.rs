@@ -411,6 +411,10 @@ fn a_migration_does_not_leave_an_undo_out_of_reach() {
         r#"state_missing|state "charging" does not exist in version 2, and nothing there would run its undo"#
     );
 
+    db.fails(
+        "WF004",
+        &format!("select wf_resolve_problem({}, 'move', target => 'unwinding')", db.problem_id("1")),
+    );
     db.run(r#"select wf_migrate('saga', 1, state_map => '{"undoing": "unwinding"}')"#);
     db.send("1", "cancel");
     assert_eq!((wind_up(&db), db.count("wf_problems where status = 'open'")), (vec!["{}".to_owned()], 0));
@@ -430,4 +434,65 @@ fn a_migration_corrects_the_input_of_an_undo_that_has_failed() {
     db.resolve("1", "retry");
 
     assert_eq!(wind_up(&db), [r#"{"sum": 5}"#]);
+}
+
+#[test]
+fn an_undo_does_not_pass_to_a_state_that_takes_over_its_name() {
+    let source = |states: &[(&str, &str)]| {
+        let state = |(name, queue): &(&str, &str)| match *queue {
+            "" => format!("{name}: {{on: {{}}}}"),
+            _ => format!("{name}: {{undo: {{task: {{queue: {queue}}}}}}}"),
+        };
+        let states: Vec<_> = states.iter().map(state).collect();
+        format!(
+            "name: w\ninitial: p\nstates: {{p: {{type: parallel, on: {{go: q}}, states: {{{}}}}}, q: {{on: {{cancel: u}}}}, u: {{compensate: all}}}}",
+            states.join(", ")
+        )
+    };
+    let (first, gone, moved) =
+        (source(&[("x", "unx"), ("y", "uny")]), source(&[("x", "uny")]), source(&[("z", ""), ("x", "uny")]));
+    let again = |source: &str| (format!("{source}\ndescription: again"), json!({}));
+    let (to_gone, to_moved) =
+        ((gone.clone(), json!({"y": "x"})), (moved.clone(), json!({"x": "z", "y": "x"})));
+    for versions in [
+        vec![to_gone.clone()],
+        vec![to_gone, again(&gone)],
+        vec![to_moved.clone(), again(&moved)],
+        vec![to_moved, (again(&first).0, json!({"z": "x", "x": "y"}))],
+    ] {
+        let db = TestDb::with_workflow(&first);
+        db.start("1");
+        db.send("1", "go");
+        for (source, state_map) in &versions {
+            db.define(source);
+            assert_eq!(
+                db.row(&format!("select outcome from wf_migrate('w', 1, state_map => '{state_map}')")),
+                "migrated"
+            );
+        }
+
+        db.send("1", "cancel");
+        (0..2).for_each(|_| db.run("select wf_run_due(); select wf_complete_task(id) from wf_tasks"));
+
+        assert_eq!(db.rows("select queue from wf_task_log order by id"), ["uny", "unx"], "{versions:?}");
+    }
+}
+
+#[test]
+fn a_corrected_undo_keeps_its_new_key_when_it_is_begun_again() {
+    let db = charging_in(SAGA);
+    db.run(&db.claim("charges").complete());
+    db.send("1", "cancel");
+    db.run_due();
+    db.run(&db.claim("refunds").fail(", retryable => false"));
+    db.run(&format!(r#"select wf_resolve_problem({}, 'retry', '{{"sum": 4}}')"#, db.problem_id("1")));
+    let key = || db.row("select idempotency_key from wf_claim_tasks('refunds', 'me')");
+    let corrected = key();
+
+    db.send("1", "wait");
+    db.advance_and_run_due("1 hour");
+    db.send("1", "cancel");
+    db.run_due();
+
+    assert_eq!(key(), corrected);
 }

@@ -2,18 +2,17 @@
 //! another group's run would go on with.
 
 use super::group::Group;
+use super::needs::{UNFINISHED, UNSUCCESSFUL};
 use crate::clock::now;
-use crate::pg::{Reckoning, Result, Span, Timestamp, rows};
+use crate::pg::{Reckoning, Result, Span, Timestamp, execute};
 use crate::store::{Entry, EntryKind, Lane, Member, MemberStatus, ObjectId, Purpose, Run, RunId};
 
 const MOST_DELETED_AT_ONCE: usize = 100;
 
-/// Returns the nested groups that have kept a run for it.
 const DELETE_RUN: &str = "
-    with members as (delete from workflow_engine.member where run_id = $1 returning child_run_id, status),
-    watchers as (delete from workflow_engine.watcher where run_id = $1 or subject = 'run' and subject_id = $1),
-    own as (delete from workflow_engine.run where id = $1)
-    select group_id from members join workflow_engine.run on id = child_run_id where members.status <> 'finished'";
+    with members as (delete from workflow_engine.member where run_id = $1),
+    watchers as (delete from workflow_engine.watcher where run_id = $1 or subject = 'run' and subject_id = $1)
+    delete from workflow_engine.run where id = $1";
 
 /// Only it knows which of its members have finished.
 fn is_needed(id: RunId) -> bool {
@@ -24,7 +23,7 @@ fn newest(group_id: ObjectId) -> Option<RunId> {
     Run::BY_TIME.find(&[&group_id]).backward().first().map(|run| run.id)
 }
 
-/// The member has finished, so its nested run need no longer be kept.
+/// The member has finished or is to be deleted, so its nested run need no longer be kept.
 pub(super) fn release_nested(member: &Member) {
     if let Some(run) =
         member.child_run_id.and_then(Run::by_id).filter(|it| newest(it.group_id) != Some(it.id))
@@ -33,7 +32,18 @@ pub(super) fn release_nested(member: &Member) {
     }
 }
 
+fn release_all_nested(run_id: RunId) {
+    for status in UNSUCCESSFUL.iter().chain(&UNFINISHED) {
+        Member::BY_STATUS.find(&[&run_id, status]).all().iter().for_each(|member| release_nested(member));
+    }
+}
+
 impl Group {
+    /// Before it is dropped.
+    pub(super) fn release_nested_runs(&self) {
+        Run::BY_TIME.find(&[&self.object.id]).for_each(|run| release_all_nested(run.id));
+    }
+
     /// The runs that ended first, each with the end of its retention.
     fn expiries(&self, count: usize) -> Result<Vec<(RunId, Timestamp)>> {
         let plan = self.plan()?;
@@ -63,9 +73,8 @@ impl Group {
 
     pub fn prune(&self) -> Result<()> {
         for (id, _) in self.expiries(MOST_DELETED_AT_ONCE)?.into_iter().filter(|&(_, due)| due <= now()) {
-            for nested in rows::<ObjectId>(DELETE_RUN, &[&id], |row| row.next())? {
-                Entry::for_object(Purpose::Prune, nested).add();
-            }
+            release_all_nested(id);
+            execute(DELETE_RUN, &[&id])?;
         }
         self.arrange_pruning()
     }

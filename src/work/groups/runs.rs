@@ -195,6 +195,7 @@ impl Group {
 
     /// Before it is dropped: tells the groups that wait for its run.
     pub fn release_watchers(&self) {
+        self.release_nested_runs();
         let error = format!("{} was dropped", self.object);
         for run in [RunStatus::Running, RunStatus::Failed]
             .into_iter()

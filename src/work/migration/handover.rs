@@ -28,7 +28,7 @@ impl<'a> Handover<'a> {
     ) -> Result<Self> {
         let (to, before) = (&migration.to, load_configuration(from, instance)?);
         let copy = Instance { unarmed: None, ..instance.clone() };
-        let loop_names = renamed_loops(migration, from);
+        let loop_names = renamed_loops(migration, from, &before);
         let changes = (!loop_names.is_empty()).then_some(Change::RenameLoops).into_iter().collect();
         let mut plan = Self { from, to, at, cause, instance: copy, loop_names, changes, notes: Vec::new() };
         plan.adapt_instance()?;
@@ -96,7 +96,10 @@ impl<'a> Handover<'a> {
                         .map(|work| work.cancel(step.cx, step.instance, name))
                         .transpose()?;
                 }
-                Change::Withdraw(entry) => owned::withdraw(&mut step, &entry),
+                // Cancelling its state's work may have taken it along.
+                Change::Withdraw(entry) => {
+                    Entry::by_id(entry.id).iter().for_each(|it| owned::withdraw(&mut step, it))
+                }
                 // Saving it also undoes a round of the old version's job that is under way.
                 Change::KeepEntry(entry, kept, None) => _ = entry.update(|it| *it = *kept),
                 Change::KeepEntry(entry, kept, Some(due)) => {

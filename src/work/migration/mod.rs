@@ -7,7 +7,6 @@ pub mod moving;
 mod pairing;
 pub mod plan;
 mod renaming;
-mod renewal;
 mod retiming;
 mod reworking;
 mod undoing;

@@ -6,7 +6,7 @@ use workflow_core::statechart::{Configuration, Kind, StateId};
 use super::changes::Handover;
 use super::counterparts::Migration;
 use crate::catalog::Workflow;
-use crate::pg::{Result, Stored, Table, object};
+use crate::pg::{Busy, Result, Stored, Table, error, object, subtransaction};
 use crate::step::{Cause, Input, Live, leaf_names, recorded_names};
 use crate::store::{Entry, EntryKind, Failure, History, Instance, Lane, Purpose};
 use crate::work::problems;
@@ -21,7 +21,13 @@ impl Migration {
         at: &Configuration,
         cause: &Cause,
     ) -> Result<Vec<String>> {
-        Ok(Handover::plan(self, (from, instance), (at, cause), false)?.notes)
+        let mut notes = None;
+        // The SQL of a timer or a computed value may write, so what it has done is always rolled back.
+        let outcome = subtransaction(|| {
+            notes = Some(Handover::plan(self, (from, instance), (at, cause), false)?.notes);
+            Err(Busy.into())
+        });
+        notes.map_or(outcome, Ok)
     }
 
     /// Returns what it has done to the instance's timers and work.
@@ -47,6 +53,16 @@ impl Migration {
 
     /// After `state_missing`: enters `target`, beside the regions that can stay as they are, or else starts.
     pub fn enter(&self, live: &mut Live, target: Option<&str>, cause: &Cause) -> Result<()> {
+        if let Some(state) = self.stranded_undo(&live.workflow, live.id)? {
+            let version = self.to.version;
+            return Err(error!(
+                WRONG_STATUS,
+                "nothing in version {version} would run the undo of state \"{state}\""
+            )
+            .with_hint(
+                "Call wf_migrate with a state_map for that state, or for the one that compensates it.",
+            ));
+        }
         let (chart, old) = (&self.to.chart, live.configuration()?);
         let Some(target) = target.map(|name| self.to.state(name)).transpose()? else {
             self.carry_over(live, &Configuration::default(), cause)?;

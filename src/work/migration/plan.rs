@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use workflow_core::statechart::{Configuration, Kind, StateId, done_event};
 
 use super::counterparts::Migration;
+use super::renaming::stranded_join;
 use crate::catalog::Workflow;
 use crate::pg::{Result, error};
 use crate::step::{describe, load_configuration};
@@ -34,6 +35,9 @@ impl Migration {
         }
         if let Some(state) = self.stranded_undo(from, instance.id)? {
             return missing(state, ", and nothing there would run its undo");
+        }
+        if let Some(join) = stranded_join(self, from, instance, &old) {
+            return missing(from.chart[join].name.to_string(), ", and nothing there would wait for its loop");
         }
         leaves.sort();
         leaves.dedup();

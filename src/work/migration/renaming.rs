@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 
 use workflow_core::definition::Work;
-use workflow_core::statechart::StateId;
+use workflow_core::statechart::{Configuration, StateId};
 
 use super::counterparts::Migration;
 use crate::catalog::Workflow;
-use crate::store::{InstanceId, Loop};
+use crate::store::{Instance, InstanceId, Loop, LoopStatus};
 
 /// The new name for each old one.
 pub type LoopNames<'a> = HashMap<&'a str, &'a str>;
@@ -19,8 +19,8 @@ fn joined_loop(workflow: &Workflow, state: StateId) -> Option<(&str, bool)> {
 }
 
 /// A loop follows the state that it is named after. Any other is known by its join, if each of its names is in
-/// only one version.
-pub fn renamed_loops<'a>(migration: &'a Migration, from: &'a Workflow) -> LoopNames<'a> {
+/// only one version. Among several joins, one that is active decides.
+pub fn renamed_loops<'a>(migration: &'a Migration, from: &'a Workflow, at: &Configuration) -> LoopNames<'a> {
     let to = &migration.to;
     let renamed = |state| {
         let (old, was_own) = joined_loop(from, state)?;
@@ -28,7 +28,28 @@ pub fn renamed_loops<'a>(migration: &'a Migration, from: &'a Workflow) -> LoopNa
         let is_renamed = was_own && is_own || !to.loops.contains(old) && !from.loops.contains(new);
         (old != new && is_renamed).then_some((old, new))
     };
-    from.chart.ids().filter_map(renamed).collect()
+    from.chart.ids().chain(at.active.iter().copied()).filter_map(renamed).collect()
+}
+
+/// A join that has no match and has yet to wait for its loop, which may have become one of the new version's.
+pub fn stranded_join(
+    migration: &Migration,
+    from: &Workflow,
+    instance: &Instance,
+    at: &Configuration,
+) -> Option<StateId> {
+    let (to, names) = (&migration.to, instance.has_loops.then(|| renamed_loops(migration, from, at))?);
+    let is_new = |name: &str| !from.loops.contains(name) && !names.values().any(|it| *it == name);
+    to.chart.ids().filter_map(|id| joined_loop(to, id)).find(|(name, is_own)| !is_own && is_new(name))?;
+    let is_left = |name: &str| {
+        !to.loops.contains(name)
+            && !names.contains_key(name)
+            && Loop::last_named(instance.id, name).is_some_and(|it| it.status == LoopStatus::Open)
+    };
+    from.chart.ids().find(|&id| {
+        migration.counterpart(from, id).is_none()
+            && joined_loop(from, id).is_some_and(|(name, _)| is_left(name))
+    })
 }
 
 pub fn rename_loops(instance_id: InstanceId, names: &LoopNames) {

@@ -8,16 +8,15 @@ use workflow_core::statechart::StateId;
 use super::changes::{Change, Handover};
 use super::counterparts::Migration;
 use super::pairing::amount;
-use super::renewal::Renewal;
 use crate::catalog::Workflow;
 use crate::clock::now;
 use crate::pg::{Jsonb, Result, Stored};
-use crate::step::{Cause, Evaluator, computed_for};
+use crate::step::computed_for;
 use crate::store::{Entry, EntryKind, Task, TaskStatus, UndoRow};
+use crate::work::compensation::Origin;
 use crate::work::loops::joins;
 use crate::work::owned::work_of;
 use crate::work::tasks::opening::timeout_of;
-use crate::work::undos;
 
 impl Handover<'_> {
     pub(super) fn add_work(&mut self, state: StateId) {
@@ -36,33 +35,25 @@ impl Handover<'_> {
         }
     }
 
-    /// `state` is the one of the new version that has the task's keys, and `payload` is an undo's.
-    fn renew(
+    /// Its result will go to the new version, so it takes that one's form. `state` has its keys there.
+    fn carry_task(
         &mut self,
-        (from, state): (&Workflow, StateId),
-        keys: [&definition::Task; 2],
-        payload: Option<Jsonb>,
         task: &mut Task,
+        (version, name): (i32, &str),
+        (state, keys): (StateId, &definition::Task),
     ) -> Result<()> {
-        let has_payload = payload.is_some();
-        let cause = Cause { payload: payload.unwrap_or_default(), ..self.cause.clone() };
-        let evaluator = Evaluator { cause: &cause, ..self.evaluator() };
-        let changes = Renewal { from, evaluator, has_payload }.apply(keys, task);
-        let owner = if has_payload { "undo" } else { "task" };
-        for (verb, part) in changes.map_err(|error| evaluator.locate(error, state, owner))? {
-            self.note(verb, &format!("{part} of {owner}"), (self.to, state), None);
+        if task.keys_version.is_none() {
+            (task.keys_version, task.keys_state) = (Some(version), Some(name.to_owned()));
+        }
+        let form = keys.form.map(|id| self.to.constant(id)).transpose()?;
+        if form != task.form {
+            self.note("change", "form", (self.to, state), None);
+            let old = std::mem::replace(&mut task.form, form);
+            if task.status == TaskStatus::Claimed {
+                task.claimed_form.get_or_insert(old.unwrap_or_else(Jsonb::null));
+            }
         }
         Ok(())
-    }
-
-    fn renew_undo(&mut self, migration: &Migration, undo: &UndoRow, task: &mut Task) -> Result<()> {
-        let (own, old) = undos::definition_of(self.from, undo)?;
-        match (&own.extras(old).undo, migration.undo_for(self.from, &undo.state)) {
-            (Some(Undo::Task(old)), Some((state, Undo::Task(new)))) => {
-                self.renew((&own, state), [old, new], Some(undo.payload()), task)
-            }
-            _ => Ok(()),
-        }
     }
 
     pub(super) fn work(
@@ -83,14 +74,14 @@ impl Handover<'_> {
         };
         let computed = || [work, to.extras(new).work.as_ref()].map(computed_for);
         match work {
-            Some(Work::Task(old_keys)) => {
+            Some(Work::Task(_)) => {
                 if let (Some(task), Some(Work::Task(keys))) = (task, &to.extras(new).work) {
                     let timeout = entries.iter().position(|entry| entry.kind == EntryKind::Timeout);
                     let (terms, state) =
                         (self.terms(new, computed(), task.terms.as_ref())?, to.chart[new].name.to_string());
                     let undo_version = to.extras(new).undo.as_ref().map(|_| to.version);
                     let mut kept = Box::new(Task { terms, state, undo_version, ..Task::clone(&task) });
-                    self.renew((from, new), [old_keys, keys], None, &mut kept)?;
+                    self.carry_task(&mut kept, (from.version, &from.chart[old].name), (new, keys))?;
                     self.timeout((old, new), &kept, timeout.map(|index| entries.swap_remove(index)))?;
                     self.changes.push(Change::KeepTask(Box::new(task), kept));
                 }
@@ -104,7 +95,11 @@ impl Handover<'_> {
                 if let Some(task) = task {
                     let mut kept =
                         Box::new(Task { state: to.chart[new].name.to_string(), ..Task::clone(&task) });
-                    undo.iter().try_for_each(|undo| self.renew_undo(migration, undo, &mut kept))?;
+                    if let Some(undo) = &undo
+                        && let Some((state, Undo::Task(keys))) = migration.undo_for(from, &Origin::of(undo))
+                    {
+                        self.carry_task(&mut kept, (undo.version, &undo.state), (state, keys))?;
+                    }
                     self.changes.push(Change::KeepTask(Box::new(task), kept));
                 }
                 self.changes.extend(undo.map(|undo| Change::KeepUndo(undo, new)));

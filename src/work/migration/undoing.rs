@@ -31,22 +31,41 @@ fn compensating(workflow: &Workflow) -> impl Iterator<Item = StateId> {
 }
 
 impl Migration {
-    /// The name may be from a version before `from`.
-    fn successor(&self, from: &Workflow, name: &str) -> Option<StateId> {
-        from.chart.find(name).and_then(|old| self.counterpart(from, old)).or_else(|| self.to.chart.find(name))
+    /// None also if another state takes over its name.
+    fn match_of(&self, from: &Workflow, name: &str) -> Option<StateId> {
+        let is_taken = |(old, new): (&String, &String)| new == name && from.chart.find(old).is_some();
+        match from.chart.find(name).filter(|_| self.state_map.contains_key(name)) {
+            Some(state) => self.counterpart(from, state),
+            None => self.to.chart.find(name).filter(|_| !self.state_map.iter().any(is_taken)),
+        }
     }
 
-    pub(super) fn undo_for(&self, from: &Workflow, name: &str) -> Option<(StateId, &Undo)> {
-        let state = self.successor(from, name)?;
+    /// One that has been left behind has its name from a version before `from`, where another state may have it now.
+    fn successor(&self, from: &Workflow, origin: &Origin) -> Option<StateId> {
+        match (&origin.undone_by, &origin.successor) {
+            (None, _) => self.match_of(from, &origin.state),
+            _ if origin.version == self.to.version => self.to.chart.find(&origin.state),
+            (_, Some(name)) => self.match_of(from, name),
+            (_, None) => {
+                self.match_of(from, &origin.state).filter(|_| from.chart.find(&origin.state).is_none())
+            }
+        }
+    }
+
+    pub(super) fn undo_for(&self, from: &Workflow, origin: &Origin) -> Option<(StateId, &Undo)> {
+        let state = self.successor(from, origin)?;
         self.to.extras(state).undo.as_ref().map(|undo| (state, undo))
     }
 
     /// A state that is gone counts as lying in its nearest ancestor, and stays in reach of what has reached it.
     fn undoers(&self, from: &Workflow, origin: &Origin) -> Result<Vec<String>> {
         let (to, own) = (&self.to, Workflow::new(&from.object, &from.scope, origin.version)?);
-        let mut lineage = own.chart.lineage(own.state(&origin.state)?);
-        let place = lineage.find_map(|id| self.successor(from, &own.chart[id].name)).unwrap_or(StateId::ROOT);
-        let is_gone = self.successor(from, &origin.state).is_none();
+        let (successor, mut ancestors) =
+            (self.successor(from, origin), own.chart.ancestors(own.state(&origin.state)?));
+        let place = successor
+            .or_else(|| ancestors.find_map(|id| self.match_of(from, &own.chart[id].name)))
+            .unwrap_or(StateId::ROOT);
+        let is_gone = successor.is_none();
         let earlier: Vec<_> = compensating(from)
             .filter(|&id| is_gone && origin.is_undone_by(from, id))
             .filter_map(|id| self.counterpart(from, id))
@@ -60,7 +79,7 @@ impl Migration {
     pub(super) fn stranded_undo(&self, from: &Workflow, instance_id: InstanceId) -> Result<Option<String>> {
         let recorded = unfinished(instance_id).map(|undo| Origin::of(&undo));
         for origin in recorded.chain(doubtful(instance_id).map(|it| it.0)) {
-            if self.successor(from, &origin.state).is_none()
+            if self.successor(from, &origin).is_none()
                 && compensating(from).any(|id| origin.is_undone_by(from, id))
                 && compensating(&self.to).next().is_some()
                 && self.undoers(from, &origin)?.is_empty()
@@ -72,19 +91,24 @@ impl Migration {
     }
 
     fn carried(&self, from: &Workflow, origin: Origin) -> Result<Origin> {
-        Ok(match self.undo_for(from, &origin.state) {
-            Some((state, _)) => Origin {
-                state: self.to.chart[state].name.to_string(),
-                version: self.to.version,
-                undone_by: None,
+        let name = |state: StateId| self.to.chart[state].name.to_string();
+        Ok(match self.undo_for(from, &origin) {
+            Some((state, _)) => {
+                Origin { state: name(state), version: self.to.version, undone_by: None, successor: None }
+            }
+            None => Origin {
+                undone_by: Some(self.undoers(from, &origin)?),
+                successor: self.successor(from, &origin).map(name),
+                ..origin
             },
-            None => Origin { undone_by: Some(self.undoers(from, &origin)?), ..origin },
         })
     }
 
     pub(super) fn carry_undos(&self, from: &Workflow, live: &Live) -> Result<()> {
         for undo in UndoRow::running(live.id) {
-            if let Some((run_by, (_, new))) = undo.run_by.as_ref().zip(self.undo_for(from, &undo.state)) {
+            if let Some((run_by, (_, new))) =
+                undo.run_by.as_ref().zip(self.undo_for(from, &Origin::of(&undo)))
+            {
                 let (workflow, state) = undos::definition_of(from, &undo)?;
                 if workflow.extras(state).undo.as_ref().map(discriminant) != Some(discriminant(new)) {
                     compensation::begin_anew(live, run_by)?;
@@ -92,14 +116,16 @@ impl Migration {
             }
         }
         for undo in unfinished(live.id) {
-            let Origin { state, version, undone_by } = self.carried(from, Origin::of(&undo))?;
-            undo.update(|it| (it.state, it.version, it.undone_by) = (state, version, undone_by));
+            let Origin { state, version, undone_by, successor } = self.carried(from, Origin::of(&undo))?;
+            undo.update(|it| {
+                (it.state, it.version, it.undone_by, it.successor) = (state, version, undone_by, successor)
+            });
         }
         for (origin, task) in doubtful(live.id) {
-            let Origin { state, version, undone_by } = self.carried(from, origin)?;
+            let Origin { state, version, undone_by, successor } = self.carried(from, origin)?;
             task.update(|it| {
                 *it.opened_in.as_mut().unwrap_or(&mut it.state) = state;
-                (it.undo_version, it.undone_by) = (Some(version), undone_by);
+                (it.undo_version, it.undone_by, it.successor) = (Some(version), undone_by, successor);
             });
         }
         Ok(())

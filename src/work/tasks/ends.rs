@@ -103,9 +103,8 @@ fn is_awaited(task: &Task, token: Option<&str>) -> bool {
 }
 
 fn check_form(task: &Task, result: &Jsonb) -> Result<()> {
-    let faults = task
-        .form
-        .as_ref()
+    let faults = (task.claimed_form.as_ref().or(task.form.as_ref()))
+        .filter(|form| !form.is_null())
         .map(|form| form_faults(&form.to_string(), &result.to_string()))
         .unwrap_or_default();
     if faults.is_empty() {

@@ -11,3 +11,4 @@ pub mod limits;
 pub mod offers;
 pub mod opening;
 mod people;
+mod renewal;

@@ -4,6 +4,7 @@ use workflow_core::definition;
 use workflow_core::statechart::{Configuration, StateId};
 
 use super::people::lack_of_people;
+use super::renewal::renew;
 use super::{closing, opening};
 use crate::catalog::Workflow;
 use crate::pg::{Jsonb, Locked, Result, Stored, Wait, undoing_settings};
@@ -41,7 +42,7 @@ impl WorkKind for definition::Task {
     }
 
     fn retry(&self, live: &Live, failed: Locked<Entry>, input: Option<Jsonb>) -> Result<()> {
-        retry(live, (&live.workflow, self), failed, input)
+        retry(live, (&live.workflow, self, None), failed, input)
     }
 
     fn skip(&self, live: &mut Live, state: StateId, cause: &Cause, result: Jsonb) -> Result<()> {
@@ -90,23 +91,26 @@ pub fn input(instance: &Instance, failed: &Entry) -> Option<Jsonb> {
     Task::last_in(instance.id, failed.state_name()).map(|task| task.into_row().input)
 }
 
-/// Candidates that came to nobody are looked for again.
+/// Candidates that came to nobody are looked for again. `payload` is an undo's.
 pub fn retry(
     live: &Live,
-    (workflow, keys): (&Workflow, &definition::Task),
+    (workflow, keys, payload): (&Workflow, &definition::Task, Option<Jsonb>),
     failed: Locked<Entry>,
     input: Option<Jsonb>,
 ) -> Result<()> {
     failed.delete();
     let Some(mut task) = Task::open_in(live.id, failed.state_name()) else { return Ok(()) };
-    if lack_of_people(&task).is_some() {
-        let (at, cause) = (
-            undos::configuration_in(workflow, live),
-            Cause { payload: task.result.clone().unwrap_or_default(), ..Cause::call(HistoryKind::Event) },
-        );
-        let evaluator = Evaluator::new(workflow, live, &at, &cause);
-        task.candidates =
-            undoing_settings(|| opening::names(evaluator, "candidates", keys.candidates.as_ref()))?;
-    }
+    let (has_payload, payload) = (payload.is_some(), payload.or_else(|| task.result.clone()));
+    let (at, cause) = (
+        undos::configuration_in(workflow, live),
+        Cause { payload: payload.unwrap_or_default(), ..Cause::call(HistoryKind::Event) },
+    );
+    let evaluator = Evaluator::new(workflow, live, &at, &cause);
+    undoing_settings(|| {
+        if lack_of_people(&task).is_some() {
+            task.candidates = opening::names(evaluator, "candidates", keys.candidates.as_ref())?;
+        }
+        renew((evaluator, has_payload), keys, &mut task, input.is_some())
+    })?;
     opening::start_over(live, &mut task, input)
 }

@@ -37,7 +37,7 @@ pub fn blank(instance: &Instance, state: &str) -> Task {
     }
 }
 
-pub fn queue_of(evaluator: Evaluator, keys: &definition::Task) -> Result<String> {
+pub(super) fn queue_of(evaluator: Evaluator, keys: &definition::Task) -> Result<String> {
     let queue = match &keys.queue {
         definition::Queue::Named(name) => Some(name.clone()),
         definition::Queue::Computed(expression) => evaluator.text(Some(expression))?,
@@ -115,7 +115,7 @@ fn priority(evaluator: Evaluator, keys: &definition::Task) -> Result<i32> {
     whole.map(|it| it as i32).ok_or_else(|| error!(INVALID, "priority must be an integer"))
 }
 
-fn limits(evaluator: Evaluator, keys: &definition::Task) -> Result<Option<Vec<String>>> {
+pub(super) fn limits(evaluator: Evaluator, keys: &definition::Task) -> Result<Option<Vec<String>>> {
     let mut limits = BTreeSet::new();
     for (name, key) in &keys.limits {
         let limit = Object::named(ObjectKind::Limit, name)?;

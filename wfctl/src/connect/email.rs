@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use lettre::message::header::ContentType;
 use lettre::message::{Mailbox, MultiPart};
+use lettre::transport::smtp;
 use lettre::transport::smtp::authentication::{Credentials, DEFAULT_MECHANISMS};
 use lettre::transport::smtp::client::{AsyncSmtpConnection, Certificate, CertificateStore, TlsParameters};
-use lettre::transport::smtp::extension::ClientId;
-use lettre::transport::smtp::response::Response;
+use lettre::transport::smtp::commands::{Data, Mail, Rcpt};
+use lettre::transport::smtp::extension::{ClientId, Extension, MailBodyParameter, MailParameter};
+use lettre::transport::smtp::response::{Response, Severity};
 use lettre::{Address, Message};
 use serde_json::{Value as Json, json};
 use workflow_core::definition::document::{Field, Keys, Read};
@@ -87,28 +89,16 @@ impl Mailer {
 
     pub async fn send(&self, input: &Json, idempotency_key: &str) -> Outcome {
         let message = self.message(input, idempotency_key).map_err(Failure::unsendable)?;
-        match self.hand_over(&message).await {
-            Ok(reply) => Ok(
-                json!({"status": u16::from(reply.code()), "body": reply.message().collect::<Vec<_>>().join("\n")}),
-            ),
-            Err(error) if error.is_client() && error.to_string().contains("SMTPUTF8") => {
-                Err(Failure::unsendable("the mail server takes only addresses in ASCII"))
-            }
-            Err(error) => {
-                let status = error.status().map(u16::from).ok_or_else(|| Failure::unreachable(&error))?;
-                let reply = json!({"status": status, "body": error.source().map(ToString::to_string)});
-                Err(Failure::answered(
-                    format!("the mail server answered {status}"),
-                    status,
-                    reply,
-                    status < 500,
-                ))
-            }
-        }
+        let mut connection = self.connect().await?;
+        let reply = hand_over(&mut connection, &message).await;
+        // The outcome is known, so QUIT is said but not waited for.
+        _ = tokio::time::timeout(Duration::ZERO, connection.quit()).await;
+        reply.map(
+            |it| json!({"status": u16::from(it.code()), "body": it.message().collect::<Vec<_>>().join("\n")}),
+        )
     }
 
-    /// lettre's transports wait without limit for the answer to QUIT, and keep the socket until then.
-    async fn hand_over(&self, message: &Message) -> Result<Response, lettre::transport::smtp::Error> {
+    async fn connect(&self) -> Result<AsyncSmtpConnection, smtp::Error> {
         let (server, own_name) = ((self.host.as_str(), self.port), ClientId::default());
         let wrapper = if let Tls::FromTheStart(it) = &self.tls { Some(it.clone()) } else { None };
         let mut connection =
@@ -119,10 +109,7 @@ impl Mailer {
         if let Some(credentials) = &self.credentials {
             connection.auth(DEFAULT_MECHANISMS, credentials).await?;
         }
-        let reply = connection.send(message.envelope(), &message.formatted()).await?;
-        // The mail has been accepted, so QUIT is said but not waited for.
-        _ = tokio::time::timeout(Duration::ZERO, connection.quit()).await;
-        Ok(reply)
+        Ok(connection)
     }
 
     fn message(&self, input: &Json, idempotency_key: &str) -> Result<Message, String> {
@@ -150,6 +137,42 @@ impl Mailer {
             (None, None) => return Err("it has neither text nor html".to_owned()),
         }
         .map_err(|error| error.to_string())
+    }
+}
+
+/// lettre's `send` does the same, but holds a rejection back until the server has answered QUIT.
+async fn hand_over(connection: &mut AsyncSmtpConnection, message: &Message) -> Result<Response, Failure> {
+    let (envelope, bytes, mut parameters) = (message.envelope(), message.formatted(), Vec::new());
+    let supports = |it| connection.server_info().supports_feature(it);
+    if envelope.to().iter().chain(envelope.from()).any(|it| !it.to_string().is_ascii()) {
+        if !supports(Extension::SmtpUtfEight) {
+            return Err(Failure::unsendable("the mail server takes only addresses in ASCII"));
+        }
+        parameters.push(MailParameter::SmtpUtfEight);
+    }
+    if !bytes.is_ascii() {
+        if !supports(Extension::EightBitMime) {
+            return Err(Failure::unsendable("the mail server takes only mail in ASCII"));
+        }
+        parameters.push(MailParameter::Body(MailBodyParameter::EightBitMime));
+    }
+    let expect = |severity, reply: Response| match reply.code() {
+        code if code.severity == severity => Ok(reply),
+        code => Err(Failure::unavailable(format!("the mail server answered {code} out of turn"))),
+    };
+    connection.command(Mail::new(envelope.from().cloned(), parameters)).await?;
+    for recipient in envelope.to() {
+        connection.command(Rcpt::new(recipient.clone(), Vec::new())).await?;
+    }
+    expect(Severity::PositiveIntermediate, connection.command(Data).await?)?;
+    expect(Severity::PositiveCompletion, connection.message(&bytes).await?)
+}
+
+impl From<smtp::Error> for Failure {
+    fn from(error: smtp::Error) -> Self {
+        let Some(status) = error.status().map(u16::from) else { return Self::unreachable(&error) };
+        let reply = json!({"status": status, "body": error.source().map(ToString::to_string)});
+        Self::answered(format!("the mail server answered {status}"), status, reply, status < 500)
     }
 }
 

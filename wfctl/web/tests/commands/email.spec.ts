@@ -88,10 +88,12 @@ test("a blind copy, an empty cc and addresses that are not ASCII", async ({ site
   ]);
 });
 
-test("a mail that has been accepted is not sent again, and keeps no socket, if QUIT is not answered", async ({
+test("an accepted or rejected mail is not sent again, and keeps no socket, if QUIT is not answered", async ({
   site,
 }) => {
-  const { mails, port } = await mailServer(site);
+  const { mails, port } = await mailServer(site, {
+    onRcptTo: ({ address }, _, done) => done(address.startsWith("nobody") ? new Error("unknown") : null),
+  });
   const ends = [];
   const withoutQuit = net.createServer((client) => {
     let last = "";
@@ -102,8 +104,13 @@ test("a mail that has been accepted is not sent again, and keeps no socket, if Q
   });
   site.defineTask(TASK);
   await site.connect(config(`smtp://127.0.0.1:${await site.listen(withoutQuit)}`, { timeout: "3s" }));
-  expect([(await site.outcomes(PLAIN))[0].done?.status, mails.length]).toEqual([250, 1]);
-  await expect.poll(() => ends).toEqual(["QUIT\r\n"]);
+  const outcomes = await site.outcomes(
+    { ...PLAIN, to: "åse@shop.example" },
+    { ...PLAIN, subject: "554" },
+    { ...PLAIN, cc: "nobody@shop.example" },
+  );
+  expect([outcomes.map((it) => it.done?.status ?? it.failed.code), mails.length]).toEqual([[250, "554", "550"], 2]);
+  await expect.poll(() => ends).toEqual(Array(3).fill("QUIT\r\n"));
 });
 
 test("values cannot add a header or a recipient", async ({ site }) => {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::Value as Json;
-use sqlx::postgres::{PgPool, PgPoolOptions};
+use sqlx::postgres::PgPool;
 
 use super::outcome::Failure;
 use super::secrets::Secrets;
@@ -45,7 +45,7 @@ impl Store {
     pub async fn open(target: Target, secrets: Secrets) -> anyhow::Result<Self> {
         let database = Database::open(target).await?;
         let pool = |size| {
-            let pool = PgPoolOptions::new().max_connections(size).acquire_timeout(database.target.patience);
+            let pool = database.target.pool(size);
             pool.after_connect(|it, _| Box::pin(async { sqlx::raw_sql(SESSION).execute(it).await.map(drop) }))
                 .connect_lazy_with(database.target.options.clone())
         };

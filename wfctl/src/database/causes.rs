@@ -24,7 +24,8 @@ pub enum Unusable {
 pub fn cause_of(error: &sqlx::Error) -> String {
     match error {
         sqlx::Error::Database(it) => it.message().to_owned(),
-        sqlx::Error::PoolTimedOut => "the server takes no connections, or all of wfctl's are busy".to_owned(),
+        sqlx::Error::PoolTimedOut => "timed out waiting for a database connection: the server is down, starting or at max_connections, \
+            or slow statements hold all of wfctl's connections".to_owned(),
         sqlx::Error::Io(it) => match it.get_ref().and_then(|inner| inner.downcast_ref()) {
             Some(rustls::Error::InvalidCertificate(fault)) => {
                 format!("the server's certificate {}", fault_of(fault))

@@ -29,15 +29,18 @@ fn url(text: &str) -> Result<Pairs> {
         _ => (server, ""),
     };
     ensure!(
-        !host.contains('@') && port.bytes().all(|it| it.is_ascii_digit()),
-        "its host or port is malformed. In a password, write @ as %40 and / as %2F"
+        !rest.contains('@') && port.bytes().all(|it| it.is_ascii_digit()),
+        "its host, port or database is malformed. In a password or a name, write @ as %40 and / as %2F"
     );
     let host = host.strip_prefix('[').and_then(|it| it.strip_suffix(']')).unwrap_or(host);
     let mut pairs =
         vec![("user", user), ("password", password), ("host", host), ("port", port), ("dbname", name)];
     pairs.retain(|it| !it.1.is_empty());
     for parameter in query.split_terminator('&') {
-        pairs.push(parameter.split_once('=').context("a parameter has no \"=\"")?);
+        pairs.push(match parameter {
+            "ssl=true" => ("sslmode", "require"),
+            _ => parameter.split_once('=').context("a parameter has no \"=\"")?,
+        });
     }
     pairs.into_iter().map(|(key, value)| Ok((decoded(key)?, decoded(value)?))).collect()
 }
@@ -56,6 +59,11 @@ fn keywords(text: &str) -> Result<Pairs> {
             .map(|(key, after)| (key.trim_ascii_end(), after.trim_ascii_start()))
             .filter(|it| !it.0.contains(char::is_whitespace))
             .context("a word has no \"=\". Put a value with spaces in single quotes")?;
+        // As in `user=$UNSET password=…`, after which a message about the user would show the password.
+        ensure!(
+            key == "password" || !after.starts_with("password="),
+            "the key before password has no value. Write an empty one as ''"
+        );
         let is_quoted = after.starts_with('\'');
         let (mut letters, mut value) = (after[usize::from(is_quoted)..].chars(), String::new());
         loop {
@@ -96,6 +104,7 @@ mod tests {
             ("postgresql://%2Frun:2", "host</run>port<2>"),
             ("postgresql://[::1]/a", "host<::1>dbname<a>"),
             ("postgresql://[::1]:3?port=", "host<::1>port<3>port<>"),
+            ("postgresql://?ssl=true", "sslmode<require>"),
             ("postgresql://a:1,b:2", "host<a:1,b:2>"),
             (
                 r" host = db password='it\'s ://' user=a\ b port=''",
@@ -112,6 +121,9 @@ mod tests {
             ("mysql://ada:s3cr3t@db", "must begin with postgresql://"),
             ("postgresql://ada:s3cr3t/x@db", "/ as %2F"),
             ("postgresql://ada:x@s3cr3t@db", "@ as %40"),
+            ("postgresql://ada:1/s3cr3t@db", "/ as %2F"),
+            ("postgresql://ada:x@s3cr3t/y@db", "@ as %40"),
+            ("user= password=s3cr3t", "has no value"),
             ("postgresql://ada:s3cr3t%@db", "% as %25"),
             ("postgresql://db/a%00b", "malformed escape"),
             ("postgresql://db?s3cr3t", "has no \"=\""),

@@ -1,5 +1,6 @@
 //! Connecting with libpq's settings, and finding the extension.
 
+mod byte_order_mark;
 mod causes;
 mod connection_string;
 mod password_file;
@@ -10,7 +11,7 @@ mod tls;
 
 use std::time::Duration;
 
-use sqlx::postgres::{PgPool, PgPoolOptions};
+use sqlx::postgres::PgPool;
 use sqlx::{AssertSqlSafe, Connection};
 
 pub use self::causes::{Unusable, cause_of, is_refusal, is_unfit_for_scram, server_error};
@@ -43,10 +44,7 @@ impl Database {
         if version.split('.').map(|part| part.parse().unwrap_or(0)).lt(OLDEST_VERSION) {
             return Err(Unusable::TooOld(version));
         }
-        let pool = PgPoolOptions::new()
-            .max_connections(4)
-            .acquire_timeout(target.patience)
-            .max_lifetime(LONGEST_CONNECTION);
+        let pool = target.pool(4).max_lifetime(LONGEST_CONNECTION);
         Ok(Self { pool: pool.connect_lazy_with(target.options.clone()), schema, target })
     }
 

@@ -5,6 +5,8 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+use super::byte_order_mark;
+
 /// The password for a host, port, database and role, or why the file gives none.
 pub fn find(file: &Path, wanted: [&str; 4]) -> Result<String> {
     let name = file.display();
@@ -15,8 +17,10 @@ pub fn find(file: &Path, wanted: [&str; 4]) -> Result<String> {
         metadata.permissions().mode() & 0o077 == 0,
         "{name} is not used, since others have access to it. Run: chmod 600 {name}"
     );
-    let password = look_up(&std::fs::read(file).with_context(unreadable)?, wanted)
-        .with_context(|| format!("{name} has no line for {}", wanted.join(":")))?;
+    let bytes = std::fs::read(file).with_context(unreadable)?;
+    let password = look_up(&bytes, wanted).with_context(|| {
+        format!("{name} has no line for {}{}", wanted.join(":"), byte_order_mark::note(file, &bytes))
+    })?;
     String::from_utf8(password).ok().with_context(|| format!("the one in {name} is not UTF-8"))
 }
 

@@ -4,20 +4,23 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
 
+use super::byte_order_mark;
 use super::connection_string::Pairs;
 
 /// The first of the files that has the service, and what it says.
 pub fn find<'a>(service: &str, files: &'a [PathBuf]) -> Result<(&'a PathBuf, Pairs)> {
+    let mut notes = String::new();
     for file in files {
         let unreadable = || format!("cannot read {}", file.display());
         let bytes = std::fs::read(file).with_context(unreadable)?;
         if let Some(pairs) = section(&bytes, service).with_context(unreadable)? {
             return Ok((file, pairs));
         }
+        notes += &byte_order_mark::note(file, &bytes);
     }
     bail!(
         "there is no service \"{service}\" in PGSERVICEFILE or ~/.pg_service.conf, nor in \
-         $PGSYSCONFDIR/pg_service.conf. For the system's file, set PGSYSCONFDIR to what pg_config --sysconfdir prints"
+         $PGSYSCONFDIR/pg_service.conf{notes}. For the system's file, set PGSYSCONFDIR to what pg_config --sysconfdir prints"
     )
 }
 

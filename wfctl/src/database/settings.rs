@@ -164,6 +164,14 @@ impl Settings {
         for setting in ["host", "hostaddr", "port"].into_iter().filter_map(|key| self.get(key)) {
             ensure!(!setting.value.contains(','), "{setting} lists several servers. Name the primary alone");
         }
+        // The server would quote it, with its password, as a database that does not exist.
+        if let Some(setting) = self.get("dbname") {
+            let is_url = setting.value.split_once(':').is_some_and(|it| it.1.contains('@'));
+            ensure!(
+                !is_url && !setting.value.contains("password="),
+                "{setting} must be a database's name. Give postgresql://… or key=value pairs as --database"
+            );
+        }
         // A variable that a script has failed to fill in must not mean "prefer".
         if let Some(setting) = self.given.get("sslmode") {
             ensure!(!setting.value.is_empty(), "{setting} is empty");
@@ -232,6 +240,8 @@ mod tests {
             ("target_session_attrs", "PGTARGETSESSIONATTRS", "read-write"),
             ("host", "PGHOST", "a,b"),
             ("sslmode", "PGSSLMODE", ""),
+            ("dbname", "PGDATABASE", "postgresql://ada:s3cr3t@db"),
+            ("dbname", "PGDATABASE", "host=db password=s3cr3t"),
         ] {
             assert!(
                 refusal(&format!("postgresql://?{key}={value}"), &[])

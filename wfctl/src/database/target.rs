@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use sqlx::ConnectOptions;
-use sqlx::postgres::{PgConnectOptions, PgConnection};
+use sqlx::postgres::{PgConnectOptions, PgConnection, PgPoolOptions};
 
 use super::causes::{self, Unusable};
 use super::settings::Settings;
@@ -16,6 +16,8 @@ use super::{password_file, tls};
 use crate::environment;
 
 const USUAL_PATIENCE: Duration = Duration::from_secs(5);
+/// A pool says nothing while it waits, and pauses for up to a fifth of this between its attempts.
+const LONGEST_WAIT_IN_A_POOL: Duration = Duration::from_secs(30);
 /// Where the packages of Linux distributions put sockets. PostgreSQL itself uses /tmp.
 const PACKAGED_SOCKETS: &str = "/var/run/postgresql";
 const CREDENTIALS: [&str; 4] = ["password", "passfile", "sslcert", "sslkey"];
@@ -23,7 +25,7 @@ const CREDENTIALS: [&str; 4] = ["password", "passfile", "sslcert", "sslkey"];
 #[derive(Clone)]
 pub struct Target {
     pub options: PgConnectOptions,
-    pub patience: Duration,
+    patience: Duration,
     modes: tls::Modes,
     /// As in `db.example:5432`, or the path of a socket.
     address: String,
@@ -116,6 +118,11 @@ impl Target {
         }
     }
 
+    pub fn pool(&self, size: u32) -> PgPoolOptions {
+        let wait = self.patience.clamp(USUAL_PATIENCE, LONGEST_WAIT_IN_A_POOL);
+        PgPoolOptions::new().max_connections(size).acquire_timeout(wait)
+    }
+
     /// It keeps to the mode of TLS that has worked.
     pub async fn connect(&mut self) -> sqlx::Result<PgConnection> {
         let (first, second) = self.modes;
@@ -159,4 +166,16 @@ fn gather(database: Option<&str>) -> Result<Settings> {
 
 fn usual_sockets() -> &'static str {
     if Path::new(PACKAGED_SOCKETS).is_dir() { PACKAGED_SOCKETS } else { "/tmp" }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_pool_waits_within_bounds_whatever_connect_timeout_is() {
+        let wait = |seconds: i32| {
+            let target = super::Target::shared(Some(&format!("host=/absent connect_timeout={seconds}")));
+            target.unwrap().pool(1).get_acquire_timeout().as_secs()
+        };
+        assert_eq!([0, 1, 10, 600].map(wait), [30, 5, 10, 30]);
+    }
 }

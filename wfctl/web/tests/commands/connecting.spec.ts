@@ -88,6 +88,9 @@ test("a failure names the server and its cause", async () => {
   fails(/^3 .* at 127.0.0.1:\d+: .*No password was given: put it in/, "", {});
   fails(/^3 .*authentication failed.*The password is from PGPASSWORD/, "", { PGPASSWORD: "wrong" });
   fails(/^3 .*No password was given: .*has no line for 127.0.0.1:\d+:shop:ada/, "", {}, { ".pgpass": "" });
+  const marked = { ".pgpass": "\ufeff*:*:*:*:pw-ada", ".pg_service.conf": "\ufeff[live]" };
+  fails(/^3 .*\.pgpass begins with a byte order mark/, "", {}, marked);
+  fails(/^2 .*\.pg_service.conf begins with a byte order mark/, "service=live", {}, marked);
   server.write({ open: "*:*:*:*:pw-ada" });
   chmodSync(join(server.folder, "open"), 0o644);
   fails(/^3 .*No password was given: .*chmod 600 open/, "passfile=open", {});

@@ -72,6 +72,11 @@ pub fn resolve(cx: &Context, seen: &Problem, resolution: Resolution) -> Result<(
         (Action::Restart | Action::Move, _) => {
             let missing = || error!(NULL_ARGUMENT, "target must not be null for \"move\"");
             let target = (action == Action::Move).then(|| target.ok_or_else(missing)).transpose()?;
+            if let Some(target) =
+                target.as_ref().filter(|_| work.is_some() || entry.kind == EntryKind::Result)
+            {
+                require_leaving(&live, &entry, target)?;
+            }
             let kind = if target.is_some() { HistoryKind::Move } else { HistoryKind::Restart };
             enter(
                 &mut live,
@@ -90,6 +95,18 @@ pub fn resolve(cx: &Context, seen: &Problem, resolution: Resolution) -> Result<(
         }
         (Action::Retry | Action::RestartProblemFlow, _) => unreachable!("they have returned"),
     }
+}
+
+/// Failed work whose state stayed active would have nothing left to wait for.
+fn require_leaving(live: &Live, failed: &Entry, target: &str) -> Result<()> {
+    let Some((_, state)) = work_behind(&live.workflow, failed) else { return Ok(()) };
+    let (chart, at) = (&live.workflow.chart, live.configuration()?);
+    if at.in_the_way_of(chart, live.workflow.state(target)?).any(|it| it == state) {
+        return Ok(());
+    }
+    let name = &chart[state].name;
+    Err(error!(INVALID, "a move to \"{target}\" would not leave state \"{name}\", whose work has failed")
+        .with_hint("To move and leave the problem open, call wf_move."))
 }
 
 /// With no target it starts again. After a migration has found a state missing, it does so in the new version.

@@ -380,3 +380,21 @@ fn a_dry_run_keeps_nothing_that_a_timers_sql_has_written() {
     assert_contains(&db.row("select detail from wf_migrate('timed', 1, dry_run => true)"), "due 2030-01-03");
     assert_eq!(db.count("log"), 0);
 }
+
+#[test]
+fn children_of_a_renamed_loop_do_not_keep_their_keys_from_the_loop_that_takes_its_name() {
+    let states = |first: &str, second: &str| {
+        let work = "subprocess: {workflow: task, count: 2, unfinished: leave}";
+        format!("{{{first}: {{{work}, on: {{go: {second}}}}}, {second}: {{{work}}}}}")
+    };
+    let db = paying(&states("a", "b"));
+    db.start("1");
+    db.run_due();
+    db.define(&format!("name: payroll\ninitial: b\nstates: {}", states("b", "a")));
+    db.run(r#"select wf_migrate('payroll', 1, state_map => '{"a": "b", "b": "a"}')"#);
+
+    db.send("1", "go");
+    db.run_due();
+
+    assert_eq!((db.count("wf_problems"), db.count("wf_instances where workflow = 'task'")), (0, 4));
+}

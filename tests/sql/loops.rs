@@ -395,3 +395,16 @@ fn sixteen_connections_finish_sixty_four_children_and_on_done_runs_once() {
         assert_eq!((db.count("log"), db.count("wf_attempts")), (1, 0));
     }
 }
+
+#[test]
+fn a_loop_has_one_join_at_a_time() {
+    let db = with_parent(
+        "name: w\ntype: parallel\nentry: {spawn: {workflow: child, loop: l}}
+states: {first: {join: {loop: l}}, r: {initial: a, states: {a: {on: {go: second}}, second: {join: {loop: l}}}}}",
+    );
+    db.start("1");
+
+    let refusal = db.fails("22023", "select wf_send_event('w', 1, 'go')");
+
+    assert_eq!(refusal.message(), r#"state "first" is already waiting for loop "l""#);
+}

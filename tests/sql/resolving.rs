@@ -339,3 +339,29 @@ fn cancel_stops_an_instance_whose_exit_action_is_what_fails() {
 
     assert_eq!(db.view("wf_instances", "completion, open_problems"), ["stopped|0"]);
 }
+
+#[test]
+fn a_move_must_leave_the_state_whose_work_has_failed() {
+    for work in [
+        "task: {queue: q}",
+        "job: {actions: {sql: select 1 / 0}}",
+        "job: {actions: []}, on_done: {guard: 'false', target: z}",
+    ] {
+        let db = TestDb::with_workflow(&format!(
+            "name: w\ntype: parallel\nstates: {{
+               r: {{initial: a, states: {{a: {{{work}, initial: inner, states: {{inner: {{}}}}}}, z: {{}}}}}}, other: {{}}}}"
+        ));
+        db.start("1");
+        db.run("select wf_fail_task(id, 'no') from wf_tasks; select wf_run_due()");
+        let to = |target: &str| {
+            format!("select wf_resolve_problem({}, 'move', target => '{target}')", db.problem_id("1"))
+        };
+
+        for target in ["other", "inner"] {
+            assert_contains(db.fails("22023", &to(target)).message(), r#"would not leave state "a""#);
+        }
+        db.run(&to("z"));
+
+        assert_eq!(db.view("wf_instances", "states, open_problems"), ["{z,other}|0"]);
+    }
+}

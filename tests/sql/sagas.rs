@@ -428,11 +428,14 @@ fn a_migration_corrects_the_input_of_an_undo_that_has_failed() {
     db.run_due();
     db.run(&db.claim("refunds").fail(", retryable => false"));
     db.run_due();
+    let key = || db.row("select idempotency_key from workflow_engine.task where queue = 'refunds'");
+    let first_key = key();
 
     db.define(&SAGA.replace("input: wf.payload,", "input: {result: wf.payload->'input'},"));
     db.run("select wf_migrate('saga', 1)");
     db.resolve("1", "retry");
 
+    assert_eq!(key(), first_key);
     assert_eq!(wind_up(&db), [r#"{"sum": 5}"#]);
 }
 
@@ -495,4 +498,50 @@ fn a_corrected_undo_keeps_its_new_key_when_it_is_begun_again() {
     db.run_due();
 
     assert_eq!(key(), corrected);
+}
+
+#[test]
+fn a_move_after_a_migration_does_not_lose_the_undo_of_a_claim() {
+    let old = SAGA.replace("compensate: all", "compensate: [charging]");
+    let db = charging_in(&old);
+    db.claim("charges");
+    db.define(&old.replace("charging", "paying").replace("undoing", "unwinding"));
+    db.run("select wf_migrate('saga', 1)");
+
+    db.fails(
+        "WF004",
+        &format!("select wf_resolve_problem({}, 'move', target => 'shipping')", db.problem_id("1")),
+    );
+}
+
+#[test]
+fn an_undo_that_a_migration_records_keeps_its_state() {
+    let source = |name: &str, work: &str| {
+        format!(
+            "name: w\ninitial: {name}\nstates: {{{name}: {{{work}, undo: {{task: {{queue: r}}}}, on: {{cancel: u}}}}, u: {{compensate: [{name}]}}}}"
+        )
+    };
+    let db = TestDb::with_workflow(&source("a", "task: {queue: q}"));
+    db.start("1");
+    db.define(&source("b", "subprocess: {workflow: w, count: 0}"));
+    db.run(r#"select wf_migrate('w', 1, state_map => '{"a": "b"}'); select wf_run_due()"#);
+
+    db.send("1", "cancel");
+    db.run_due();
+
+    assert_eq!(undos(&db), ["b|running"]);
+}
+
+#[test]
+fn an_attempt_in_doubt_keeps_its_input_for_its_undo_through_a_migration() {
+    let old = SAGA.replace("    on_error: undoing\n", "");
+    let db = charging_in(&old);
+    (0..2).for_each(|_| _ = (db.claim("charges"), db.advance_and_run_due("5 minutes")));
+    db.define(&old.replace("sum: 5", "sum: 6"));
+    db.run("select wf_migrate('saga', 1)");
+
+    db.resolve("1", "retry");
+    db.send("1", "cancel");
+
+    assert_eq!(db.rows("select input from wf_undo_log where state = 'charging'"), [r#"{"sum": 5}"#]);
 }

@@ -23,6 +23,15 @@ impl Configuration {
         Self { active: entry_set.finish().states, ..Self::default() }
     }
 
+    /// The states that a jump to `target` leaves.
+    pub fn in_the_way_of(&self, chart: &Chart, target: StateId) -> impl Iterator<Item = StateId> {
+        let standing = chart.ancestors(target).find(|&id| self.contains(id)).unwrap_or(StateId::ROOT);
+        let is_region = chart[standing].kind == Kind::Parallel && !chart[target].is_history();
+        self.active
+            .range(if is_region { chart.subtree(target) } else { chart.descendants(standing) })
+            .copied()
+    }
+
     pub fn contains(&self, state: StateId) -> bool {
         self.active.contains(&state)
     }

@@ -133,15 +133,8 @@ impl<'a, H: Host> Interpreter<'a, H> {
 
     /// Enters `targets` afresh and leaves only what is in their way, so other regions stay as they are.
     pub fn jump(&mut self, targets: &[StateId]) -> Result<(), H::Error> {
-        let chart = self.chart;
-        let mut exit_set = BTreeSet::new();
-        for &target in targets {
-            let standing = chart.ancestors(target).find(|&id| self.configuration.contains(id));
-            let standing = standing.unwrap_or(StateId::ROOT);
-            let is_region = chart[standing].kind == Kind::Parallel && !chart[target].is_history();
-            let in_the_way = if is_region { chart.subtree(target) } else { chart.descendants(standing) };
-            exit_set.extend(self.configuration.active.range(in_the_way));
-        }
+        let left = targets.iter().flat_map(|&target| self.configuration.in_the_way_of(self.chart, target));
+        let exit_set: BTreeSet<_> = left.collect();
         self.exit_states(&exit_set)?;
         self.enter_states([targets])?;
         self.settle().map(drop)

@@ -6,7 +6,7 @@ use workflow_core::statechart::{Configuration, StateId, done_event};
 use super::cascades;
 use super::spawning::{self, save_and_go_on};
 use crate::catalog::Workflow;
-use crate::pg::{Jsonb, Locked, Result, Stored, Wait, object};
+use crate::pg::{Jsonb, Locked, Result, Stored, Wait, error, object};
 use crate::step::{Cause, Context, Evaluator, Live, Step};
 use crate::store::{
     Completion, Entry, EntryKind, Failure, HistoryKind, Instance, Item, ItemStatus, Lane, Loop, LoopId,
@@ -100,6 +100,10 @@ fn begin(join: &Join, step: &mut Step, state: StateId, at: &Configuration) -> Re
         None => spawning::open_checklist(step, &join.loop_name),
     };
     let name = &step.workflow.chart[state].name;
+    if let Some(other) = checklist.joined_by.as_ref().filter(|other| ***other != **name) {
+        return Err(error!(INVALID, "state \"{other}\" is already waiting for loop \"{}\"", checklist.name)
+            .with_hint("A loop has one join at a time."));
+    }
     checklist.joined_by = Some(name.to_string());
     match verdict(step.evaluator(at), join, &checklist)? {
         Verdict::Done => {

@@ -106,12 +106,17 @@ fn add_item(
     Ok(())
 }
 
-/// A default key may still be held by the child of an earlier instance that had the parent's key.
+/// A default key may still be held by the child of an earlier instance that had the parent's key, or
+/// of a loop that had the same name before a migration.
 fn avoid_earlier_child(object: &Object, parent: &Instance, item: &mut Item) {
     let is_default = item.code.contains(&format!("/{}/", parent.key))
         && item.code.ends_with(&format!("/{}", item.item_no));
     let is_earlier = |holder: Stored<Instance>| {
-        holder.status != Status::Completed && holder.parent_id.is_some_and(|id| id != parent.id)
+        let prefix = || Object::peek(parent.workflow_id).map(|it| format!("{}/{}/", it.name, parent.key));
+        let is_of_other_loop =
+            || holder.loop_id != Some(item.loop_id) && prefix().is_some_and(|it| item.code.starts_with(&it));
+        holder.status != Status::Completed
+            && holder.parent_id.is_some_and(|id| id != parent.id || is_of_other_loop())
     };
     if is_default && Instance::newest(object.id, &item.code).is_some_and(is_earlier) {
         item.code = format!("{}/{}", item.code, parent.id);

@@ -43,8 +43,8 @@ impl Migration {
     /// One that has been left behind has its name from a version before `from`, where another state may have it now.
     fn successor(&self, from: &Workflow, origin: &Origin) -> Option<StateId> {
         match (&origin.undone_by, &origin.successor) {
-            (None, _) => self.match_of(from, &origin.state),
             _ if origin.version == self.to.version => self.to.chart.find(&origin.state),
+            (None, _) => self.match_of(from, &origin.state),
             (_, Some(name)) => self.match_of(from, name),
             (_, None) => {
                 self.match_of(from, &origin.state).filter(|_| from.chart.find(&origin.state).is_none())
@@ -78,7 +78,12 @@ impl Migration {
     /// A state without a match whose undo nothing would run, though the new version still compensates.
     pub(super) fn stranded_undo(&self, from: &Workflow, instance_id: InstanceId) -> Result<Option<String>> {
         let recorded = unfinished(instance_id).map(|undo| Origin::of(&undo));
-        for origin in recorded.chain(doubtful(instance_id).map(|it| it.0)) {
+        // Cancelling one of these may leave something to undo.
+        let is_begun =
+            |task: &&Stored<Task>| task.is_open() && (task.lease_until.is_some() || task.is_outcome_unknown);
+        let tasks = compensating(from).next().map(|_| Task::BY_STATE.find(&[&instance_id]).all());
+        let begun = tasks.iter().flatten().filter(is_begun).filter_map(|task| Origin::of_task(task));
+        for origin in recorded.chain(begun).chain(doubtful(instance_id).map(|it| it.0)) {
             if self.successor(from, &origin).is_none()
                 && compensating(from).any(|id| origin.is_undone_by(from, id))
                 && compensating(&self.to).next().is_some()

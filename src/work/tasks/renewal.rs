@@ -26,6 +26,10 @@ pub(super) fn renew(
     is_input_given: bool,
 ) -> Result<()> {
     let Some((version, state)) = task.keys_version.zip(task.keys_state.as_deref()) else { return Ok(()) };
+    // Its undo must get what the attempt in doubt was given.
+    if task.is_outcome_unknown && task.undo_version.is_some() && !is_input_given {
+        return Ok(());
+    }
     let from = Workflow::new(&evaluator.workflow.object, &evaluator.workflow.scope, version)?;
     let extras = from.extras(from.state(state)?);
     let old = match (task.undo_no, &extras.undo, &extras.work) {
@@ -55,8 +59,9 @@ impl Renewal<'_> {
         };
         let Some(input) = input else { return Ok(()) };
         check_size("input", &input)?;
-        // If an attempt may have had its effect, only the same key keeps it from being done twice.
-        if input != task.input && !task.is_outcome_unknown {
+        // If an attempt may have had its effect, only the same key keeps it from being done twice. An undo
+        // may have had earlier tasks.
+        if input != task.input && !task.is_outcome_unknown && task.undo_no.is_none() {
             task.idempotency_key = Some(Uuid::random());
         }
         task.input = input;

@@ -84,7 +84,7 @@ alter table workflow_engine.object add owner_name text, add was_passed_to_superu
     drop constraint object_by_name, add constraint object_by_name unique (kind, name, simulation);
 alter table workflow_engine.attempt add owner_message text, add code text, add details jsonb;
 alter table workflow_engine.problem add owner_message text, add owner_detail text, add code text,
-    add details jsonb, add resolved_by text, add resolved_by_actor text;
+    add details jsonb, add resolved_by text, add resolved_by_actor text, add retry_caller text, add retry_actor text;
 
 -- The databases in which an object has been seen. One that turns up beside the last may be a copy.
 create table workflow_engine.residence (

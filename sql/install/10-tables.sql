@@ -470,7 +470,9 @@ create table workflow_engine.problem (
     code text,
     details jsonb,
     resolved_by text,
-    resolved_by_actor text
+    resolved_by_actor text,
+    retry_caller text,
+    retry_actor text
 );
 create index problem_by_key on workflow_engine.problem (workflow_id, key);
 create unique index problem_by_entry on workflow_engine.problem (entry_id) where entry_id is not null;

@@ -4,18 +4,15 @@ use workflow_core::calendar::{draw_chart, start_of_day};
 
 use super::arguments::at_least;
 use super::gates::{reading, writing};
-use super::problems::resolve_as_operator;
 use crate::catalog::{self, GroupPlan, Object};
 use crate::clock::now;
 use crate::dispatch::object_kinds::drop_object;
-use crate::dispatch::resolve::Resolution;
-use crate::pg::{Date, Result, Rows, Timestamp, check_for_interrupts, error, export};
-use crate::step::Cause;
-use crate::store::{HistoryKind, ObjectKind, Privilege, Run, RunId};
+use crate::pg::{Date, Result, Role, Rows, Timestamp, check_for_interrupts, error, export};
+use crate::settings::actor;
+use crate::store::{ObjectKind, Privilege, Run, RunId};
 use crate::work::groups::group::Group;
 use crate::work::groups::retries::problems_in;
 use crate::work::groups::schedules;
-use crate::work::problems::Action;
 
 export!(writing: wf_define_suspension, wf_drop_suspension);
 export!(writing: 
@@ -72,16 +69,14 @@ fn wf_retry_run(run_id: RunId) -> Result<()> {
     object.refuse_if_suspended(None)?;
     let problems = problems_in(&seen);
     Group::lock(object)?.retry(Run::lock_by_id(run_id).ok_or_else(missing)?)?;
-    problems.iter().try_for_each(|problem| {
-        let resolution = Resolution {
-            action: Action::Retry,
-            payload: None,
-            target: None,
-            by: Cause::call(HistoryKind::Event),
-        };
+    // Each is retried when its member has a slot.
+    for problem in problems {
         let context = || format!("retrying problem {} of run {run_id}", problem.id);
-        resolve_as_operator(problem, resolution).map(drop).map_err(|error| error.with_context(context()))
-    })
+        let scope = Object::by_id(problem.scope_id)?;
+        scope.require(Role::current(), Privilege::Operate).map_err(|error| error.with_context(context()))?;
+        problem.update(|it| (it.retry_caller, it.retry_actor) = (Some(Role::current().name()), actor()));
+    }
+    Ok(())
 }
 
 fn wf_stop_group(name: String) -> Result<()> {

@@ -36,7 +36,7 @@ fn wf_resolve_problem(
     resolve_as_operator(&problem, resolution)
 }
 
-pub(super) fn resolve_as_operator(problem: &Problem, resolution: Resolution) -> Result<Jsonb> {
+fn resolve_as_operator(problem: &Problem, resolution: Resolution) -> Result<Jsonb> {
     let address = Address::of(problem.workflow_id, problem.scope_id, &problem.key)?;
     address.scope.require(Role::current(), Privilege::Operate)?;
     address.change(problem.instance_id, |cx| resolve(cx, problem, resolution).map(|()| None))

@@ -7,7 +7,7 @@ use crate::store::{Cascade, Entry, HistoryKind, ItemNumber, MemberStart, Purpose
 use crate::work::groups::group::Group;
 use crate::work::groups::members;
 use crate::work::jobs::running::run_round;
-use crate::work::lifecycle::removal::{expire, forget};
+use crate::work::lifecycle::removal::{expire, forget, forget_attempts};
 use crate::work::lifecycle::{completion, pausing, requests};
 use crate::work::loops::{cascades, children, joins, spawning};
 use crate::work::tasks::{detached, ends};
@@ -62,6 +62,9 @@ pub fn handling(entry: &Entry) -> Handling {
         Purpose::Lapse(id) => (
             on_instance(move |live, _| held::lapse(live, id)),
             Runs, Escalate, All, Completion, Nothing),
+        Purpose::Forget if entry.instance_id.is_none() => (
+            once(|turn| forget_attempts(turn.entry)),
+            Runs, Escalate, OnlyRetry, Purge, Nothing),
         Purpose::Forget => (on_instance(forget), Runs, Escalate, All, Completion, Nothing),
         Purpose::Timer(number) => (
             if_running(move |mut live, entry| timers::fire(&mut live, entry, number)),
@@ -185,7 +188,8 @@ pub fn handling(entry: &Entry) -> Handling {
             Runs, AsItsObject, All, Purge, Nothing),
     };
     let (run, when_hindered, on_failure, remedies, ends_with, on_drop) = row;
-    Handling { run, rules: Rules { when_hindered, remedies, ends_with }, on_failure, on_drop }
+    let is_work = matches!(on_failure, EscalateWork);
+    Handling { run, rules: Rules { is_work, when_hindered, remedies, ends_with }, on_failure, on_drop }
 }
 
 /// The entry is taken off the agenda first.

@@ -32,6 +32,11 @@ pub fn record(cx: &Context, seen: &Stored<Entry>, failure: &Failure, may_recover
     let origin = live.as_ref().map(|live| origin_of(live, &entry)).transpose()?.flatten();
     entry.attempts += 1;
     Attempt::log(&entry, live.as_deref(), name_of(&workflow, origin), &failure);
+    if live.is_none()
+        && let Some(end) = workflow.end_of_retention(now())?
+    {
+        Entry::new(Purpose::Forget, entry.workflow_id, entry.scope_id, &entry.key).due(end).add();
+    }
     if let Some(live) = live.as_mut().filter(|live| entry.kind.is_event() && live.status != Status::Completed)
     {
         events::note_failure(live, &entry);

@@ -11,6 +11,7 @@ use crate::store::{Entry, EntryKind, Failure, HistoryKind, Instance, Problem, Pu
 use crate::work::migration::counterparts::Migration;
 use crate::work::owned::work_behind;
 use crate::work::problems::{self, Action, applicable_actions};
+use crate::work::retrying::retry;
 
 pub struct Resolution {
     pub action: Action,
@@ -42,18 +43,11 @@ pub fn resolve(cx: &Context, seen: &Problem, resolution: Resolution) -> Result<(
     (problem.resolved_by, problem.resolved_by_actor) = (by.caller.clone(), by.actor.clone());
     cx.close(&mut problem, action.word());
     let (turn, live) = (handling.turn(cx, &failed)?, row.map(|row| Live::open(cx, row)).transpose()?);
-    let workflow = live
-        .as_ref()
-        .map(|live| live.workflow.clone())
-        .filter(|_| matches!(handling.on_failure, OnFailure::EscalateWork));
-    let work = workflow.as_ref().and_then(|workflow| work_behind(workflow, &entry));
     if action == Action::Retry {
-        match live.zip(work) {
-            Some((live, (work, _))) => work.retry(&live, entry, payload)?,
-            None => entry.retry(payload),
-        }
-        return Ok(());
+        return retry(live.as_ref(), entry, payload);
     }
+    let workflow = live.as_ref().map(|live| live.workflow.clone()).filter(|_| handling.rules.is_work);
+    let work = workflow.as_ref().and_then(|workflow| work_behind(workflow, &entry));
     cx.withdraw(&entry);
     let sequel = match handling.on_failure {
         OnFailure::Fail(fallback) | OnFailure::FallBack(fallback) => {

@@ -2,6 +2,8 @@
 
 #[derive(Clone, Copy)]
 pub struct Rules {
+    /// It stands for the work of its state.
+    pub is_work: bool,
     pub when_hindered: WhenHindered,
     pub remedies: Remedies,
     pub ends_with: EndsWith,

@@ -4,7 +4,7 @@ use workflow_core::definition::FailureKind;
 
 use super::{Entry, EntryId, Failure, Instance, InstanceId, ObjectId, ProblemId, Purpose};
 use crate::clock::now;
-use crate::pg::{Index, Jsonb, Locked, Table, Timestamp, record};
+use crate::pg::{Index, Jsonb, Locked, Stored, Table, Timestamp, record};
 
 record! {
     c"attempt": pub struct Attempt {
@@ -77,6 +77,9 @@ record! {
         pub details: Option<Jsonb>,
         pub resolved_by: Option<String>,
         pub resolved_by_actor: Option<String>,
+        /// Who has asked that it be retried when its instance has its turn as a group's member.
+        pub retry_caller: Option<String>,
+        pub retry_actor: Option<String>,
     } then ring
 }
 
@@ -85,6 +88,12 @@ impl Problem {
     pub const OBSOLETE: &str = "obsolete";
     pub const BY_ID: Index<Self> = Index::named(c"problem_pkey");
     pub const BY_KEY: Index<Self> = Index::named(c"problem_by_key");
+
+    pub fn open_of(instance: &Instance) -> Vec<Stored<Self>> {
+        let mut problems = Self::BY_KEY.find(&[&instance.workflow_id, &instance.key]).all();
+        problems.retain(|problem| problem.is_open() && problem.instance_id == Some(instance.id));
+        problems
+    }
 
     pub fn lock_for_entry(entry_id: EntryId) -> Option<Locked<Self>> {
         Index::<Self>::named(c"problem_by_entry").find(&[&entry_id]).lock().filter(|it| it.is_open())

@@ -65,7 +65,7 @@ purposes! {
         Held in Step,
         /// A held event's `hold_for` is over.
         Lapse(event: EntryId) in Step,
-        /// The end of the retention of a key that has a history and no instance.
+        /// The end of the retention of a key that has a history or attempts, and no instance.
         Forget in Request,
         /// With its number among its state's, from 0.
         Timer(number: usize) in Step,

@@ -1,6 +1,10 @@
 //! The members of groups' runs that wait for an instance, or for another group's run, to end.
 
-use super::{Entry, InstanceId, Member, MemberOutcome, MemberStatus, ObjectId, Purpose, Run, RunId};
+use chrono::DateTime;
+
+use super::{
+    Entry, Instance, InstanceId, Member, MemberOutcome, MemberStatus, ObjectId, Purpose, Run, RunId,
+};
 use crate::pg::{Index, Stored, Table, Timestamp, record, words};
 
 words! {
@@ -73,6 +77,22 @@ impl Watched {
     }
 }
 
+impl Member {
+    /// Whether it would hear of the end of what it has started.
+    pub fn is_watching(&self) -> bool {
+        let is_own = |it: &Stored<Watcher>| (it.run_id, it.member_no) == (self.run_id, self.member_no);
+        Watched::by(self).is_some_and(|subject| subject.watchers().iter().any(is_own))
+    }
+}
+
+impl Instance {
+    /// The time that a group has started it for, as its data says.
+    pub fn run_at(&self) -> Option<Timestamp> {
+        let time = DateTime::parse_from_rfc3339(&self.data.get_text("run_at")?).ok()?;
+        Some(Timestamp::from_instant(time.timestamp_micros()))
+    }
+}
+
 record! {
     /// Only the holder of its subject's lock writes it.
     c"watcher": pub struct Watcher {
@@ -120,8 +140,15 @@ impl Watcher {
                 run.run_at != time || run.group_id == self.group_id && run.id != self.run_id
             })
         };
-        let is_successor =
-            others.iter().map(|it| it.run_id).chain(nested).filter_map(Run::by_id).any(is_anothers);
+        let runs: Vec<_> = others.iter().map(|it| it.run_id).chain(nested).filter_map(Run::by_id).collect();
+        let is_successor = match subject {
+            // The run that has started it may have been deleted.
+            Watched::Instance(id) if runs.is_empty() && own.is_empty() => Instance::by_id(id)
+                .and_then(|it| it.run_at())
+                .zip(run_at)
+                .is_some_and(|(its, own)| its != own),
+            _ => runs.into_iter().any(is_anothers),
+        };
         let (subject_id, kinds) = subject.columns();
         let watcher = Self { subject: kinds[usize::from(is_successor)], subject_id, ..self }.insert();
         if !is_successor {

@@ -15,6 +15,7 @@ pub mod problems;
 pub mod recounting;
 pub mod results;
 pub mod retries;
+pub mod retrying;
 pub mod tasks;
 pub mod timers;
 pub mod turn;

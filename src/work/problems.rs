@@ -72,6 +72,8 @@ pub fn open(
         resolution: None,
         resolved_by: None,
         resolved_by_actor: None,
+        retry_caller: None,
+        retry_actor: None,
         flow: None,
         owner_message: failure.whole.as_ref().map(|whole| whole.message.clone()),
         owner_detail: failure.whole.as_ref().and_then(|whole| whole.detail.clone()),

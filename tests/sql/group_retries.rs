@@ -170,3 +170,104 @@ fn a_member_that_could_not_be_migrated_does_not_keep_the_others_from_being_retri
         ["a|failed", "b|finished"]
     );
 }
+
+/// The workflow `a` has three rows, whose jobs have all failed, and would now succeed.
+fn with_failed_jobs(groups: &[(&str, &str)]) -> TestDb {
+    let db = TestDb::with_workflow(
+        "name: a\ninitial: working
+states: {working: {job: {actions: {sql: insert into log values (wf.key)}}, on_done: waiting}, waiting: {on: {finish: z}}, z: {type: final}}",
+    );
+    db.run("select wf_set_row('a', n::text, '{}') from generate_series(1, 3) n");
+    groups.iter().for_each(|(name, keys)| db.run(&group(name, keys)));
+    db.run(
+        "alter table log add constraint shut check (false); select wf_run_group('g'); select wf_run_due()",
+    );
+    db.run("alter table log drop constraint shut");
+    db
+}
+
+const ONE_AT_A_TIME: &str = "members: a, concurrency: 1";
+
+#[test]
+fn a_retry_does_each_members_failed_work_once_and_in_its_turn() {
+    for groups in [&[("g", ONE_AT_A_TIME)][..], &[("inner", ONE_AT_A_TIME), ("g", "members: {group: inner}")]]
+    {
+        let db = with_failed_jobs(groups);
+
+        db.run("set workflow_engine.actor = ada; select wf_retry_run(1); reset workflow_engine.actor");
+        for done in 1..=3 {
+            db.run_due();
+            assert_eq!(db.count("log"), done, "{groups:?}");
+            db.run(&format!("select wf_send_event('a', {done}, 'finish')"));
+        }
+        db.run_due();
+
+        assert_eq!(
+            (db.logged().join(" "), db.count("wf_instances where workflow = 'a'")),
+            ("1 2 3".to_owned(), 3)
+        );
+        assert_eq!(db.rows("select distinct status from wf_group_runs"), ["finished"]);
+        assert_eq!(db.rows("select distinct resolution, resolved_by_actor from wf_problems"), ["retry|ada"]);
+    }
+}
+
+#[test]
+fn a_member_that_finishes_by_itself_around_a_retry_of_its_run_is_not_started_again() {
+    let resolve = "select wf_resolve_problem(id, 'retry') from wf_problems where status = 'open'";
+    let finish =
+        "select wf_move('a', key, '{z}') from wf_instances where workflow = 'a' and status = 'running'";
+    let (retry, run) = ("select wf_retry_run(1)", "select wf_run_due()");
+    let (shut, open) =
+        ("alter table log add constraint shut check (false)", "alter table log drop constraint shut");
+    for calls in [
+        &[finish, retry][..],
+        &[retry, finish],
+        &[retry, run, finish],
+        &[shut, retry, run, open, resolve, run, finish],
+    ] {
+        let db = with_failed_jobs(&[("g", ONE_AT_A_TIME)]);
+
+        calls.iter().for_each(|call| db.run(call));
+        db.run_due();
+
+        assert_eq!(
+            (
+                db.row("select status, finished from wf_group_runs"),
+                db.count("wf_instances where workflow = 'a'")
+            ),
+            ("finished|3".to_owned(), 3),
+            "{calls:?}"
+        );
+    }
+}
+
+#[test]
+fn an_instance_whose_run_is_gone_does_not_count_for_another_time() {
+    let db = with_group("members: a");
+    db.run("select wf_run_group('g', '2020-01-01'); select wf_run_due(); select wf_drop_group('g')");
+    db.run(&group("g", "members: a"));
+
+    db.run("select wf_run_group('g', '2020-01-02')");
+    (0..2).for_each(|_| end(&db, "a", "finish"));
+
+    assert_eq!(
+        db.rows("select left(data->>'run_at', 10) from wf_instances order by id"),
+        ["2020-01-01", "2020-01-02"]
+    );
+    assert_eq!(db.row("select status from wf_group_runs"), "finished");
+}
+
+#[test]
+fn retention_deletes_the_attempts_of_a_start_that_has_failed() {
+    let db = with_group("members: a");
+    db.define("{name: a, retention: 1 day, initial: s, states: {s: {entry: {sql: select 1 / 0}}}}");
+    for _ in 0..2 {
+        db.run("select wf_run_group('g'); select wf_run_due()");
+        db.advance("10 hours");
+    }
+
+    for left in [1, 0] {
+        db.advance_and_run_due("10 hours");
+        assert_eq!(db.count("wf_attempts"), left);
+    }
+}

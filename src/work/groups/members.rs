@@ -6,10 +6,11 @@ use crate::catalog::{GroupPlan, Object, Workflow};
 use crate::pg::{Busy, Result, Stored, Timestamp, Wait, object};
 use crate::step::{Cause, Live, NewInstance};
 use crate::store::{
-    HistoryKind, Instance, Member, MemberStart, MemberStatus, ObjectKind, Problem, Request, Run, RunId,
-    RunStatus, Status, Watched, Watcher,
+    Completion, HistoryKind, Instance, Member, MemberStart, MemberStatus, ObjectKind, Problem, Request, Run,
+    RunId, RunStatus, Status, Watched, Watcher,
 };
 use crate::work::lifecycle::requests;
+use crate::work::retrying::retry_marked_problems;
 use crate::work::turn::Turn;
 
 /// None if the run has been stopped or dropped.
@@ -26,14 +27,25 @@ pub fn start(Turn { cx, object, entry, .. }: &Turn, run_id: RunId, member: Membe
         return Group::try_lock(object)?.run_for(watcher, run.run_at, plan.realtime.is_some());
     }
     let mut running = Instance::lock_newest(object.id, &entry.key, Wait::No)?.filter(|row| row.is_live());
+    // It was retried while it waited for this turn.
+    let earlier = Member::find(run_id, member.member_no).and_then(|it| Instance::by_id(it.instance_id?));
+    if let Some(earlier) = earlier.filter(|it| it.completion == Some(Completion::Finished)) {
+        watcher.tell(Some(Watched::Instance(earlier.id)), MemberStatus::Finished, None);
+        return Ok(());
+    }
     if let Some(row) = running.take_if(|row| Watched::Instance(row.id).is_being_stopped()) {
         let stop = Cause { actor: None, ..Cause::stop("its group was stopped") };
         requests::carry_out(Request::Stop, Live::open(cx, row)?, &stop)?;
     }
+    let is_new = running.is_none();
     let id = match running {
         Some(running) => {
-            watcher.may_stop = may_operate(run.group_id, object);
-            running.id
+            let started =
+                Watched::Instance(running.id).watchers().iter().any(|it| it.run_id == run_id && it.may_stop);
+            watcher.may_stop = started || may_operate(run.group_id, object);
+            let live = Live::open(cx, running)?;
+            retry_marked_problems(&live)?;
+            live.id
         }
         None => {
             let workflow = Workflow::newest(object)?;
@@ -51,14 +63,12 @@ pub fn start(Turn { cx, object, entry, .. }: &Turn, run_id: RunId, member: Membe
         }
     };
     let (mut row, subject) = (Instance::lock_by_id(id, Wait::No)?.ok_or(Busy)?, Watched::Instance(id));
-    let is_open =
-        |problem: Stored<Problem>| (problem.is_open() && problem.instance_id == Some(id)).then_some(problem);
     if row.status == Status::Completed {
         watcher.tell(Some(subject), MemberStatus::of(row.completion), row.failure().as_deref());
-    } else if let Some(problem) = Problem::BY_KEY.find(&[&object.id, &entry.key]).find_map(is_open) {
+    } else if let Some(problem) = Problem::open_of(&row).first() {
         watcher.tell(Some(subject), MemberStatus::Failed, Some(&problem.describe()));
     } else {
-        watcher.watch(subject, plan.realtime.is_none().then_some(run.run_at));
+        watcher.watch(subject, (plan.realtime.is_none() && !is_new).then_some(run.run_at));
         row.watched = true;
         row.save();
     }
@@ -93,7 +103,7 @@ impl Group {
             return Ok(());
         }
         let run = active.or(earlier).unwrap_or_else(|| self.add_run(run_at, RunStatus::Queued));
-        let never_ends = is_realtime || self.plan()?.realtime.is_some();
+        let never_ends = is_realtime || GroupPlan::of(&self.object, run.version)?.realtime.is_some();
         watcher.watch(Watched::Run(run.id), (!never_ends).then_some(run_at));
         match run.status {
             _ if !is_new => Ok(()),

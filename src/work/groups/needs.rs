@@ -57,10 +57,13 @@ pub fn skip_unstarted(run: &Run) {
 /// Decides afresh for every member that is blocked.
 pub fn reconsider(plan: &GroupPlan, run: &Run) {
     let places = 0..plan.members.len();
-    places
-        .clone()
-        .filter(|&it| place_has(run, it, &UNSUCCESSFUL))
-        .for_each(|it| skip_dependants(plan, run, it, None));
+    for place in places.clone().filter(|&it| place_has(run, it, &UNSUCCESSFUL)) {
+        let skipped = Member::BY_STATUS.find(&[&run.id, &MemberStatus::Skipped, &(place as i32)]).first();
+        let reason = skipped.and_then(|it| it.into_row().error);
+        let is_suspended =
+            [Some(Member::SUSPENDED), Some(Member::NEEDS_SUSPENDED)].contains(&reason.as_deref());
+        skip_dependants(plan, run, place, is_suspended.then_some(Member::NEEDS_SUSPENDED));
+    }
     let unmet = [&UNFINISHED[..], &UNSUCCESSFUL].concat();
     for place in places.filter(|&it| plan.members[it].needs.iter().all(|&need| !place_has(run, need, &unmet)))
     {

@@ -43,7 +43,13 @@ impl Group {
         if member.status != MemberStatus::Running || status == MemberStatus::Running {
             member.save();
             match (member.status, status) {
-                (MemberStatus::Failed | MemberStatus::Skipped, MemberStatus::Finished) => {
+                (
+                    MemberStatus::Failed
+                    | MemberStatus::Skipped
+                    | MemberStatus::Blocked
+                    | MemberStatus::Waiting,
+                    MemberStatus::Finished,
+                ) => {
                     return self.recover(run, member);
                 }
                 (MemberStatus::Failed, _) if run.status == RunStatus::Failed => self.report_failure(&run),

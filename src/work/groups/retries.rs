@@ -6,7 +6,7 @@ use super::group::Group;
 use super::needs::{UNSUCCESSFUL, reconsider};
 use crate::catalog::GroupPlan;
 use crate::pg::{Locked, Result, Stored, Table, check_stack_depth, error};
-use crate::store::{Instance, Member, MemberStatus, Problem, Run, RunStatus, Watched};
+use crate::store::{Completion, Instance, Member, MemberStatus, Problem, Run, RunStatus, Watched};
 
 pub(super) fn unsuccessful_in(run: &Run) -> Vec<Stored<Member>> {
     UNSUCCESSFUL.into_iter().flat_map(|status| Member::with(run, status)).collect()
@@ -16,12 +16,8 @@ pub(super) fn unsuccessful_in(run: &Run) -> Vec<Stored<Member>> {
 pub fn problems_in(run: &Run) -> Vec<Stored<Problem>> {
     check_stack_depth();
     let of_instance = |it: Stored<Instance>| {
-        let mut problems = Problem::BY_KEY.find(&[&it.workflow_id, &it.key]).all();
-        problems.retain(|problem| {
-            problem.is_open()
-                && problem.instance_id == Some(it.id)
-                && problem.kind != FailureKind::StateMissing
-        });
+        let mut problems = Problem::open_of(&it);
+        problems.retain(|problem| it.is_live() && problem.kind != FailureKind::StateMissing);
         problems
     };
     let of_member = |member: &Stored<Member>| match Watched::by(member)? {
@@ -29,6 +25,14 @@ pub fn problems_in(run: &Run) -> Vec<Stored<Problem>> {
         Watched::Run(id) => Run::by_id(id).map(|nested| problems_in(&nested)),
     };
     Member::with(run, MemberStatus::Failed).iter().filter_map(of_member).flatten().collect()
+}
+
+/// Whether what it has started may yet finish, or has done so without its knowing.
+fn goes_on(run: &Run, member: &Member) -> bool {
+    let has_finished =
+        |it: Stored<Instance>| it.completion == Some(Completion::Finished) && it.run_at() == Some(run.run_at);
+    member.status != MemberStatus::Stopped
+        && (member.is_watching() || member.instance_id.and_then(Instance::by_id).is_some_and(has_finished))
 }
 
 impl Group {
@@ -53,15 +57,17 @@ impl Group {
             run.save();
             return if self.active_run().is_some() { Ok(()) } else { self.begin(run).map(drop) };
         }
-        // Each gets a new number, so that what is still on its way for the last attempt finds nobody. A nested group's
-        // run is retried in its turn.
-        for (member, member_no) in members.into_iter().zip(Member::last_number(&run) + 1..) {
+        // A new number keeps what is still on its way for the last attempt from finding it. One whose work goes on
+        // keeps its own, and a nested group's run is retried in its turn.
+        for (member, number) in members.into_iter().zip(Member::last_number(&run) + 1..) {
+            let (member_no, instance_id) =
+                if goes_on(&run, &member) { (member.member_no, member.instance_id) } else { (number, None) };
             member.delete();
             Member {
                 member_no,
+                instance_id,
                 status: MemberStatus::Blocked,
                 error: None,
-                instance_id: None,
                 ..member.into_row()
             }
             .insert();

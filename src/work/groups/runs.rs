@@ -207,11 +207,8 @@ impl Group {
 
     /// Tells the groups that wait for a run that it has failed. They go on watching while it may recover.
     pub(super) fn report_failure(&self, run: &Run) {
-        let is_watching = |member: &Stored<Member>| {
-            Watched::by(member).is_some_and(|subject| subject.watchers().iter().any(|it| it.run_id == run.id))
-        };
         let error = self.describe_end(run);
-        match Member::with(run, MemberStatus::Failed).iter().any(is_watching) {
+        match Member::with(run, MemberStatus::Failed).iter().any(|member| member.is_watching()) {
             true => Watched::Run(run.id).report_problem(&error),
             false => Watched::Run(run.id).release(MemberStatus::Failed, Some(&error)),
         }

@@ -87,6 +87,14 @@ pub fn forget(live: Live, entry: &Entry) -> Result<()> {
     Ok(())
 }
 
+/// Those that no instance owns, as when a start has failed.
+pub fn forget_attempts(entry: &Entry) -> Result<()> {
+    Attempt::BY_KEY
+        .find(&[&entry.workflow_id, &entry.key])
+        .for_each(|it| _ = it.instance_id.is_none() && it.at <= entry.queued_at && it.delete());
+    Ok(())
+}
+
 /// Its instances have the problem's payload and message, so they go with it.
 pub fn delete_flow(follow_ups: &FollowUps, problem: &Problem) {
     let Some(flow_id) = problem.flow_id else { return };

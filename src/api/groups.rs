@@ -1,5 +1,7 @@
 //! Groups, their schedules, and suspensions.
 
+use std::collections::BTreeMap;
+
 use workflow_core::calendar::{draw_chart, start_of_day};
 
 use super::arguments::at_least;
@@ -67,10 +69,11 @@ fn wf_retry_run(run_id: RunId) -> Result<()> {
     let seen = Run::by_id(run_id).ok_or_else(missing)?;
     let object = Object::open(ObjectKind::Group, &Object::by_id(seen.group_id)?.name, Privilege::Operate)?;
     object.refuse_if_suspended(None)?;
-    let problems = problems_in(&seen);
+    // A nested group may have the same member.
+    let problems: BTreeMap<_, _> = problems_in(&seen).into_iter().map(|it| (it.id, it)).collect();
     Group::lock(object)?.retry(Run::lock_by_id(run_id).ok_or_else(missing)?)?;
     // Each is retried when its member has a slot.
-    for problem in problems {
+    for problem in problems.values() {
         let context = || format!("retrying problem {} of run {run_id}", problem.id);
         let scope = Object::by_id(problem.scope_id)?;
         scope.require(Role::current(), Privilege::Operate).map_err(|error| error.with_context(context()))?;

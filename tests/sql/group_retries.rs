@@ -271,3 +271,16 @@ fn retention_deletes_the_attempts_of_a_start_that_has_failed() {
         assert_eq!(db.count("wf_attempts"), left);
     }
 }
+
+#[test]
+fn a_problem_that_a_run_shares_with_its_nested_group_is_retried_once() {
+    let db = with_failed_jobs(&[("inner", "members: a"), ("g", "members: [a, {group: inner}]")]);
+
+    db.run("select wf_retry_run(1)");
+    end(&db, "a", "finish");
+
+    assert_eq!(
+        (db.count("log"), db.rows("select distinct status from wf_group_runs").join(" ")),
+        (3, "finished".to_owned())
+    );
+}

@@ -545,3 +545,21 @@ fn an_attempt_in_doubt_keeps_its_input_for_its_undo_through_a_migration() {
 
     assert_eq!(db.rows("select input from wf_undo_log where state = 'charging'"), [r#"{"sum": 5}"#]);
 }
+
+#[test]
+fn a_migration_can_cancel_one_compensation_and_rename_another_that_waits_for_it() {
+    let source = |first: &str, second: &str| {
+        format!(
+            "name: w\ninitial: x\nstates: {{x: {{undo: {{task: {{queue: r}}}}, always: p}},
+               p: {{type: parallel, states: {{a: {{{first}}}, {second}: {{compensate: all}}}}}}}}"
+        )
+    };
+    let db = TestDb::with_workflow(&source("compensate: all", "b"));
+    db.start("1");
+    db.run_due();
+    db.define(&source("", "c"));
+
+    db.run(r#"select wf_migrate('w', 1, state_map => '{"b": "c"}'); select wf_run_due()"#);
+
+    assert_eq!((db.view("wf_tasks", "state"), db.count("wf_attempts")), (vec!["c".to_owned()], 0));
+}

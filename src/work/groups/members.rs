@@ -65,13 +65,12 @@ pub fn start(Turn { cx, object, entry, .. }: &Turn, run_id: RunId, member: Membe
     let (mut row, subject) = (Instance::lock_by_id(id, Wait::No)?.ok_or(Busy)?, Watched::Instance(id));
     if row.status == Status::Completed {
         watcher.tell(Some(subject), MemberStatus::of(row.completion), row.failure().as_deref());
-    } else if let Some(problem) = Problem::open_of(&row).first() {
-        watcher.tell(Some(subject), MemberStatus::Failed, Some(&problem.describe()));
-    } else {
-        watcher.watch(subject, (plan.realtime.is_none() && !is_new).then_some(run.run_at));
-        row.watched = true;
-        row.save();
+        return Ok(());
     }
+    watcher.watch(subject, (plan.realtime.is_none() && !is_new).then_some(run.run_at));
+    row.watched = true;
+    row.save();
+    Problem::open_of(&row).first().inspect(|problem| subject.report_problem(&problem.describe()));
     Ok(())
 }
 

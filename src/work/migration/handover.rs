@@ -81,10 +81,11 @@ impl<'a> Handover<'a> {
         (live.workflow, live.version, live.is_migrating) = (self.to.clone(), self.to.version, false);
         // What is cancelled is found by its old name, and what is added may take that name.
         self.changes.sort_by_key(|change| match change {
-            Change::CancelWork(_) | Change::Withdraw(_) => 0,
-            Change::KeepEntry(..) | Change::KeepTask(..) | Change::KeepJoin(..) | Change::KeepUndo(..) => 1,
-            Change::RenameLoops => 2,
-            Change::AddTimer(..) | Change::AddTimeout(_) | Change::AddWork(_) => 3,
+            Change::Withdraw(_) => 0,
+            Change::CancelWork(_) => 1,
+            Change::KeepEntry(..) | Change::KeepTask(..) | Change::KeepJoin(..) | Change::KeepUndo(..) => 2,
+            Change::RenameLoops => 3,
+            Change::AddTimer(..) | Change::AddTimeout(_) | Change::AddWork(_) => 4,
         });
         let (mut step, mut checklists) = (live.as_step(self.cause), Vec::new());
         for change in self.changes {
@@ -96,10 +97,7 @@ impl<'a> Handover<'a> {
                         .map(|work| work.cancel(step.cx, step.instance, name))
                         .transpose()?;
                 }
-                // Cancelling its state's work may have taken it along.
-                Change::Withdraw(entry) => {
-                    Entry::by_id(entry.id).iter().for_each(|it| owned::withdraw(&mut step, it))
-                }
+                Change::Withdraw(entry) => owned::withdraw(&mut step, &entry),
                 // Saving it also undoes a round of the old version's job that is under way.
                 Change::KeepEntry(entry, kept, None) => _ = entry.update(|it| *it = *kept),
                 Change::KeepEntry(entry, kept, Some(due)) => {

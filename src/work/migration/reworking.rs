@@ -12,7 +12,7 @@ use crate::catalog::Workflow;
 use crate::clock::now;
 use crate::pg::{Jsonb, Result, Stored};
 use crate::step::computed_for;
-use crate::store::{Entry, EntryKind, Task, TaskStatus, UndoRow};
+use crate::store::{Entry, EntryKind, Lane, Task, TaskStatus, UndoRow};
 use crate::work::compensation::Origin;
 use crate::work::loops::joins;
 use crate::work::owned::work_of;
@@ -103,6 +103,12 @@ impl Handover<'_> {
                     self.changes.push(Change::KeepTask(Box::new(task), kept));
                 }
                 self.changes.extend(undo.map(|undo| Change::KeepUndo(undo, new)));
+                // Cancelling another compensation would wake it under its old name.
+                let is_asleep =
+                    |it: &mut Stored<Entry>| it.kind == EntryKind::Compensate && it.lane == Lane::Dormant;
+                for entry in entries.extract_if(.., is_asleep) {
+                    self.changes.extend([Change::Withdraw(entry), Change::AddWork(new)]);
+                }
             }
             // It has only its entry.
             Some(Work::Job(_)) | None => {}

@@ -284,3 +284,20 @@ fn a_problem_that_a_run_shares_with_its_nested_group_is_retried_once() {
         (3, "finished".to_owned())
     );
 }
+
+#[test]
+fn a_member_that_finishes_as_its_run_is_stopped_is_not_run_again() {
+    for between in ["", "select wf_run_due()"] {
+        let db = with_group("members: [a, {workflow: b, needs: a}]");
+        db.run("select wf_run_group('g'); select wf_run_due()");
+        db.run(&format!("select wf_send_event('a', 'g', 'finish'); select wf_stop_group('g'); {between}"));
+
+        db.run("select wf_retry_run(1)");
+        end(&db, "b", "finish");
+
+        assert_eq!(
+            (db.logged().join(" "), db.row("select status from wf_group_runs")),
+            ("a/g b/g".to_owned(), "finished".to_owned())
+        );
+    }
+}

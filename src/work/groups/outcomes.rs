@@ -43,13 +43,8 @@ impl Group {
         if member.status != MemberStatus::Running || status == MemberStatus::Running {
             member.save();
             match (member.status, status) {
-                (
-                    MemberStatus::Failed
-                    | MemberStatus::Skipped
-                    | MemberStatus::Blocked
-                    | MemberStatus::Waiting,
-                    MemberStatus::Finished,
-                ) => {
+                (MemberStatus::Finished | MemberStatus::Aborted, _) => {}
+                (_, MemberStatus::Finished) => {
                     return self.recover(run, member);
                 }
                 (MemberStatus::Failed, _) if run.status == RunStatus::Failed => self.report_failure(&run),
@@ -86,8 +81,8 @@ impl Group {
         self.advance(run)
     }
 
-    /// A member that has failed for a problem, or was passed over while suspended, may still finish. Its run
-    /// then goes on, even if it had ended.
+    /// A member that has failed for a problem, was passed over while suspended or is being stopped may still
+    /// finish. Its run then goes on, even if it had ended, unless it was stopped.
     fn recover(&self, mut run: Locked<Run>, mut member: Locked<Member>) -> Result<()> {
         (member.status, member.error) = (MemberStatus::Finished, None);
         member.save();

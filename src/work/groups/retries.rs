@@ -31,8 +31,8 @@ pub fn problems_in(run: &Run) -> Vec<Stored<Problem>> {
 fn goes_on(run: &Run, member: &Member) -> bool {
     let has_finished =
         |it: Stored<Instance>| it.completion == Some(Completion::Finished) && it.run_at() == Some(run.run_at);
-    member.status != MemberStatus::Stopped
-        && (member.is_watching() || member.instance_id.and_then(Instance::by_id).is_some_and(has_finished))
+    member.status != MemberStatus::Stopped && member.is_watching()
+        || member.instance_id.and_then(Instance::by_id).is_some_and(has_finished)
 }
 
 impl Group {

@@ -33,13 +33,9 @@ fn wf_resolve_problem(
     };
     let problem = Problem::BY_ID.find(&[&problem_id]).first();
     let problem = problem.ok_or_else(|| error!(NOT_FOUND, "problem {problem_id} does not exist"))?;
-    resolve_as_operator(&problem, resolution)
-}
-
-fn resolve_as_operator(problem: &Problem, resolution: Resolution) -> Result<Jsonb> {
     let address = Address::of(problem.workflow_id, problem.scope_id, &problem.key)?;
     address.scope.require(Role::current(), Privilege::Operate)?;
-    address.change(problem.instance_id, |cx| resolve(cx, problem, resolution).map(|()| None))
+    address.change(problem.instance_id, |cx| resolve(cx, &problem, resolution).map(|()| None))
 }
 
 /// Also returns the owner of the workflow that set it aside.

@@ -36,6 +36,10 @@ impl Workflow {
         Ok(Self { object: object.clone(), scope: scope.clone(), version, identity, program })
     }
 
+    pub fn at_version(&self, version: i32) -> Result<Self> {
+        Self::new(&self.object, &self.scope, version)
+    }
+
     pub fn newest(object: &Rc<Object>) -> Result<Self> {
         Self::new(object, object, object.version)
     }

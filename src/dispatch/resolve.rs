@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use super::entry_kinds::{OnFailure, handling};
 use super::settle::apart;
-use crate::catalog::Workflow;
 use crate::pg::{Jsonb, Result, Wait, Word, error, object, warn};
 use crate::step::{Cause, Context, Input, Live};
 use crate::store::{Entry, EntryKind, Failure, HistoryKind, Instance, Problem, Purpose};
@@ -107,7 +106,7 @@ fn require_leaving(live: &Live, failed: &Entry, target: &str) -> Result<()> {
 fn enter(live: &mut Live, failed: &Entry, target: Option<String>, cause: &Cause) -> Result<()> {
     match (failed.purpose(), target) {
         (Purpose::Migrate(version), target) => {
-            let to = Workflow::new(&live.workflow.object, &live.workflow.scope, version)?;
+            let to = live.workflow.at_version(version)?;
             Migration { to, state_map: HashMap::new() }.enter(live, target.as_deref(), cause)
         }
         (_, Some(target)) => live.jump(cause, &[target]),

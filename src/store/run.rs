@@ -130,6 +130,10 @@ impl Member {
         Self::BY_STATUS.find(&[&run.id, &status]).all()
     }
 
+    pub fn any_with(run: &Run, status: MemberStatus) -> bool {
+        Self::BY_STATUS.find(&[&run.id, &status]).first().is_some()
+    }
+
     pub fn target(&self) -> (ObjectKind, &str) {
         match &self.workflow {
             Some(name) => (ObjectKind::Workflow, name),

@@ -66,7 +66,7 @@ pub fn wake_compensations(follow_ups: &FollowUps, instance: &Instance) {
 
 /// One that has been recorded, in the version that says how it is undone.
 pub fn definition_of(workflow: &Workflow, undo: &UndoRow) -> Result<(Workflow, StateId)> {
-    let workflow = Workflow::new(&workflow.object, &workflow.scope, undo.version)?;
+    let workflow = workflow.at_version(undo.version)?;
     workflow.state(&undo.state).map(|state| (workflow, state))
 }
 

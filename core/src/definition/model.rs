@@ -55,6 +55,11 @@ pub struct Code {
 }
 
 impl Code {
+    /// For comparing versions.
+    pub fn bare_sql(&self, id: SqlId) -> String {
+        super::bare_sql(&self.sql[id.0].text)
+    }
+
     /// As it is written.
     pub fn length_text(&self, length: Length) -> &str {
         match length {

@@ -14,21 +14,21 @@ use crate::work::retrying::retry_marked_problems;
 use crate::work::turn::Turn;
 
 /// None if the run has been stopped or dropped.
-fn watcher_of(run_id: RunId, member_no: i32) -> Option<(Watcher, Stored<Run>)> {
+fn watcher_of(run_id: RunId, member_no: i32) -> Option<(Watcher, Stored<Run>, Stored<Member>)> {
     let run = Run::by_id(run_id).filter(|run| run.status == RunStatus::Running)?;
-    Member::find(run_id, member_no).filter(|member| member.status == MemberStatus::Running)?;
-    Some((Watcher::for_member(&run, member_no), run))
+    let member = Member::find(run_id, member_no).filter(|member| member.status == MemberStatus::Running)?;
+    Some((Watcher::for_member(&run, member_no), run, member))
 }
 
 pub fn start(Turn { cx, object, entry, .. }: &Turn, run_id: RunId, member: MemberStart) -> Result<()> {
-    let Some((mut watcher, run)) = watcher_of(run_id, member.member_no) else { return Ok(()) };
+    let Some((mut watcher, run, listed)) = watcher_of(run_id, member.member_no) else { return Ok(()) };
     let plan = GroupPlan::of(&*Object::by_id(run.group_id)?, run.version)?;
     if object.kind == ObjectKind::Group {
         return Group::try_lock(object)?.run_for(watcher, run.run_at, plan.realtime.is_some());
     }
     let mut running = Instance::lock_newest(object.id, &entry.key, Wait::No)?.filter(|row| row.is_live());
     // It was retried while it waited for this turn.
-    let earlier = Member::find(run_id, member.member_no).and_then(|it| Instance::by_id(it.instance_id?));
+    let earlier = listed.instance_id.and_then(Instance::by_id);
     if let Some(earlier) = earlier.filter(|it| it.completion == Some(Completion::Finished)) {
         watcher.tell(Some(Watched::Instance(earlier.id)), MemberStatus::Finished, None);
         return Ok(());
@@ -77,7 +77,7 @@ pub fn start(Turn { cx, object, entry, .. }: &Turn, run_id: RunId, member: Membe
 /// The failure path of `start`.
 pub fn start_has_failed(run_id: RunId, member_no: i32, error: &str) {
     watcher_of(run_id, member_no)
-        .inspect(|(watcher, _)| watcher.tell(None, MemberStatus::Failed, Some(error)));
+        .inspect(|(watcher, ..)| watcher.tell(None, MemberStatus::Failed, Some(error)));
 }
 
 impl Group {

@@ -100,9 +100,8 @@ impl Group {
             }
         }
         let plan = GroupPlan::of(&self.object, run.version)?;
-        let has_other_failure = [MemberStatus::Failed, MemberStatus::Stopped]
-            .iter()
-            .any(|&it| !Member::with(&run, it).is_empty());
+        let has_other_failure =
+            [MemberStatus::Failed, MemberStatus::Stopped].iter().any(|&it| Member::any_with(&run, it));
         match plan.on_failure {
             OnFailure::Stop if has_other_failure => skip_unstarted(&run),
             _ => reconsider(&plan, &run),

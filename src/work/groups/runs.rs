@@ -113,7 +113,7 @@ impl Group {
                 Err(error) => watcher.tell(None, MemberStatus::Failed, Some(&error.message())),
             }
         }
-        let has = |status: MemberStatus| Member::BY_STATUS.find(&[&run.id, &status]).first().is_some();
+        let has = |status: MemberStatus| Member::any_with(&run, status);
         if run.running > 0 || plan.realtime.is_some() || has(MemberStatus::Waiting) {
             run.save();
             return Ok(());
@@ -175,9 +175,7 @@ impl Group {
         match status {
             RunStatus::Failed => self.report_failure(&run),
             RunStatus::Stopped => release(MemberStatus::Stopped, Some(&self.describe_end(&run))),
-            _ if Member::with(&run, MemberStatus::Skipped).is_empty() => {
-                release(MemberStatus::Finished, None)
-            }
+            _ if !Member::any_with(&run, MemberStatus::Skipped) => release(MemberStatus::Finished, None),
             _ => release(MemberStatus::Skipped, Some(Member::SUSPENDED)),
         }
         if let Some(behind) = self.active_run() {

@@ -30,7 +30,7 @@ pub(super) fn has_skipped_all(run: &Run) -> bool {
         member.child_run_id.and_then(Run::by_id).is_none_or(|it| has_skipped_all(&it))
     };
     Member::last_number(run) > 0
-        && Member::BY_STATUS.find(&[&run.id, &MemberStatus::Finished]).first().is_none()
+        && !Member::any_with(run, MemberStatus::Finished)
         && Member::with(run, MemberStatus::Skipped).iter().all(is_skipped_whole)
 }
 

@@ -3,7 +3,7 @@
 use workflow_core::definition::{SqlId, Term};
 use workflow_core::statechart::{Configuration, StateId};
 
-use super::pairing::bare_sql;
+use super::counterparts::Migration;
 use super::renaming::LoopNames;
 use crate::catalog::Workflow;
 use crate::pg::{Interval, Json, Jsonb, Result, Stored, Timestamp, Word};
@@ -28,6 +28,7 @@ pub(super) enum Change {
 }
 
 pub struct Handover<'a> {
+    pub(super) migration: &'a Migration,
     pub(super) from: &'a Workflow,
     pub(super) to: &'a Workflow,
     pub(super) at: &'a Configuration,
@@ -68,7 +69,7 @@ impl Handover<'_> {
         stored: Option<&Jsonb>,
     ) -> Result<Option<Jsonb>> {
         let is_unchanged = |&&(key, sql): &&(TermKey, SqlId)| {
-            old.iter().any(|it| it.0 == key && bare_sql(self.from, it.1) == bare_sql(self.to, sql))
+            old.iter().any(|it| it.0 == key && self.from.code.bare_sql(it.1) == self.to.code.bare_sql(sql))
         };
         let known = new.iter().filter(is_unchanged);
         let known = known.filter_map(|(key, _)| Some((key.word(), stored?.get(key.word())?.into())));

@@ -28,9 +28,10 @@ impl<'a> Handover<'a> {
     ) -> Result<Self> {
         let (to, before) = (&migration.to, load_configuration(from, instance)?);
         let copy = Instance { unarmed: None, ..instance.clone() };
-        let loop_names = renamed_loops(migration, from, &before);
+        let loop_names = renamed_loops(migration, from, instance, &before);
         let changes = (!loop_names.is_empty()).then_some(Change::RenameLoops).into_iter().collect();
-        let mut plan = Self { from, to, at, cause, instance: copy, loop_names, changes, notes: Vec::new() };
+        let mut plan =
+            Self { migration, from, to, at, cause, instance: copy, loop_names, changes, notes: Vec::new() };
         plan.adapt_instance()?;
         let mut kept = HashSet::new();
         for &old in &before.active {
@@ -45,8 +46,8 @@ impl<'a> Handover<'a> {
             let entries = Entry::of_state(plan.instance.id, name);
             let (timers, others) = entries.into_iter().partition(|entry| entry.kind == EntryKind::Timer);
             let new = migration.counterpart(from, old).filter(|&new| at.contains(new) && kept.insert(new));
-            plan.timers(migration, (old, new), timers, instance.unarmed_in(name).collect())?;
-            plan.work(migration, (old, new), task.flatten(), others)?;
+            plan.timers((old, new), timers, instance.unarmed_in(name).collect())?;
+            plan.work((old, new), task.flatten(), others)?;
         }
         for &new in at.active.iter().filter(|new| !kept.contains(new)) {
             (0..to.extras(new).timers.len()).try_for_each(|number| plan.add_timer(new, number))?;

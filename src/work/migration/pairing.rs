@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::hash::Hash;
 
 use workflow_core::calendar::BusinessLength;
-use workflow_core::definition::{Due, Length, SqlId, Term, Timer};
+use workflow_core::definition::{Due, Length, Term, Timer};
 use workflow_core::statechart::{EventPattern, StateId};
 
 use crate::catalog::Workflow;
@@ -37,10 +37,6 @@ pub enum Timing {
     Never,
 }
 
-pub fn bare_sql(workflow: &Workflow, id: SqlId) -> String {
-    workflow_core::definition::bare_sql(&workflow.code.sql[id.0].text)
-}
-
 pub fn amount(workflow: &Workflow, length: Length) -> Result<Amount> {
     if let Term::Fixed(id) = length
         && let Some(length) = workflow.code.intervals[id.0].business
@@ -48,7 +44,9 @@ pub fn amount(workflow: &Workflow, length: Length) -> Result<Amount> {
         return Ok(Amount::Business(length));
     }
     Ok(match length {
-        Term::Computed(id) => Amount::Sql(bare_sql(workflow, id), workflow.identity.environment.zone_name()),
+        Term::Computed(id) => {
+            Amount::Sql(workflow.code.bare_sql(id), workflow.identity.environment.zone_name())
+        }
         Term::Fixed(id) => match (workflow.span(id)?, workflow.time_zone.is_some()) {
             (span @ Span { months: 0, days: 0, .. }, _) | (span @ Span { months: 0, .. }, false) => {
                 Amount::Fixed(Span { months: 0, days: 0, microseconds: span.rough_length().0 }, None)

@@ -20,7 +20,15 @@ fn joined_loop(workflow: &Workflow, state: StateId) -> Option<(&str, bool)> {
 
 /// A loop follows the state that it is named after. Any other is known by its join, if each of its names is in
 /// only one version. Among several joins, one that is active decides.
-pub fn renamed_loops<'a>(migration: &'a Migration, from: &'a Workflow, at: &Configuration) -> LoopNames<'a> {
+pub fn renamed_loops<'a>(
+    migration: &'a Migration,
+    from: &'a Workflow,
+    instance: &Instance,
+    at: &Configuration,
+) -> LoopNames<'a> {
+    if !instance.has_loops {
+        return LoopNames::new();
+    }
     let to = &migration.to;
     let renamed = |state| {
         let (old, was_own) = joined_loop(from, state)?;
@@ -38,7 +46,8 @@ pub fn stranded_join(
     instance: &Instance,
     at: &Configuration,
 ) -> Option<StateId> {
-    let (to, names) = (&migration.to, instance.has_loops.then(|| renamed_loops(migration, from, at))?);
+    let (to, names) =
+        (&migration.to, instance.has_loops.then(|| renamed_loops(migration, from, instance, at))?);
     let is_new = |name: &str| !from.loops.contains(name) && !names.values().any(|it| *it == name);
     to.chart.ids().filter_map(|id| joined_loop(to, id)).find(|(name, is_own)| !is_own && is_new(name))?;
     let is_left = |name: &str| {

@@ -6,7 +6,6 @@ use workflow_core::definition::Due;
 use workflow_core::statechart::StateId;
 
 use super::changes::{Change, Handover};
-use super::counterparts::Migration;
 use super::pairing::{self, Timing};
 use crate::catalog::Workflow;
 use crate::clock::{at_time, now};
@@ -46,12 +45,11 @@ impl Handover<'_> {
     /// `unarmed` are the numbers of the old state's timers that had no time.
     pub(super) fn timers(
         &mut self,
-        migration: &Migration,
         (old, new): (StateId, Option<StateId>),
         entries: Vec<Stored<Entry>>,
         mut unarmed: HashSet<usize>,
     ) -> Result<()> {
-        let old_marks = pairing::marks(self.from, old, |id| migration.counterpart(self.from, id))?;
+        let old_marks = pairing::marks(self.from, old, |id| self.migration.counterpart(self.from, id))?;
         let new_marks = new.map(|new| pairing::marks(self.to, new, Some)).transpose()?.unwrap_or_default();
         let numbers = pairing::pair(&old_marks, &new_marks);
         let is_retimed = |old: usize, new: usize| old_marks[old].timing != new_marks[new].timing;

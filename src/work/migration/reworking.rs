@@ -6,7 +6,6 @@ use workflow_core::definition::{self, Undo, Work};
 use workflow_core::statechart::StateId;
 
 use super::changes::{Change, Handover};
-use super::counterparts::Migration;
 use super::pairing::amount;
 use crate::catalog::Workflow;
 use crate::clock::now;
@@ -58,7 +57,6 @@ impl Handover<'_> {
 
     pub(super) fn work(
         &mut self,
-        migration: &Migration,
         (old, new): (StateId, Option<StateId>),
         task: Option<Stored<Task>>,
         mut entries: Vec<Stored<Entry>>,
@@ -96,7 +94,8 @@ impl Handover<'_> {
                     let mut kept =
                         Box::new(Task { state: to.chart[new].name.to_string(), ..Task::clone(&task) });
                     if let Some(undo) = &undo
-                        && let Some((state, Undo::Task(keys))) = migration.undo_for(from, &Origin::of(undo))
+                        && let Some((state, Undo::Task(keys))) =
+                            self.migration.undo_for(from, &Origin::of(undo))
                     {
                         self.carry_task(&mut kept, (undo.version, &undo.state), (state, keys))?;
                     }

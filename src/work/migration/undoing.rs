@@ -59,7 +59,7 @@ impl Migration {
 
     /// A state that is gone counts as lying in its nearest ancestor, and stays in reach of what has reached it.
     fn undoers(&self, from: &Workflow, origin: &Origin) -> Result<Vec<String>> {
-        let (to, own) = (&self.to, Workflow::new(&from.object, &from.scope, origin.version)?);
+        let (to, own) = (&self.to, from.at_version(origin.version)?);
         let (successor, mut ancestors) =
             (self.successor(from, origin), own.chart.ancestors(own.state(&origin.state)?));
         let place = successor

@@ -1,7 +1,7 @@
 //! When an operator retries a task that has been migrated, it takes what the new version has changed of its
 //! queue, input and limits, since that may be what it has failed for.
 
-use workflow_core::definition::{self, Expression, Queue, SqlId, Undo, Work, bare_sql};
+use workflow_core::definition::{self, Expression, Queue, Undo, Work};
 
 use super::opening::{limits, queue_of};
 use crate::catalog::{Workflow, check_size};
@@ -30,7 +30,7 @@ pub(super) fn renew(
     if task.is_outcome_unknown && task.undo_version.is_some() && !is_input_given {
         return Ok(());
     }
-    let from = Workflow::new(&evaluator.workflow.object, &evaluator.workflow.scope, version)?;
+    let from = evaluator.workflow.at_version(version)?;
     let extras = from.extras(from.state(state)?);
     let old = match (task.undo_no, &extras.undo, &extras.work) {
         (Some(_), Some(Undo::Task(old)), _) | (None, _, Some(Work::Task(old))) => old,
@@ -123,10 +123,9 @@ impl Renewal<'_> {
     fn is_same(&self, old: &Expression, new: &Expression) -> Result<bool> {
         use Expression::{Array, Constant, Object, Sql};
         let (from, to) = (self.from, self.evaluator.workflow);
-        let text = |workflow: &Workflow, id: SqlId| bare_sql(&workflow.code.sql[id.0].text);
         Ok(match (old, new) {
             (Constant(old), Constant(new)) => from.constant(*old)? == to.constant(*new)?,
-            (Sql(old), Sql(new)) => text(from, *old) == text(to, *new),
+            (Sql(old), Sql(new)) => from.code.bare_sql(*old) == to.code.bare_sql(*new),
             (Array(old), Array(new)) => {
                 old.len() == new.len() && all(old.iter().zip(new), |(old, new)| self.is_same(old, new))?
             }
